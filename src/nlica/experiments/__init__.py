@@ -1,0 +1,1 @@
+"""Comparisons on problems whose sources are known. Private: reached through the command line."""
