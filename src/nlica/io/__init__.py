@@ -1,0 +1,1 @@
+"""Reading tables and writing results. Private: reached through the command line."""
