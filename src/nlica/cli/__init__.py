@@ -1,0 +1,39 @@
+"""The `nlica` command. Commands import what is slow only when run, so that `--help` is quick."""
+
+import sys
+import warnings
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from nlica.cli.demo import demo
+from nlica.cli.fit import fit
+from nlica.errors import FitError, InputError
+
+app = App(
+    name="nlica",
+    help="Nonlinear independent component analysis: a table in, its hidden sources out.",
+    help_format="plaintext",  # spares `--help` the import of a Markdown parser
+    default_parameter=Parameter(negative=()),
+    result_action="return_none",
+)
+app.command(demo)
+app.command(fit)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command. A failure that the user can mend gets one sentence, not a traceback."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            app(arguments, print_error=False, exit_on_error=False)
+    except CycloptsError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except (InputError, FitError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(1)
+
+
+def _show_warning(message: Warning | str, *_origin: object, **_options: object) -> None:
+    print(f"warning: {message}", file=sys.stderr)

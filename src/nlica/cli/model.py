@@ -1,0 +1,33 @@
+"""How every command sets up an estimator."""
+
+import os
+import sys
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter, validators
+
+if TYPE_CHECKING:
+    from nlica.estimators.sparse import SparseICA
+
+Seed = Annotated[int, Parameter(validator=validators.Number(gte=0, lt=2**32))]
+
+
+def make_model(n_sources: int, seed: int) -> "SparseICA":
+    """An estimator that shows its progress on a terminal only."""
+    enable_compilation_cache()
+    from nlica.estimators.sparse import SparseICA
+
+    return SparseICA(n_components=n_sources, verbose=sys.stderr.isatty(), random_state=seed)
+
+
+def enable_compilation_cache() -> None:
+    """Keep compiled code between runs. Call this before JAX is imported.
+
+    Unlike `jax.config`, the environment reaches worker processes, and lets the user override it.
+    """
+    from platformdirs import user_cache_dir
+
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+        with suppress(OSError):  # a read-only home only costs time
+            os.environ["JAX_COMPILATION_CACHE_DIR"] = user_cache_dir("nlica", ensure_exists=True)
