@@ -1,0 +1,1 @@
+"""Training loops, restarts and selection, on standardised arrays."""

@@ -1,0 +1,50 @@
+"""Maximum-likelihood factor analysis: the linear mixing, up to a rotation."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+
+from nlica.fitting.mixing import Mixing
+from nlica.fitting.sample import Sample
+from nlica.maps.decoder import Decoder
+from nlica.maps.encoder import Encoder
+
+NOISE_PRICE = 1e-3  # where the data leave the noise open, as with m = n, take the least
+WEAKEST_FACTOR = 1e-4
+
+
+def factor_analysis(sample: Sample, n_sources: int) -> tuple[NDArray, NDArray]:
+    """The loadings, (variable, source), and each variable's noise.
+
+    Given the noise, the best loadings are eigenvectors (Jöreskog 1967), so only it is searched.
+    """
+    covariance = sample.covariance
+
+    def loadings_and_cost(log_noise: NDArray) -> tuple[NDArray, float]:
+        noise = np.exp(log_noise)
+        values, vectors = np.linalg.eigh(covariance / np.outer(noise, noise))
+        kept = np.maximum(values[::-1][:n_sources], 1 + WEAKEST_FACTOR)
+        loadings = noise[:, None] * vectors[:, ::-1][:, :n_sources] * np.sqrt(kept - 1)
+        explained = (values[::-1][:n_sources] * (1 - 1 / kept) - np.log(kept)).sum()
+        return loadings, (values.sum() - explained) / 2 + (1 + NOISE_PRICE) * log_noise.sum()
+
+    def cost_and_gradient(log_noise: NDArray) -> tuple[float, NDArray]:
+        loadings, cost = loadings_and_cost(log_noise)
+        left = np.diag(covariance) - (loadings**2).sum(axis=1)
+        return cost, 1 + NOISE_PRICE - left / np.exp(2 * log_noise)
+
+    floors = np.log(sample.noise_floors.astype(float))
+    unique = 1 / np.diag(np.linalg.inv(covariance + 1e-6 * np.eye(len(covariance))))
+    start = np.maximum(np.log(unique * (1.001 - n_sources / len(unique))) / 2, floors)
+    bounds = [(floor, max(floor, 1)) for floor in floors]
+    log_noise = minimize(
+        cost_and_gradient, start, jac=True, bounds=bounds, options={"maxiter": 100}
+    ).x
+    return loadings_and_cost(log_noise)[0], np.exp(log_noise)
+
+
+def linear_mixing(loadings: NDArray, noise: NDArray) -> Mixing:
+    """The mixing `x = loadings @ s + noise`, whose encoder is the exact posterior mean."""
+    weighted = loadings.T / noise**2
+    unmixing = np.linalg.solve(np.eye(len(weighted)) + weighted @ loadings, weighted)
+    return Mixing(Decoder.linear(loadings, noise), Encoder.linear(unmixing))

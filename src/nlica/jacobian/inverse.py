@@ -1,0 +1,26 @@
+"""Inverses of many small positive definite matrices at once."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+
+def inverse_and_log_determinant(
+    matrices: Float[Array, "n n row"],
+) -> tuple[Float[Array, "n n row"], Float[Array, " row"]]:
+    """Sweep each pivot in turn (Goodnight 1979), for matrices `I + JᵀJ`.
+
+    Plain XLA, because two batched LAPACK calls inside one `jit` can deadlock on a CPU.
+    """
+
+    def sweep(matrix: Array, _: None) -> tuple[Array, Array]:
+        # The pivot moves to the last place, so that the loop needs no indexing.
+        pivot = jnp.maximum(matrix[0, 0], 1)  # true of I + JᵀJ, but for rounding
+        column = matrix[1:, 0] / pivot
+        rest = matrix[1:, 1:] - column[:, None] * matrix[None, 0, 1:]
+        top = jnp.concatenate([rest, column[:, None]], axis=1)
+        bottom = jnp.concatenate([column, -1 / pivot[None]])
+        return jnp.concatenate([top, bottom[None]]), pivot
+
+    swept, pivots = jax.lax.scan(sweep, matrices, length=len(matrices))
+    return -swept, jnp.log(pivots).sum(axis=0)

@@ -1,0 +1,1 @@
+"""Parametric maps between sources and variables."""

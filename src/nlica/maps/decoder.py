@@ -1,0 +1,83 @@
+"""The mixing that `SparseICA` learns. Rows lie along the last axis, where a CPU vectorises."""
+
+from dataclasses import replace
+from typing import Any
+
+import equinox as eqx
+import numpy as np
+from jaxtyping import Float
+from numpy.typing import NDArray
+
+HIDDEN_UNITS = 16
+
+Array = Any  # JAX's while training; NumPy's afterwards, in float64 and with nothing to compile
+
+
+class Decoder(eqx.Module):
+    """`xᵢ = offsetᵢ + slopesᵢ·s + readoutᵢ·tanh(weightsᵢ s + biasesᵢ) + noiseᵢ`.
+
+    Each variable has a small network of its own, so the Jacobian has a closed form, and one
+    variable can ignore a source that another needs. A linear decoder has no hidden units.
+    """
+
+    offset: Float[NDArray, " variable"]
+    slopes: Float[NDArray, "variable source"]
+    weights: Float[NDArray, "variable hidden source"]
+    biases: Float[NDArray, "variable hidden"]
+    readout: Float[NDArray, "variable hidden"]
+    log_noise: Float[NDArray, " variable"]
+
+    @classmethod
+    def linear(cls, slopes: NDArray, noise: NDArray) -> "Decoder":
+        n_variables, n_sources = slopes.shape
+        return cls(
+            offset=np.zeros(n_variables, np.float32),
+            slopes=slopes.astype(np.float32),
+            weights=np.zeros((n_variables, 0, n_sources), np.float32),
+            biases=np.zeros((n_variables, 0), np.float32),
+            readout=np.zeros((n_variables, 0), np.float32),
+            log_noise=np.log(noise).astype(np.float32),
+        )
+
+    def with_hidden_units(self, rng: np.random.Generator) -> "Decoder":
+        """Nearly the same linear map, now free to bend. Each unit starts out on one source."""
+        n_variables, n_sources = self.slopes.shape
+        shape = (n_variables, HIDDEN_UNITS)
+        turns = np.arange(max(HIDDEN_UNITS, n_sources)) % n_sources
+        watched = rng.permuted(np.tile(turns, (n_variables, 1)), axis=1)[:, :HIDDEN_UNITS]
+        jitter = rng.normal(0, 0.1 / n_sources**0.5, (*shape, n_sources))
+        return replace(
+            self,
+            weights=(np.eye(n_sources)[watched] + jitter).astype(np.float32),
+            biases=rng.normal(0, 0.7, shape).astype(np.float32),
+            readout=rng.normal(0, 0.02, shape).astype(np.float32),
+        )
+
+    def __call__(self, sources: Array) -> Array:
+        """The variables, (variable, row), of sources, (source, row)."""
+        return self._output(sources, self._hidden(sources))
+
+    def linearise(
+        self, sources: Array
+    ) -> tuple[Array, Array]:
+        """The variables, and their Jacobian, (variable, source, row)."""
+        hidden = self._hidden(sources)
+        gains = (self.weights * self.readout[:, :, None]).swapaxes(1, 2)
+        return self._output(sources, hidden), self.slopes[:, :, None] + gains @ (1 - hidden**2)
+
+    def reparametrised(self, basis: Float[NDArray, "source new"]) -> "Decoder":
+        """The decoder of new sources `t`, where `s = basis @ t`."""
+        basis = basis.astype(np.float32)
+        return replace(self, slopes=self.slopes @ basis, weights=self.weights @ basis)
+
+    def masked(self, allowed: Float[NDArray, "variable source"]) -> "Decoder":
+        """The decoder in which each variable sees only its allowed sources."""
+        return replace(self, slopes=self.slopes * allowed, weights=self.weights * allowed[:, None])
+
+    def _hidden(self, sources: Array) -> Array:
+        xp = sources.__array_namespace__()
+        return xp.tanh(xp.tensordot(self.weights, sources, 1) + self.biases[:, :, None])
+
+    def _output(self, sources: Array, hidden: Array) -> Array:
+        curve = (self.readout[:, None, :] @ hidden)[:, 0]
+        return self.offset[:, None] + self.slopes @ sources + curve
