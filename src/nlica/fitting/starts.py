@@ -9,14 +9,13 @@ from nlica.errors import FitError
 from nlica.fitting.chart import chart
 from nlica.fitting.encoding import regression, train_encoder
 from nlica.fitting.laplace import Stage, train_decoder
-from nlica.fitting.mixing import Mixing, jacobians
+from nlica.fitting.mixing import JACOBIAN_ROWS, Mixing, jacobians
 from nlica.fitting.progress import Progress
 from nlica.fitting.sample import Sample
 from nlica.jacobian.rotation import second_moments, sparse_rotation
 from nlica.maps.decoder import Decoder
 from nlica.maps.encoder import Encoder
 
-FAST = (1.5e-2, 5e-3)
 STANDARD_NORMAL_LOSS = 0.5 * np.log(2 * np.pi * np.e)
 
 
@@ -40,7 +39,6 @@ class Start:
     rng: np.random.Generator
     progress: Progress
     losses: list[float] = field(default_factory=list)
-    variances: NDArray | None = None
 
     @classmethod
     def from_chart(
@@ -87,8 +85,7 @@ class Start:
         self.losses += losses
         encoder = train_encoder(self.sample.filled, sources, encoder_steps, self.rng, self.progress)
         self.mixing = Mixing(decoder, encoder)
-        posterior = self.mixing.infer(self.sample.table, hint=sources)
-        self.sources, self.variances = posterior.sources, posterior.variances.mean(axis=0)
+        self.sources = self.mixing.infer(self.sample.table, hint=sources).sources
 
     def _rough_loss(self) -> float:
         noise = np.exp(self.mixing.decoder.log_noise)
@@ -101,6 +98,16 @@ class Start:
         """Jump to the sparsest rotation, which gradient steps would take long to reach."""
         moments = second_moments(jacobians(self.mixing.decoder, self.sources))
         self.turn(sparse_rotation(moments, self.rng))
+
+    def keep(self, n_sources: int) -> None:
+        """Drop all but the sources that the rows pin down best."""
+        doubts = self.doubts()
+        self.turn(np.eye(len(doubts))[:, np.argsort(doubts)[:n_sources]])
+
+    def doubts(self) -> NDArray:
+        """Each source's mean posterior variance, which is 1 for a source out of use."""
+        rows = slice(JACOBIAN_ROWS)
+        return self.mixing.infer(self.sample.table[rows], self.sources[rows]).variances.mean(axis=0)
 
     def turn(self, rotation: NDArray) -> None:
         self.mixing = self.mixing.rotated(rotation)

@@ -1,0 +1,145 @@
+"""What every estimator shares: scikit-learn's contract, and errors that name their cause."""
+
+import warnings
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import check_array, check_random_state, get_tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from nlica.errors import FitError, InputError
+
+LEAST_ROWS = 10
+ROWS_PER_VARIABLE = 5  # with fewer, even the covariance is mostly noise
+
+
+class BaseICA(TransformerMixin, BaseEstimator):
+    """A subclass sets `n_components_` in `fit`, and defines `score_samples`."""
+
+    n_components: Any
+    max_iter: int
+    n_init: int
+    random_state: Any
+    n_components_: int
+    n_features_in_: int
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "n_components_")
+
+    def score_samples(self, X: ArrayLike) -> NDArray:
+        raise NotImplementedError
+
+    def score(self, X: ArrayLike, y: None = None) -> float:
+        """The mean of `score_samples`."""
+        return float(self.score_samples(X).mean())
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray:
+        """The sources' names: `s1`, `s2`, …"""
+        check_is_fitted(self)
+        if input_features is not None:
+            given = np.asarray(input_features, dtype=object)
+            if not np.array_equal(getattr(self, "feature_names_in_", given), given):
+                raise InputError("input_features is not equal to feature_names_in_.")
+            if len(given) != self.n_features_in_:
+                raise InputError(
+                    "input_features should have length equal to the number of variables, "
+                    f"{self.n_features_in_}."
+                )
+        return np.array([f"s{index + 1}" for index in range(self.n_components_)], dtype=object)
+
+    def _variable_names(self) -> list[str]:
+        """The table's own names, or `x0`, `x1`, … as in scikit-learn."""
+        numbered = (f"x{index}" for index in range(self.n_features_in_))
+        return list(getattr(self, "feature_names_in_", numbered))
+
+    def _check_training_table(self, X: ArrayLike) -> NDArray:
+        require_count("max_iter", self.max_iter)
+        require_count("n_init", self.n_init)
+        table = self._numbers(X, reset=True)
+        n_rows, n_variables = table.shape
+        if n_rows < LEAST_ROWS:
+            raise InputError(
+                f"The table has too few rows (n_samples = {n_rows}): a fit needs {LEAST_ROWS}."
+            )
+        return table
+
+    def _warn_of_few_rows(self, n_rows: int) -> None:
+        if n_rows < ROWS_PER_VARIABLE * self.n_features_in_:
+            warnings.warn(
+                f"{n_rows} rows are few for {self.n_features_in_} variables: "
+                "the sources may be no more than chance.",
+                stacklevel=3,
+            )
+
+    def _check_table(self, X: ArrayLike) -> NDArray:
+        check_is_fitted(self)
+        return self._numbers(X, reset=False)
+
+    def _check_sources(self, sources: ArrayLike) -> NDArray:
+        check_is_fitted(self)
+        values = check_array(sources, dtype=np.float64, input_name="sources")
+        if values.shape[1] != self.n_components_:
+            raise InputError(
+                f"The model has {self.n_components_} sources, but {values.shape[1]} were given."
+            )
+        return values
+
+    def _check_n_components(self, n_variables: int) -> int:
+        """`n_components` as a number; None stands for the number of variables."""
+        n_sources = n_variables if self.n_components is None else self.n_components
+        require_count("n_components", n_sources)
+        if n_sources > n_variables:
+            raise InputError(
+                f"There cannot be more sources ({n_sources}) than variables "
+                f"(n_features = {n_variables})."
+            )
+        return int(n_sources)
+
+    def _generator(self) -> np.random.Generator:
+        if isinstance(self.random_state, np.random.Generator):
+            return np.random.default_rng(self.random_state.integers(2**31, size=4))
+        return np.random.default_rng(check_random_state(self.random_state).randint(2**31, size=4))
+
+    def _numbers(self, X: ArrayLike, *, reset: bool) -> NDArray:
+        _refuse_other_than_numbers(X)
+        table = validate_data(
+            self, X, reset=reset, dtype=np.float64, ensure_all_finite=False, ensure_min_samples=0
+        )
+        if not len(table):
+            raise InputError("The table is empty.")
+        faults = {"an infinite value (inf)": np.isinf}
+        if not get_tags(self).input_tags.allow_nan:
+            faults[f"a gap (NaN), which {type(self).__name__} does not take,"] = np.isnan
+        for fault, is_fault in faults.items():
+            if (cells := is_fault(table)).any():
+                row, column = np.unravel_index(cells.argmax(), cells.shape)
+                name = self._variable_names()[column]
+                raise InputError(f"Column {name!r} has {fault} in row {row + 1}.")
+        return table
+
+
+def require_count(name: str, value: object) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or value < 1:
+        raise InputError(f"{name} must be a whole number of at least 1, not {value!r}.")
+
+
+def require_finite(values: NDArray, what: str) -> NDArray:
+    """The values, unless a row of them has overflowed."""
+    is_finite = np.isfinite(values).reshape(len(values), -1).all(axis=1)
+    if not is_finite.all():
+        raise FitError(f"Row {is_finite.argmin() + 1} is too far from the fitted rows for {what}.")
+    return values
+
+
+def _refuse_other_than_numbers(X: Any) -> None:
+    """Name a data frame's first column of text or dates, as scikit-learn does not."""
+    if not hasattr(X, "select_dtypes"):
+        return
+    for name, column in X.select_dtypes(exclude=["number", "bool"]).items():
+        try:
+            column.astype(object).astype(float)
+        except (TypeError, ValueError):
+            raise InputError(f"Column {name!r} holds something other than numbers.") from None

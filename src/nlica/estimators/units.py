@@ -1,0 +1,37 @@
+"""Between a table's own units and standardised ones."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nlica.errors import InputError
+from nlica.fitting.sample import Sample
+
+LEAST_NOISE = 0.01
+FARTHEST = 1e4  # standard deviations; beyond it a square would overflow float32 in the sums
+# Training amplifies rounding, so values are snapped to a grid that a change of unit leaves alone.
+GRID = 2.0**-12
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    centre: NDArray
+    scale: NDArray
+
+    @classmethod
+    def of(cls, table: NDArray, names: list[str]) -> "Units":
+        is_constant = ~(np.fmax.reduce(table) > np.fmin.reduce(table))
+        if is_constant.any():
+            raise InputError(f"Column {names[is_constant.argmax()]!r} is constant.")
+        return cls(np.nanmean(table, axis=0), np.nanstd(table, axis=0))
+
+    def standardise(self, table: NDArray) -> NDArray:
+        return np.clip((table - self.centre) / self.scale, -FARTHEST, FARTHEST)
+
+    def restore(self, standardised: NDArray) -> NDArray:
+        return self.centre + self.scale * standardised
+
+    def sample(self, table: NDArray) -> Sample:
+        snapped = np.round(self.standardise(table) / GRID) * GRID
+        return Sample(snapped.astype(np.float32), np.full(table.shape[1], LEAST_NOISE, np.float32))

@@ -1,0 +1,67 @@
+"""The two ways to a sparse nonlinear mixing, and the polish that the best one gets.
+
+Each spends about `budget` training steps.
+"""
+
+import numpy as np
+from scipy.stats import ortho_group
+
+from nlica.fitting.factors import factor_analysis, linear_mixing
+from nlica.fitting.laplace import Stage
+from nlica.fitting.mixing import Mixing
+from nlica.fitting.progress import Progress
+from nlica.fitting.sample import Sample
+from nlica.fitting.starts import Start
+from nlica.jacobian.rotation import second_moments, sparse_rotation
+
+FAST = (1.5e-2, 5e-3)
+SLOWING = (1e-2, 3e-4)
+WIDE_FLOORS = ((0.2, 0.15), (0.15, 0.1), (0.1, 0.1))
+NARROW_FLOORS = ((0.15, 0.1), (0.1, 0.04))
+
+
+def charted_start(
+    sample: Sample, n_sources: int, budget: int, rng: np.random.Generator, progress: Progress
+) -> Start:
+    """For variables to spare: chart with spare sources, then drop those that fell out of use."""
+    width = min(n_sources + max(n_sources // 2, 2), sample.n_variables)
+    start = Start.from_chart(sample, width, budget // 2, rng, progress)
+    steps = budget // 15
+    start.rotate()
+    for floors in WIDE_FLOORS:
+        start.train(Stage(steps, FAST, floors), encoder_steps=steps)
+        start.rotate()
+    start.keep(n_sources)
+    for floors in NARROW_FLOORS:
+        start.train(Stage(steps, FAST, floors), encoder_steps=steps)
+        start.rotate()
+    start.train(Stage(budget // 10, SLOWING, (0.04, 0.02), (0.1, 0.03)), encoder_steps=steps)
+    return start
+
+
+def direct_start(
+    sample: Sample, n_sources: int, budget: int, rng: np.random.Generator, progress: Progress
+) -> Start:
+    """For a square table, which leaves nothing to chart: bend a linear mixing, a little at a time."""
+    loadings, noise = factor_analysis(sample, n_sources)
+    turn = ortho_group.rvs(n_sources, random_state=rng) if n_sources > 1 else np.eye(1)
+    softness = (1.0,) if rng.random() < 0.5 else (0.3, 0.1, 0.03)
+    moments = second_moments((loadings @ turn)[None])
+    turn = turn @ sparse_rotation(moments, rng, n_starts=2, softness=softness)
+    guess = linear_mixing(loadings @ turn, noise).encoder(sample.filled.T).T
+    start = Start.from_guess(sample, guess, rng, progress)
+    ladder = np.geomspace(0.3, 0.1, 5)
+    for softness in zip(ladder, ladder[1:], strict=False):
+        start.train(Stage(budget // 5, FAST, (0.05, 0.05), softness), encoder_steps=budget // 60)
+        start.rotate()
+    start.train(Stage(budget // 6, SLOWING, (0.05, 0.02), (0.1, 0.03)), encoder_steps=budget // 15)
+    return start
+
+
+def polish(
+    mixing: Mixing, sample: Sample, budget: int, rng: np.random.Generator, progress: Progress
+) -> Start:
+    """Train on, with rows that the starts have not seen."""
+    start = Start(sample, mixing, mixing.infer(sample.table).sources, rng, progress)
+    start.train(Stage(budget // 3, (5e-3, 1e-4), (0.02, 0.02), (0.05, 0.03)), budget // 4)
+    return start
