@@ -59,7 +59,7 @@ class BaseICA(TransformerMixin, BaseEstimator):
         require_count("max_iter", self.max_iter)
         require_count("n_init", self.n_init)
         table = self._numbers(X, reset=True)
-        n_rows, n_variables = table.shape
+        n_rows = len(table)
         if n_rows < LEAST_ROWS:
             raise InputError(
                 f"The table has too few rows (n_samples = {n_rows}): a fit needs {LEAST_ROWS}."
@@ -110,7 +110,7 @@ class BaseICA(TransformerMixin, BaseEstimator):
         )
         if not len(table):
             raise InputError("The table is empty.")
-        faults = {"an infinite value (inf)": np.isinf}
+        faults: dict[str, np.ufunc] = {"an infinite value (inf)": np.isinf}
         if not get_tags(self).input_tags.allow_nan:
             faults[f"a gap (NaN), which {type(self).__name__} does not take,"] = np.isnan
         for fault, is_fault in faults.items():

@@ -55,7 +55,7 @@ def merits(candidates: Sequence[Candidate]) -> NDArray:
 
 
 def best_of(candidates: Sequence[Candidate]) -> Candidate:
-    return candidates[merits(candidates).argmax()]
+    return candidates[int(merits(candidates).argmax())]
 
 
 def earns_its_place(nonlinear: Candidate, linear: Candidate) -> bool:

@@ -3,6 +3,8 @@
 Each spends about `budget` training steps.
 """
 
+from itertools import pairwise
+
 import numpy as np
 from scipy.stats import ortho_group
 
@@ -42,7 +44,7 @@ def charted_start(
 def direct_start(
     sample: Sample, n_sources: int, budget: int, rng: np.random.Generator, progress: Progress
 ) -> Start:
-    """For a square table, which leaves nothing to chart: bend a linear mixing, a little at a time."""
+    """For a square table, which leaves nothing to chart: bend a linear mixing by degrees."""
     loadings, noise = factor_analysis(sample, n_sources)
     turn = ortho_group.rvs(n_sources, random_state=rng) if n_sources > 1 else np.eye(1)
     softness = (1.0,) if rng.random() < 0.5 else (0.3, 0.1, 0.03)
@@ -50,9 +52,8 @@ def direct_start(
     turn = turn @ sparse_rotation(moments, rng, n_starts=2, softness=softness)
     guess = linear_mixing(loadings @ turn, noise).encoder(sample.filled.T).T
     start = Start.from_guess(sample, guess, rng, progress)
-    ladder = np.geomspace(0.3, 0.1, 5)
-    for softness in zip(ladder, ladder[1:], strict=False):
-        start.train(Stage(budget // 5, FAST, (0.05, 0.05), softness), encoder_steps=budget // 60)
+    for rung in pairwise(np.geomspace(0.3, 0.1, 5)):
+        start.train(Stage(budget // 5, FAST, (0.05, 0.05), rung), encoder_steps=budget // 60)
         start.rotate()
     start.train(Stage(budget // 6, SLOWING, (0.05, 0.02), (0.1, 0.03)), encoder_steps=budget // 15)
     return start

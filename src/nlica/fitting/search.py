@@ -20,6 +20,7 @@ HELD_OUT_ROWS = 1024
 START_ROWS = 4096
 POLISH_ROWS = 16_384
 LEAST_NONLINEAR_ROWS = 200
+SETTLING_CHUNKS = 5
 
 Recipe = Callable[[Sample, int, int, np.random.Generator, Progress], Start]
 
@@ -35,6 +36,7 @@ class Effort:
 class Found:
     mixing: Mixing
     losses: list[float]
+    has_settled: bool
 
 
 def search(
@@ -44,15 +46,25 @@ def search(
     held_out, train = sample.split(HELD_OUT_SHARE, rng)
     held_out = held_out.at_most(HELD_OUT_ROWS, rng)
     sample = sample.at_most(POLISH_ROWS, rng)
+    has_settled = True
     if len(sample) >= LEAST_NONLINEAR_ROWS:
         linear = sparse_linear_mixing(train.at_most(POLISH_ROWS, rng), n_sources, rng)
         best = best_of(_run_starts(train, held_out, n_sources, effort, rng, progress))
+        has_settled = _has_settled(best.losses, sample.n_variables)
         if earns_its_place(best, Candidate.tried_on(held_out, linear, [])):
             progress.begin("Polishing", int(0.58 * effort.n_steps))
             polished = polish(best.mixing, sample, effort.n_steps, rng, progress)
-            return Found(polished.mixing, best.losses + polished.losses)
+            return Found(polished.mixing, best.losses + polished.losses, has_settled)
     mixing = sparse_linear_mixing(sample, n_sources, rng)
-    return Found(mixing, [-float(mixing.infer(sample.table).log_likelihood.mean())])
+    return Found(mixing, [-float(mixing.infer(sample.table).log_likelihood.mean())], has_settled)
+
+
+def _has_settled(losses: list[float], n_variables: int) -> bool:
+    """Whether the loss ends level. The noise floors fall to the last, so some fall is normal."""
+    if len(losses) < 4 * SETTLING_CHUNKS:
+        return False
+    before, after = np.reshape(losses[-2 * SETTLING_CHUNKS :], (2, -1)).mean(axis=1)
+    return bool(before - after < 0.15 * n_variables)
 
 
 def _run_starts(

@@ -75,7 +75,7 @@ class Start:
     def train(self, stage: Stage, encoder_steps: int) -> None:
         """Train the decoder, then call back the rows that have strayed from the others."""
         decoder = self.mixing.decoder
-        loss = np.mean(self.losses[-3:]) if self.losses else self._rough_loss()
+        loss = float(np.mean(self.losses[-3:])) if self.losses else self._rough_loss()
         prices = np.full(decoder.slopes.shape, entry_price(loss, self.sample.n_variables))
         decoder, sources, losses = train_decoder(
             decoder, self.sample, self.sources, stage, prices, self.rng, self.progress

@@ -57,9 +57,7 @@ class Decoder(eqx.Module):
         """The variables, (variable, row), of sources, (source, row)."""
         return self._output(sources, self._hidden(sources))
 
-    def linearise(
-        self, sources: Array
-    ) -> tuple[Array, Array]:
+    def linearise(self, sources: Array) -> tuple[Array, Array]:
         """The variables, and their Jacobian, (variable, source, row)."""
         hidden = self._hidden(sources)
         gains = (self.weights * self.readout[:, :, None]).swapaxes(1, 2)

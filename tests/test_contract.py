@@ -1,0 +1,86 @@
+"""scikit-learn's contract, and bad input, for every estimator."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import estimator_checks
+
+import nlica
+
+ESTIMATORS = ["SparseICA"]
+
+# Tables of ten rows and fits of fifty steps earn warnings, which other tests look at.
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+@pytest.fixture(params=ESTIMATORS)
+def estimator(request):
+    return getattr(nlica, request.param)(n_components=2, max_iter=50, n_init=1, random_state=0)
+
+
+@pytest.fixture
+def table():
+    values = np.random.default_rng(0).normal(size=(40, 2)) @ [[1, 0, 1], [0, 2, 1]]
+    values += np.random.default_rng(1).normal(0, 0.1, values.shape)
+    return pd.DataFrame(values, columns=["flow", "heat", "speed"])
+
+
+def test_check_estimator(estimator):
+    estimator_checks.check_estimator(estimator)
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        "check_dataframe_column_names_consistency",
+        "check_get_feature_names_out_error",
+        "check_global_output_transform_pandas",
+        "check_set_output_transform",
+        "check_set_output_transform_pandas",
+        "check_transformer_get_feature_names_out",
+        "check_transformer_get_feature_names_out_pandas",
+    ],
+)
+def test_checks_that_check_estimator_leaves_out(estimator, check):
+    getattr(estimator_checks, check)(type(estimator).__name__, estimator)
+
+
+def test_a_searched_pipeline_survives_pickling(estimator, table):
+    step = type(estimator).__name__.lower()
+    grid = {f"{step}__random_state": [0, 1]}
+    search = GridSearchCV(make_pipeline(StandardScaler(), estimator), grid, cv=2).fit(table)
+    assert np.isfinite(search.cv_results_["mean_test_score"]).all()
+    copy = pickle.loads(pickle.dumps(search))
+    np.testing.assert_array_equal(copy.transform(table), search.transform(table))
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda table: table[:0], "empty"),
+        (lambda table: table[:9], "too few rows"),
+        (lambda table: table[["flow"]], r"more sources \(2\) than variables"),
+        (lambda table: table.replace(table.heat[3], np.inf), "'heat' has an infinite .* row 4"),
+        (lambda table: table.assign(speed="fast"), "'speed' holds something other than numbers"),
+    ],
+)
+def test_a_bad_table_is_refused_with_its_cause(estimator, table, spoil, cause):
+    with pytest.raises(ValueError, match=cause):
+        estimator.fit(spoil(table))
+
+
+@pytest.mark.parametrize("name", ["n_components", "max_iter", "n_init"])
+@pytest.mark.parametrize("value", [0, 2.5, True, "many"])
+def test_a_bad_setting_is_refused_by_name(estimator, table, name, value):
+    with pytest.raises(ValueError, match=name):
+        estimator.set_params(**{name: value}).fit(table)
+
+
+def test_few_rows_get_a_warning(estimator, table):
+    with pytest.warns(UserWarning, match="12 rows are few for 3 variables"):
+        estimator.fit(table[:12])
