@@ -1,6 +1,8 @@
 import json
 import os
 import re
+import subprocess
+import sys
 import warnings
 from functools import partial
 from pathlib import Path
@@ -152,3 +154,20 @@ def test_the_compilation_cache_is_per_user_unless_already_chosen(monkeypatch):
     monkeypatch.delenv(CACHE)
     enable_compilation_cache()
     assert os.environ[CACHE] == "user/nlica"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends a POSIX signal")
+def test_ctrl_c_stops_the_program_even_if_the_exception_is_swallowed():
+    script = """
+import signal, time
+from nlica.cli.interrupt import prompt_interrupts
+signal.signal(signal.SIGINT, signal.default_int_handler)
+with prompt_interrupts():
+    try:
+        signal.raise_signal(signal.SIGINT)
+    except KeyboardInterrupt:
+        time.sleep(60)
+        print("still running")
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True)
+    assert (done.returncode, done.stdout, done.stderr) == (130, b"", b"")

@@ -1,6 +1,6 @@
 """`python -m nlica`."""
 
-from nlica.cli import main
+from nlica.cli import run
 
 if __name__ == "__main__":
-    main()
+    run()

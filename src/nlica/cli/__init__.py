@@ -8,6 +8,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from nlica.cli.demo import demo
 from nlica.cli.fit import fit
+from nlica.cli.interrupt import prompt_interrupts
 from nlica.errors import FitError, InputError
 
 app = App(
@@ -19,6 +20,12 @@ app = App(
 )
 app.command(demo)
 app.command(fit)
+
+
+def run() -> None:
+    """The program's entry point."""
+    with prompt_interrupts():
+        main()
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
