@@ -12,7 +12,7 @@ from sklearn.utils import estimator_checks
 
 import nlica
 
-ESTIMATORS = ["SparseICA"]
+ESTIMATORS = ["SparseICA", "LinearSparseICA", "OrthogonalICA", "FlowICA"]
 
 # Tables of ten rows and fits of fifty steps earn warnings, which other tests look at.
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

@@ -5,15 +5,43 @@ from typing import TYPE_CHECKING
 
 from nlica.errors import FitError, InputError
 
-__all__ = ["FitError", "InputError", "SparseICA", "datasets", "metrics"]
+__all__ = [
+    "FitError",
+    "FlowICA",
+    "InputError",
+    "LinearSparseICA",
+    "OrthogonalICA",
+    "SparseICA",
+    "check_orthogonality",
+    "check_span",
+    "check_support",
+    "datasets",
+    "metrics",
+    "sparsest_rotation",
+]
 
 # Loaded on first use: JAX and scikit-learn take seconds to import, and `--help` needs neither.
 _LAZY_MODULES = {"datasets", "metrics"}
-_LAZY_NAMES = {"SparseICA": "nlica.estimators.sparse"}
+_LAZY_NAMES = {
+    "FlowICA": "nlica.estimators.flow",
+    "LinearSparseICA": "nlica.estimators.linear",
+    "OrthogonalICA": "nlica.estimators.orthogonal",
+    "SparseICA": "nlica.estimators.sparse",
+    "check_orthogonality": "nlica.identifiability.numerical",
+    "check_span": "nlica.identifiability.numerical",
+    "check_support": "nlica.identifiability.support",
+    "sparsest_rotation": "nlica.estimators.rotation",
+}
 
 if TYPE_CHECKING:
     from nlica import datasets, metrics
+    from nlica.estimators.flow import FlowICA
+    from nlica.estimators.linear import LinearSparseICA
+    from nlica.estimators.orthogonal import OrthogonalICA
+    from nlica.estimators.rotation import sparsest_rotation
     from nlica.estimators.sparse import SparseICA
+    from nlica.identifiability.numerical import check_orthogonality, check_span
+    from nlica.identifiability.support import check_support
 
     __version__: str
 else:

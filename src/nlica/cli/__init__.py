@@ -6,9 +6,12 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
+from nlica.cli.check import check
 from nlica.cli.demo import demo
 from nlica.cli.fit import fit
 from nlica.cli.interrupt import prompt_interrupts
+from nlica.cli.reproduce import reproduce
+from nlica.cli.simulate import simulate
 from nlica.errors import FitError, InputError
 
 app = App(
@@ -20,6 +23,9 @@ app = App(
 )
 app.command(demo)
 app.command(fit)
+app.command(check)
+app.command(simulate)
+app.command(reproduce)
 
 
 def run() -> None:

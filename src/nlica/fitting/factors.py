@@ -1,5 +1,7 @@
 """Maximum-likelihood factor analysis: the linear mixing, up to a rotation."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
@@ -13,11 +15,14 @@ NOISE_PRICE = 1e-3  # where the data leave the noise open, as with m = n, take t
 WEAKEST_FACTOR = 1e-4
 
 
-def factor_analysis(sample: Sample, n_sources: int) -> tuple[NDArray, NDArray]:
-    """The loadings, (variable, source), and each variable's noise.
+class Factors(NamedTuple):
+    loadings: NDArray  # (variable, source)
+    noise: NDArray
+    n_iterations: int
 
-    Given the noise, the best loadings are eigenvectors (Jöreskog 1967), so only it is searched.
-    """
+
+def factor_analysis(sample: Sample, n_sources: int, max_iter: int = 100) -> Factors:
+    """Given the noise, the best loadings are eigenvectors (Jöreskog 1967): only it is searched."""
     covariance = sample.covariance
 
     def loadings_and_cost(log_noise: NDArray) -> tuple[NDArray, float]:
@@ -37,10 +42,9 @@ def factor_analysis(sample: Sample, n_sources: int) -> tuple[NDArray, NDArray]:
     unique = 1 / np.diag(np.linalg.inv(covariance + 1e-6 * np.eye(len(covariance))))
     start = np.maximum(np.log(unique * (1.001 - n_sources / len(unique))) / 2, floors)
     bounds = [(floor, max(floor, 1)) for floor in floors]
-    log_noise = minimize(
-        cost_and_gradient, start, jac=True, bounds=bounds, options={"maxiter": 100}
-    ).x
-    return loadings_and_cost(log_noise)[0], np.exp(log_noise)
+    options = {"maxiter": max_iter, "ftol": 1e-7}
+    best = minimize(cost_and_gradient, start, jac=True, bounds=bounds, options=options)
+    return Factors(loadings_and_cost(best.x)[0], np.exp(best.x), max(best.nit, 1))
 
 
 def linear_mixing(loadings: NDArray, noise: NDArray) -> Mixing:

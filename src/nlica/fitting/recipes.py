@@ -45,7 +45,7 @@ def direct_start(
     sample: Sample, n_sources: int, budget: int, rng: np.random.Generator, progress: Progress
 ) -> Start:
     """For a square table, which leaves nothing to chart: bend a linear mixing by degrees."""
-    loadings, noise = factor_analysis(sample, n_sources)
+    loadings, noise, _ = factor_analysis(sample, n_sources)
     turn = ortho_group.rvs(n_sources, random_state=rng) if n_sources > 1 else np.eye(1)
     softness = (1.0,) if rng.random() < 0.5 else (0.3, 0.1, 0.03)
     moments = second_moments((loadings @ turn)[None])

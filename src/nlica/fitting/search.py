@@ -1,19 +1,21 @@
 """The whole fit of a sparse mixing: several starts, the choice among them, and a polish."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from joblib import Parallel, delayed
 
 from nlica.errors import FitError
 from nlica.fitting.candidates import Candidate, best_of, earns_its_place
-from nlica.fitting.linear import sparse_linear_mixing
+from nlica.fitting.chunks import CHUNK_STEPS
+from nlica.fitting.factors import factor_analysis, linear_mixing
 from nlica.fitting.mixing import Mixing
 from nlica.fitting.progress import Progress
 from nlica.fitting.recipes import charted_start, direct_start, polish
 from nlica.fitting.sample import Sample
 from nlica.fitting.starts import Start
+from nlica.jacobian.rotation import second_moments, sparse_rotation
 
 HELD_OUT_SHARE = 0.1
 HELD_OUT_ROWS = 1024
@@ -32,11 +34,27 @@ class Effort:
     n_jobs: int | None
 
 
+LINEAR_EFFORT = Effort(n_steps=300, n_starts=6, n_jobs=None)
+
+
 @dataclass(frozen=True)
 class Found:
     mixing: Mixing
     losses: list[float]
+    n_steps: int
     has_settled: bool
+
+
+def linear_search(
+    sample: Sample, n_sources: int, effort: Effort, rng: np.random.Generator, progress: Progress
+) -> Found:
+    """The sparsest linear mixing: factor analysis, then a rotation."""
+    sample = sample.at_most(POLISH_ROWS, rng)
+    loadings, noise, n_steps = factor_analysis(sample, n_sources, effort.n_steps)
+    rotation = sparse_rotation(second_moments(loadings[None]), rng, n_starts=effort.n_starts)
+    mixing = linear_mixing(loadings @ rotation, noise)
+    loss = -float(mixing.infer(sample.table).log_likelihood.mean())
+    return Found(mixing, [loss], n_steps, has_settled=n_steps < effort.n_steps)
 
 
 def search(
@@ -48,15 +66,16 @@ def search(
     sample = sample.at_most(POLISH_ROWS, rng)
     has_settled = True
     if len(sample) >= LEAST_NONLINEAR_ROWS:
-        linear = sparse_linear_mixing(train.at_most(POLISH_ROWS, rng), n_sources, rng)
+        linear = linear_search(train, n_sources, LINEAR_EFFORT, rng, progress).mixing
         best = best_of(_run_starts(train, held_out, n_sources, effort, rng, progress))
         has_settled = _has_settled(best.losses, sample.n_variables)
         if earns_its_place(best, Candidate.tried_on(held_out, linear, [])):
             progress.begin("Polishing", int(0.58 * effort.n_steps))
             polished = polish(best.mixing, sample, effort.n_steps, rng, progress)
-            return Found(polished.mixing, best.losses + polished.losses, has_settled)
-    mixing = sparse_linear_mixing(sample, n_sources, rng)
-    return Found(mixing, [-float(mixing.infer(sample.table).log_likelihood.mean())], has_settled)
+            losses = best.losses + polished.losses
+            return Found(polished.mixing, losses, len(losses) * CHUNK_STEPS, has_settled)
+    found = linear_search(sample, n_sources, LINEAR_EFFORT, rng, progress)
+    return replace(found, has_settled=has_settled)
 
 
 def _has_settled(losses: list[float], n_variables: int) -> bool:

@@ -1,0 +1,50 @@
+"""`LinearSparseICA`."""
+
+from typing import Any
+
+from numpy.typing import NDArray
+from sklearn.utils.validation import check_is_fitted
+
+from nlica.estimators.mixing import MixingICA
+from nlica.fitting.search import linear_search
+
+
+class LinearSparseICA(MixingICA):
+    """Linear ICA for `x = A s + mean + noise` with a sparse A. The sources may be Gaussian.
+
+    Factor analysis finds A up to a rotation, and the sparsest rotation settles that (Zheng, Ng
+    and Zhang 2022, Proposition 1 and Theorem 2). It has the methods and attributes of `SparseICA`.
+
+    Args:
+        n_components: The number of sources; None for as many as there are variables.
+        max_iter: The most iterations that the factor analysis may take.
+        n_init: The number of starts of the rotation. The sparsest result is kept.
+        n_jobs: How many fits run at once, as in joblib. It does not change the result.
+        verbose: Whether to draw a progress bar on standard error.
+        random_state: A seed, or a NumPy generator.
+    """
+
+    _search = staticmethod(linear_search)
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        max_iter: int = 300,
+        n_init: int = 6,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.n_components = n_components
+        self.max_iter = max_iter
+        self.n_init = n_init
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
+
+    @property
+    def mixing_(self) -> NDArray:
+        """A, (variable, source), in the variables' own units, for sources of unit variance."""
+        check_is_fitted(self)
+        return self.mixing_jacobian([[0.0] * self.n_components_])[0]
