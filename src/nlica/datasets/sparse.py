@@ -1,14 +1,13 @@
 """Structurally sparse mixtures: the SS setting of Zheng, Ng and Zhang (2022)."""
 
 from dataclasses import dataclass
-from numbers import Integral
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nlica.datasets.mixture import Mixture
 from nlica.datasets.networks import Network, curved_network, monotone_network
-from nlica.errors import InputError
+from nlica.datasets.settings import Seed, random_spreads, require_count, require_noise
 
 
 def make_sparse_mixture(
@@ -17,7 +16,7 @@ def make_sparse_mixture(
     *,
     n_rows: int = 10_000,
     noise: float = 0.0,
-    random_state: int | np.random.Generator | None = None,
+    random_state: Seed = None,
 ) -> Mixture:
     """Simulate `xᵢ = fᵢ(parents of i) + noise`, with each `fᵢ` a random tanh network.
 
@@ -33,18 +32,17 @@ def make_sparse_mixture(
         random_state: A seed or a generator. A seed gives one mixing, whatever the rows and noise.
     """
     n_variables = n_sources if n_variables is None else n_variables
-    _require_count("n_sources", n_sources, minimum=1)
-    _require_count("n_variables", n_variables, minimum=n_sources)
-    _require_count("n_rows", n_rows, minimum=1)
-    if not 0 <= noise < np.inf:
-        raise InputError(f"noise must be finite and not negative, not {noise!r}.")
+    require_count("n_sources", n_sources, minimum=1)
+    require_count("n_variables", n_variables, minimum=n_sources)
+    require_count("n_rows", n_rows, minimum=1)
+    require_noise(noise)
 
     rng = np.random.default_rng(random_state)
     mixing = random_mixing(n_sources, n_variables, rng)
-    variances = rng.uniform(0.5, 3, n_sources)
+    spreads = random_spreads(n_sources, rng)
     standard_sources = rng.normal(size=(n_rows, n_sources))
     table = mixing(standard_sources) + noise * rng.normal(size=(n_rows, n_variables))
-    return Mixture(table, standard_sources * np.sqrt(variances), mixing.support)
+    return Mixture(table, standard_sources * spreads, mixing.support)
 
 
 @dataclass(frozen=True)
@@ -66,7 +64,7 @@ def random_mixing(n_sources: int, n_variables: int, rng: np.random.Generator) ->
     """
     # Equal weights would give a square cycle a twin, with each variable's two sources swapped.
     neighbour_weight = 0.5 if n_variables == n_sources else 1.0
-    cycle = _cycle_slopes(n_sources, neighbour_weight, rng)
+    cycle = cycle_slopes(n_sources, neighbour_weight, rng)
     extra = [_random_slopes(n_sources, rng) for _ in range(n_variables - n_sources)]
     networks = [monotone_network(row[row != 0], rng) for row in cycle]
     networks += [curved_network(row[row != 0], rng) for row in extra]
@@ -75,7 +73,7 @@ def random_mixing(n_sources: int, n_variables: int, rng: np.random.Generator) ->
     return SparseMixing(support[order], [networks[variable] for variable in order])
 
 
-def _cycle_slopes(n_sources: int, neighbour_weight: float, rng: np.random.Generator) -> NDArray:
+def cycle_slopes(n_sources: int, neighbour_weight: float, rng: np.random.Generator) -> NDArray:
     """Variable i rises with source i, and rises or falls with source i + 1.
 
     The Jacobian's determinant is `∏ diagonal − ∏ (−neighbours)`. With an odd number of rising
@@ -94,8 +92,3 @@ def _random_slopes(n_sources: int, rng: np.random.Generator) -> NDArray:
     n_parents = min(int(rng.integers(2, 4)), n_sources)
     slopes = rng.choice([-1, 1], n_parents) * rng.uniform(0.7, 1.3, n_parents)
     return rng.permutation(np.pad(slopes, (0, n_sources - n_parents)))
-
-
-def _require_count(name: str, value: int, minimum: int) -> None:
-    if not isinstance(value, Integral) or value < minimum:
-        raise InputError(f"{name} must be a whole number of at least {minimum}, not {value!r}.")
