@@ -36,14 +36,17 @@ def sparse_rotation(
 ) -> Float[NDArray, "source source"]:
     """The orthogonal R for which `J @ R` has the least `density`, as `softness` steps down.
 
-    Jacobi sweeps of plane rotations, from the identity and then from random rotations.
+    Jacobi sweeps of plane rotations, from the identity and then from random rotations. The soft
+    steps can lead every start into one basin, so the starts skip different numbers of them.
     """
     n_sources = moments.shape[-1]
     if n_sources < 2:
         return np.eye(n_sources)
     starts = [np.eye(n_sources)]
     starts += [ortho_group.rvs(n_sources, random_state=rng) for _ in range(n_starts - 1)]
-    rotations = [_descend(moments, start, softness) for start in starts]
+    rotations = [_descend(moments, starts[0], softness[-1:])]
+    for index, start in enumerate(starts):
+        rotations.append(_descend(moments, start, softness[index % len(softness) :]))
     return min(rotations, key=lambda turn: density(turn.T @ moments @ turn, softness[-1]))
 
 
