@@ -1,0 +1,18 @@
+"""`nlica check`."""
+
+from pathlib import Path
+
+
+def check(file: Path, /) -> None:
+    """Say which support conditions hold, and what to measure where one fails.
+
+    Args:
+        file: A CSV file of 0 and 1, like the support.csv of a fit: source names on the first
+            line, then a row for each variable, named in the first column.
+    """
+    from nlica.identifiability.support import check_support
+    from nlica.io.supports import read_support
+
+    support = read_support(file)
+    print(f"Variables: {len(support)}. Sources: {len(support.columns)}.\n")
+    print(check_support(support))
