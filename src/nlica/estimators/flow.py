@@ -1,0 +1,190 @@
+"""`FlowICA`."""
+
+import warnings
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.exceptions import ConvergenceWarning
+
+from nlica.errors import InputError
+from nlica.estimators.base import BaseICA, require_count, require_finite
+from nlica.estimators.units import Units
+from nlica.fitting.flow_loss import DEFAULT_WEIGHTS, Flow
+from nlica.fitting.flow_training import Training, train_best
+from nlica.fitting.flow_unmixing import strongest_sources
+from nlica.fitting.progress import track_progress
+from nlica.jacobian.sparsity import SUPPORT_THRESHOLD
+from nlica.maps.flow import Kind, untrained_flow
+from nlica.maps.image_flow import SIDE_MULTIPLE, ImageFlow
+
+_ANGLE_PENALTIES = ("conformal", "orthogonal")
+
+
+class FlowICA(BaseICA):
+    """The estimator of Zheng, Ng and Zhang 2022: a coupling flow with a Jacobian penalty.
+
+    It fits `x = f(s)`, without noise, by maximum likelihood. The sources are independent
+    Gaussians with learned variances, and are returned standardised.
+
+    Args:
+        n_components: The number of sources; None for as many as there are variables. With fewer,
+            the flow's coordinates that move the data most are kept.
+        flow: "gin", which preserves volume, or "glow".
+        penalty: "l1", "mcp" or "scad" for a sparse mixing Jacobian, "orthogonal" for one with
+            orthogonal columns, "conformal" for the paper's equation 8, or None.
+        penalty_weight: The penalty's weight against a row's `−log p(x)`; None for a default.
+        n_blocks: The number of coupling blocks.
+        learning_rate: Adam's rate. It is cut tenfold after 5/8 of the steps.
+        batch_size: The number of rows in a step.
+        image_shape: (height, width), both multiples of 4, if each row is a flattened grey image.
+            The flow is then the convolutional GIN, for which the paper takes `n_blocks=10`,
+            `learning_rate=3e-4` and `batch_size=100`.
+        max_iter: The number of training steps of each start.
+        n_init: The number of starts. The one whose loss ends lowest is kept.
+        n_jobs: How many starts run at once, as in joblib. It does not change the result.
+        verbose: Whether to draw a progress bar on standard error.
+        random_state: A seed, or a NumPy generator.
+
+    Attributes:
+        n_components_: The number of sources, which come most influential first.
+        influence_: The RMS of each entry of the mixing Jacobian, (variable, source), with the
+            variables standardised. An image's pixels share one scale.
+        support_: Whether each source drives each variable: an influence above 0.1.
+        loss_curve_: Each step's penalised `−log p(x)`, over the number of variables.
+        n_iter_: The number of steps taken.
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        flow: Kind = "gin",
+        penalty: str | None = None,
+        penalty_weight: float | None = None,
+        n_blocks: int = 24,
+        learning_rate: float = 0.01,
+        batch_size: int = 1000,
+        image_shape: tuple[int, int] | None = None,
+        max_iter: int = 800,
+        n_init: int = 1,
+        n_jobs: int | None = -1,
+        verbose: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.n_components = n_components
+        self.flow = flow
+        self.penalty = penalty
+        self.penalty_weight = penalty_weight
+        self.n_blocks = n_blocks
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.image_shape = image_shape
+        self.max_iter = max_iter
+        self.n_init = n_init
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: None = None) -> Self:
+        """Learn the mixing behind a table, (row, variable)."""
+        table = self._check_training_table(X)
+        n_sources = self._check_n_components(table.shape[1])
+        training, rng = self._training(), self._generator()
+        starts = [self._untrained(table.shape[1], rng) for _ in range(self.n_init)]
+        units, spread = self._units_and_spread(table)
+        if self.image_shape is None:
+            self._warn_of_few_rows(len(table))
+        rows = units.standardise(table)
+        with track_progress(self.verbose) as progress:
+            trained = train_best(starts, rows, training, self.n_jobs, rng, progress)
+        if not trained.has_settled:
+            message = f"The fit had not settled after max_iter={self.max_iter} steps: allow more."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        unmixing, influence = strongest_sources(trained.flow, rows, spread, n_sources, rng)
+        self._units, self._unmixing = units, unmixing
+        self.influence_, self.support_ = influence, influence > SUPPORT_THRESHOLD
+        self.loss_curve_, self.n_iter_ = trained.losses, len(trained.losses)
+        self.n_components_ = n_sources
+        return self
+
+    def transform(self, X: ArrayLike) -> NDArray:
+        """Each row's sources, (row, source)."""
+        rows = self._standardised(X)
+        return require_finite(self._unmixing.sources(rows), "the flow")
+
+    def inverse_transform(self, X: ArrayLike) -> NDArray:
+        """The variables that these sources give, with any dropped coordinate at its mean."""
+        sources = self._check_sources(X)
+        return self._units.restore(require_finite(self._unmixing.variables(sources), "the flow"))
+
+    def score_samples(self, X: ArrayLike) -> NDArray:
+        """Each row's exact log-likelihood under the whole flow, in the variables' own units."""
+        rows = self._standardised(X)
+        with np.errstate(over="ignore"):
+            standardised = require_finite(self._unmixing.log_likelihood(rows), "a likelihood")
+        return standardised - np.log(self._units.scale).sum()
+
+    def mixing_jacobian(self, sources: ArrayLike) -> NDArray:
+        """`∂x/∂s` at these sources, (row, variable, source), in the variables' own units."""
+        values = self._check_sources(sources)
+        jacobian = require_finite(self._unmixing.jacobian(values), "a Jacobian")
+        return jacobian * self._units.scale[:, None]
+
+    def _standardised(self, X: ArrayLike) -> NDArray:
+        # Not clipped, as for training: a flow must stay invertible however far out a row is.
+        return (self._check_table(X) - self._units.centre) / self._units.scale
+
+    def _training(self) -> Training:
+        if self.penalty not in (None, *DEFAULT_WEIGHTS):
+            names = ", ".join(map(repr, DEFAULT_WEIGHTS))
+            raise InputError(f"penalty must be None or one of {names}, not {self.penalty!r}.")
+        weight = self.penalty_weight
+        if weight is None:
+            weight = DEFAULT_WEIGHTS[self.penalty] if self.penalty else 0.0
+        if not (_is_finite_number(weight) and weight >= 0):
+            raise InputError(f"penalty_weight must be a number of at least 0, not {weight!r}.")
+        rate = self.learning_rate
+        if not (_is_finite_number(rate) and rate > 0):
+            raise InputError(f"learning_rate must be a number above 0, not {rate!r}.")
+        require_count("batch_size", self.batch_size)
+        if self.batch_size < 2:
+            raise InputError("batch_size must be at least 2, for a batch to have a variance.")
+        return Training(self.penalty, float(weight), float(rate), self.batch_size, self.max_iter)
+
+    def _untrained(self, n_variables: int, rng: np.random.Generator) -> Flow:
+        require_count("n_blocks", self.n_blocks)
+        if self.image_shape is None:
+            return untrained_flow(self.flow, n_variables, rng, self.n_blocks)
+        if self.flow != "gin":
+            raise InputError(f"With an image_shape, flow must be 'gin', not {self.flow!r}.")
+        _check_image_shape(self.image_shape, n_variables)
+        return ImageFlow.random(self.image_shape, self.n_blocks, rng)
+
+    def _units_and_spread(self, table: NDArray) -> tuple[Units, NDArray]:
+        """The units to train in; and in them, each variable's unit of influence."""
+        ones = np.ones(table.shape[1])
+        if self.image_shape is not None:
+            if not np.ptp(table, axis=0).any():
+                raise InputError("All the images are the same.")
+            return Units(table.mean(axis=0), ones * table.var(axis=0).mean() ** 0.5), ones
+        own = Units.of(table, self._variable_names())
+        if self.penalty not in _ANGLE_PENALTIES:
+            return own, ones
+        common = np.mean(own.scale**2) ** 0.5  # a scale for each column would change the angles
+        return Units(own.centre, ones * common), own.scale / common
+
+
+def _is_finite_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and abs(float(value)) < np.inf
+
+
+def _check_image_shape(shape: Any, n_variables: int) -> None:
+    is_pair = isinstance(shape, tuple | list) and len(shape) == 2
+    if not is_pair or not all(
+        isinstance(side, Integral) and int(side) > 0 and not side % SIDE_MULTIPLE for side in shape
+    ):
+        raise InputError(f"image_shape must be two multiples of {SIDE_MULTIPLE}, not {shape!r}.")
+    if shape[0] * shape[1] != n_variables:
+        raise InputError(f"image_shape={shape!r} does not fit a table of {n_variables} variables.")
