@@ -1,0 +1,98 @@
+"""`nlica simulate`."""
+
+import inspect
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from cyclopts import Parameter
+
+from nlica.cli.model import Seed
+from nlica.errors import InputError
+
+if TYPE_CHECKING:
+    from nlica.datasets import Mixture
+
+Kind = Literal[
+    "sparse",
+    "linear",
+    "unit-determinant",
+    "moebius",
+    "polar",
+    "volume-preserving",
+    "flow",
+    "triangles",
+]
+FILES = ("data.csv", "sources.csv", "support.csv")
+DEFAULT_SOURCES = 4
+
+
+def simulate(
+    kind: Kind,
+    /,
+    *,
+    out: Path,
+    n_sources: Annotated[int | None, Parameter(alias="-n")] = None,
+    n_variables: int | None = None,
+    n_rows: int | None = None,
+    noise: float | None = None,
+    seed: Seed = 0,
+    force: bool = False,
+) -> None:
+    """Write a simulated table, with the sources and the support behind it.
+
+    Args:
+        kind: How the sources are mixed. The paper's SS is sparse, its II moebius, its VP
+            volume-preserving and its Base flow.
+        out: The folder for data.csv, sources.csv and support.csv.
+        n_sources: How many sources: 4 by default. Not for polar or triangles.
+        n_variables: How many variables, for sparse (by default one for each source) and linear
+            (four for each).
+        n_rows: How many rows: 10,000 by default, and 25,000 for triangles.
+        noise: The standard deviation of noise on each variable, for sparse and linear.
+        seed: The same seed gives the same table.
+        force: Replace earlier files in that folder.
+    """
+    from nlica.io.folders import check_folder, write_files
+
+    check_folder(out, FILES, force=force)
+    sizes = {"n_sources": n_sources, "n_variables": n_variables, "n_rows": n_rows, "noise": noise}
+    given = {name: value for name, value in sizes.items() if value is not None}
+    mixture = _generate(kind, given, seed)
+    write_files(out, _render(mixture), force=force)
+
+    (n_rows, n_variables), n_sources = mixture.table.shape, mixture.sources.shape[1]
+    print(f"Simulated {n_rows:,} rows of {n_variables:,} variables from {n_sources} sources.")
+    print(f"The files are in {out}")
+
+
+def _generate(kind: Kind, options: dict[str, float], seed: int) -> "Mixture":
+    from nlica import datasets
+
+    name = "make_triangles" if kind == "triangles" else f"make_{kind.replace('-', '_')}_mixture"
+    generator = getattr(datasets, name)
+    accepted = inspect.signature(generator).parameters
+    for option in options:
+        if option not in accepted:
+            raise InputError(f"--{option.replace('_', '-')} does not apply to the kind {kind!r}.")
+    defaults = {"n_sources": DEFAULT_SOURCES} if "n_sources" in accepted else {}
+    try:
+        return generator(**{**defaults, **options}, random_state=seed)
+    except InputError as error:  # it opens with the parameter's name, which here is an option's
+        parameter, complaint = str(error).split(" ", 1)
+        raise InputError(f"--{parameter.replace('_', '-')} {complaint}") from None
+    except MemoryError:
+        raise InputError("A table of that size does not fit in memory.") from None
+
+
+def _render(mixture: "Mixture") -> dict[str, bytes]:
+    import pandas as pd
+
+    variables = [f"x{index + 1}" for index in range(mixture.table.shape[1])]
+    sources = [f"s{index + 1}" for index in range(mixture.sources.shape[1])]
+    support = pd.DataFrame(mixture.support.astype(int), variables, sources)
+    texts = (
+        pd.DataFrame(mixture.table, columns=variables).to_csv(index=False),
+        pd.DataFrame(mixture.sources, columns=sources).to_csv(index=False),
+        support.to_csv(index_label="variable"),
+    )
+    return {name: text.encode() for name, text in zip(FILES, texts, strict=True)}
