@@ -106,7 +106,7 @@ def _orthogonal_columns(
     cosine = float(cosines.max())
     if cosine <= tolerance:
         return Condition(True, {"cosine": cosine}, "The columns are orthogonal on this sample.")
-    worst = tuple(names[k] for k in pair)
+    worst = tuple(names[int(k)] for k in pair)
     return Condition(
         False,
         {"cosine": cosine, "sources": worst, "row": int(row)},

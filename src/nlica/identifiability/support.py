@@ -59,7 +59,7 @@ def _intersection(pattern: Pattern) -> Condition:
     nested: dict[Hashable, _Names] = {}
     for column, source in enumerate(pattern.sources):
         rows = np.flatnonzero(pattern.drives[:, column])
-        hosts = [k for k in np.flatnonzero(pattern.drives[rows].all(axis=0)) if k != column]
+        hosts = [int(k) for k in np.flatnonzero(pattern.drives[rows].all(axis=0)) if k != column]
         if not rows.size:
             nested[source] = ()
         elif hosts:
