@@ -66,10 +66,16 @@ def _gaussianise(sources: NDArray) -> tuple[NDArray, NDArray]:
         if len(values) == 1:
             raise InputError(f"Source {index + 1} is constant.")
         scores = ndtri((counts.cumsum() - counts / 2) / len(source))
-        low, high = np.clip([scores - reach, scores + reach], scores[0], scores[-1])
-        rise = np.interp(high, scores, values) - np.interp(low, scores, values)
-        gaussian[:, index], stretches[:, index] = scores[places], (rise / (high - low))[places]
+        near, far = (_quotients(scores, values, width) for width in (reach, 2 * reach))
+        # Richardson's extrapolation, held above zero because the change is monotone.
+        slopes = np.maximum((4 * near - far) / 3, near / 1000)
+        gaussian[:, index], stretches[:, index] = scores[places], slopes[places]
     return gaussian, stretches
+
+
+def _quotients(scores: NDArray, values: NDArray, reach: float) -> NDArray:
+    low, high = np.clip([scores - reach, scores + reach], scores[0], scores[-1])
+    return (np.interp(high, scores, values) - np.interp(low, scores, values)) / (high - low)
 
 
 def _balanced(jacobians: NDArray) -> NDArray:
