@@ -49,6 +49,8 @@ def test_the_inverse_and_the_log_determinant(name):
     mapped, log_determinant = invertible(points)
     restored, inverse_log_determinant = invertible.inverse(mapped)
     jacobians = autodiff(invertible, points)
+    nudged = invertible(points + 1e-8)[0]  # NumPy and JAX must run the same map
+    np.testing.assert_allclose((nudged - mapped).T / 1e-8, jacobians.sum(axis=2), atol=1e-4)
     assert jacobians.std(axis=0).max() > 0.01, "a linear map would prove little"
     np.testing.assert_allclose(restored, points, atol=1e-9)
     np.testing.assert_allclose(log_determinant, np.linalg.slogdet(jacobians)[1], atol=1e-9)
