@@ -15,7 +15,7 @@ from nlica.experiments.traversal import traverse
 from nlica.experiments.trials import Recovery, Trial
 
 FLOORS = (*LINEAR_FLOORS, "random rotation", "GLOW", "GIN")
-IMAGE_TRAINING = {"n_blocks": 10, "learning_rate": 3e-4, "batch_size": 100}  # the paper's
+IMAGE_TRAINING = {"learning_rate": 3e-4, "batch_size": 100}  # the paper's
 LEAST_PIXEL_SPREAD = 0.1  # as a share of the largest standard deviation
 
 
@@ -36,7 +36,7 @@ def _sparsest_rotation(trial: Trial) -> Recovery:
     """Undo that same rotation, knowing only the training rows' rotated Jacobians."""
     rotation = _rotation(trial)
     jacobians = cast(DifferentiatedMixture, trial.truth).jacobians[: len(trial.train)]
-    undoing = nlica.sparsest_rotation(jacobians @ rotation).rotation
+    undoing = nlica.sparsest_rotation(jacobians @ rotation, random_state=trial.seed).rotation
     return Recovery(trial.test_sources @ rotation @ undoing)
 
 
@@ -50,7 +50,8 @@ def _flow(flow: str, penalty: str | None, trial: Trial) -> Recovery:
     settings: dict[str, Any] = {"flow": flow, "penalty": penalty}
     if trial.image_shape is None:
         return _fit(nlica.FlowICA, trial, max_iter=trial.effort.flow_steps, **settings)
-    settings |= {**IMAGE_TRAINING, "image_shape": trial.image_shape}
+    settings |= {"image_shape": trial.image_shape, "n_blocks": trial.effort.image_flow_blocks}
+    settings |= IMAGE_TRAINING
     return _fit(nlica.FlowICA, trial, max_iter=trial.effort.image_flow_steps, **settings)
 
 

@@ -17,26 +17,29 @@ class Effort:
     held_out: int
     flow_steps: int
     image_flow_steps: int
+    image_flow_blocks: int
     sparse_steps: int
     sparse_starts: int
 
 
-# The paper's rows and images, and the 80 epochs of GIN's official training.
+# The paper's rows, images and blocks, and the 80 epochs of GIN's official training.
 FULL = Effort(
     rows=10_000,
     images=25_000,
     held_out=2000,
     flow_steps=800,
     image_flow_steps=20_000,
+    image_flow_blocks=10,
     sparse_steps=6000,
     sparse_starts=4,
 )
 QUICK = Effort(
     rows=2000,
-    images=1000,
-    held_out=1000,
-    flow_steps=100,
-    image_flow_steps=20,
+    images=500,
+    held_out=500,
+    flow_steps=60,
+    image_flow_steps=10,
+    image_flow_blocks=3,
     sparse_steps=400,
     sparse_starts=1,
 )
