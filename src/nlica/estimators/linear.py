@@ -1,12 +1,12 @@
 """`LinearSparseICA`."""
 
-from typing import Any
+from typing import Any, Literal
 
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from nlica.estimators.mixing import MixingICA
-from nlica.fitting.search import linear_search
+from nlica.fitting.linear import linear_search
 
 
 class LinearSparseICA(MixingICA):
@@ -16,7 +16,10 @@ class LinearSparseICA(MixingICA):
     and Zhang 2022, Proposition 1 and Theorem 2). It has the methods and attributes of `SparseICA`.
 
     Args:
-        n_components: The number of sources; None for as many as there are variables.
+        n_components: The number of sources, or "auto" to let held-out rows choose it.
+        support: What is already known, (variable, source): 1 where the source drives the variable,
+            0 where it does not, and NaN where that is unknown. A data frame's rows are matched by
+            name, and its columns name the sources, which then keep that order.
         max_iter: The most iterations that the factor analysis may take.
         n_init: The number of starts of the rotation. The sparsest result is kept.
         n_jobs: How many fits run at once, as in joblib. It does not change the result.
@@ -28,8 +31,9 @@ class LinearSparseICA(MixingICA):
 
     def __init__(
         self,
-        n_components: int | None = None,
+        n_components: int | Literal["auto"] = "auto",
         *,
+        support: Any = None,
         max_iter: int = 300,
         n_init: int = 6,
         n_jobs: int | None = None,
@@ -37,6 +41,7 @@ class LinearSparseICA(MixingICA):
         random_state: Any = None,
     ) -> None:
         self.n_components = n_components
+        self.support = support
         self.max_iter = max_iter
         self.n_init = n_init
         self.n_jobs = n_jobs

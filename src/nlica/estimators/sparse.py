@@ -1,6 +1,6 @@
 """`SparseICA`."""
 
-from typing import Any
+from typing import Any, Literal
 
 from nlica.estimators.mixing import MixingICA
 from nlica.fitting.search import search
@@ -13,7 +13,10 @@ class SparseICA(MixingICA):
     support (Zheng, Ng and Zhang 2022, Theorem 1). The sources have a standard normal prior.
 
     Args:
-        n_components: The number of sources; None for as many as there are variables.
+        n_components: The number of sources, or "auto" to let held-out rows choose it.
+        support: What is already known, (variable, source): 1 where the source drives the variable,
+            0 where it does not, and NaN where that is unknown. A data frame's rows are matched by
+            name, and its columns name the sources, which then keep that order.
         max_iter: About how many training steps each start takes.
         n_init: The number of starts. Held-out rows choose among them.
         n_jobs: How many starts run at once, as in joblib. It does not change the result.
@@ -25,6 +28,7 @@ class SparseICA(MixingICA):
         influence_: The RMS of each entry of the mixing Jacobian, (variable, source), with the
             variables standardised.
         support_: Whether each source drives each variable: an influence above 0.1.
+        diagnostics_: Each source's verdict and the evidence for it; see `Diagnostics`.
         loss_curve_: The training rows' mean `−log p(x)` in standardised units, every 16 steps.
             A linear mixing is solved at once, and has one value.
         n_iter_: The number of steps that `loss_curve_` covers.
@@ -34,8 +38,9 @@ class SparseICA(MixingICA):
 
     def __init__(
         self,
-        n_components: int | None = None,
+        n_components: int | Literal["auto"] = "auto",
         *,
+        support: Any = None,
         max_iter: int = 6000,
         n_init: int = 4,
         n_jobs: int | None = -1,
@@ -43,6 +48,7 @@ class SparseICA(MixingICA):
         random_state: Any = None,
     ) -> None:
         self.n_components = n_components
+        self.support = support
         self.max_iter = max_iter
         self.n_init = n_init
         self.n_jobs = n_jobs

@@ -1,4 +1,4 @@
-"""Between a table's own units and standardised ones."""
+"""Between a table's own units and standardised ones, for a map that needs every column."""
 
 from dataclasses import dataclass
 
@@ -6,12 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nlica.errors import InputError
-from nlica.fitting.sample import Sample
 
-LEAST_NOISE = 0.01
 FARTHEST = 1e4  # standard deviations; beyond it a square would overflow float32 in the sums
-# Training amplifies rounding, so values are snapped to a grid that a change of unit leaves alone.
-GRID = 2.0**-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +27,3 @@ class Units:
 
     def restore(self, standardised: NDArray) -> NDArray:
         return self.centre + self.scale * standardised
-
-    def sample(self, table: NDArray) -> Sample:
-        snapped = np.round(self.standardise(table) / GRID) * GRID
-        return Sample(snapped.astype(np.float32), np.full(table.shape[1], LEAST_NOISE, np.float32))

@@ -10,10 +10,12 @@ from nlica.fitting.mixing import Mixing, influence
 from nlica.fitting.posterior import Posterior
 from nlica.fitting.sample import Sample
 from nlica.fitting.starts import entry_price
+from nlica.fitting.statistics import negentropy
 from nlica.jacobian.sparsity import soft_count
 
 WORST_SHARE = 0.01  # of the rows count as no worse than the others: a few strays must not decide
 SOFTNESS = 0.05
+NOISE_COST = 2.0  # nats a row, for a variable that is all noise
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,15 +45,25 @@ class Candidate:
         return influence(self.mixing.decoder, self.held_out.sources)
 
     @property
+    def unexplained(self) -> float:
+        """The noise's variance, summed over the variables."""
+        return float(np.exp(2 * self.mixing.decoder.log_noise).sum())
+
+    @property
     def n_entries(self) -> float:
         return float(soft_count(self.influence, SOFTNESS).sum())
 
 
 def merits(candidates: Sequence[Candidate]) -> NDArray:
-    """Each candidate's fit, less the price of its support."""
+    """Each candidate's fit, less the price of its support, and of what it calls noise.
+
+    The likelihood alone would sooner spend a source on the fine structure of some variables'
+    noise than on a whole variable that no other repeats.
+    """
     n_variables = len(candidates[0].mixing.decoder.offset)
     price = entry_price(-max(candidate.fit for candidate in candidates), n_variables)
-    return np.array([candidate.fit - price * candidate.n_entries for candidate in candidates])
+    costs = [price * one.n_entries + NOISE_COST * one.unexplained for one in candidates]
+    return np.array([one.fit for one in candidates]) - costs
 
 
 def best_of(candidates: Sequence[Candidate]) -> Candidate:
@@ -59,7 +71,12 @@ def best_of(candidates: Sequence[Candidate]) -> Candidate:
 
 
 def earns_its_place(nonlinear: Candidate, linear: Candidate) -> bool:
-    """Whether it fits held-out rows better than chance and a slight bend in each variable would."""
+    """Whether it fits held-out rows better than chance and a slight bend in each variable would.
+
+    The linear mixing is credited with its sources' shapes, which its Gaussian prior ignores.
+    """
     gains = nonlinear.row_fits - linear.row_fits
-    n_variables = len(linear.mixing.decoder.offset)
-    return bool(gains.mean() > 2 * gains.std() / np.sqrt(len(gains)) + 0.02 * n_variables)
+    credit = np.maximum(negentropy(linear.held_out.sources), 0).sum()
+    margin = 2 * gains.std() / np.sqrt(len(gains)) + 0.02 * len(linear.mixing.decoder.offset)
+    explained = NOISE_COST * (linear.unexplained - nonlinear.unexplained)
+    return bool(gains.mean() + explained > credit + margin)

@@ -47,6 +47,26 @@ def factor_analysis(sample: Sample, n_sources: int, max_iter: int = 100) -> Fact
     return Factors(loadings_and_cost(best.x)[0], np.exp(best.x), max(best.nit, 1))
 
 
+def constrained_factors(sample: Sample, start: Factors, allowed: NDArray, max_iter: int) -> Factors:
+    """The likeliest factors near `start` whose loadings are zero where not `allowed`."""
+    n_variables = sample.n_variables
+
+    def unpacked(flat: NDArray) -> tuple[NDArray, NDArray]:
+        return flat[n_variables:].reshape(allowed.shape) * allowed, np.exp(flat[:n_variables])
+
+    def cost_and_gradient(flat: NDArray) -> tuple[float, NDArray]:
+        loadings, noise = unpacked(flat)
+        precision = np.linalg.inv(loadings @ loadings.T + np.diag(noise**2))
+        cost = ((precision * sample.covariance).sum() - np.linalg.slogdet(precision)[1]) / 2
+        slope = precision - precision @ sample.covariance @ precision
+        return cost, np.r_[np.diag(slope) * noise**2, (slope @ loadings * allowed).ravel()]
+
+    bounds = [(floor, 1) for floor in np.log(sample.noise_floors)] + [(None, None)] * allowed.size
+    flat = np.r_[np.log(start.noise), start.loadings.ravel()]
+    best = minimize(cost_and_gradient, flat, jac=True, bounds=bounds, options={"maxiter": max_iter})
+    return Factors(*unpacked(best.x), start.n_iterations)
+
+
 def linear_mixing(loadings: NDArray, noise: NDArray) -> Mixing:
     """The mixing `x = loadings @ s + noise`, whose encoder is the exact posterior mean."""
     weighted = loadings.T / noise**2

@@ -40,6 +40,11 @@ class Mixing:
         """The mixing of `sources @ rotation`, whose columns are orthonormal."""
         return Mixing(self.decoder.reparametrised(rotation), self.encoder.followed_by(rotation.T))
 
+    def reparametrised(self, basis: Float[NDArray, "source new"]) -> "Mixing":
+        """The mixing of new sources `t`, where `s = basis @ t`."""
+        inverse = np.linalg.inv(basis)
+        return Mixing(self.decoder.reparametrised(basis), self.encoder.followed_by(inverse))
+
     def infer(self, table: NDArray, hint: NDArray | None = None) -> Posterior:
         """Each row's posterior, as (row, …) arrays. A row that fits badly gets more tries."""
         table = table.astype(np.float32)

@@ -3,8 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from nlica.fitting.mixing import Mixing, influence
-
 
 def fixed_order(table: NDArray, sources: NDArray, strengths: NDArray) -> NDArray:
     """The signed permutation that puts the most influential source first.
@@ -16,8 +14,3 @@ def fixed_order(table: NDArray, sources: NDArray, strengths: NDArray) -> NDArray
     slopes = np.nan_to_num(table).T @ centred / len(table)
     signs = np.where((slopes**3).sum(axis=0) < 0, -1.0, 1.0)
     return np.diag(signs)[:, np.argsort(-(strengths**2).sum(axis=0), kind="stable")]
-
-
-def in_fixed_order(mixing: Mixing, table: NDArray) -> Mixing:
-    sources = mixing.infer(table).sources
-    return mixing.rotated(fixed_order(table, sources, influence(mixing.decoder, sources)))

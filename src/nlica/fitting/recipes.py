@@ -3,6 +3,7 @@
 Each spends about `budget` training steps.
 """
 
+from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
@@ -14,6 +15,7 @@ from nlica.fitting.mixing import Mixing
 from nlica.fitting.progress import Progress
 from nlica.fitting.sample import Sample
 from nlica.fitting.starts import Start
+from nlica.jacobian.guided import guided_rotation
 from nlica.jacobian.rotation import second_moments, sparse_rotation
 
 FAST = (1.5e-2, 5e-3)
@@ -21,19 +23,30 @@ SLOWING = (1e-2, 3e-4)
 WIDE_FLOORS = ((0.2, 0.15), (0.15, 0.1), (0.1, 0.1))
 NARROW_FLOORS = ((0.15, 0.1), (0.1, 0.04))
 
+Recipe = Callable[[Sample, int, int, np.random.Generator, Progress], Start]
+
+
+def wide_start(
+    sample: Sample, width: int, budget: int, rng: np.random.Generator, progress: Progress
+) -> Start:
+    """Chart with more sources than are needed, until the spare ones fall out of use."""
+    start = Start.from_chart(sample, width, budget // 2, rng, progress)
+    start.rotate()
+    for floors in WIDE_FLOORS:
+        start.train(Stage(budget // 15, FAST, floors), encoder_steps=budget // 15)
+        start.rotate()
+    return start
+
 
 def charted_start(
     sample: Sample, n_sources: int, budget: int, rng: np.random.Generator, progress: Progress
 ) -> Start:
     """For variables to spare: chart with spare sources, then drop those that fell out of use."""
     width = min(n_sources + max(n_sources // 2, 2), sample.n_variables)
-    start = Start.from_chart(sample, width, budget // 2, rng, progress)
-    steps = budget // 15
-    start.rotate()
-    for floors in WIDE_FLOORS:
-        start.train(Stage(steps, FAST, floors), encoder_steps=steps)
-        start.rotate()
+    start = wide_start(sample, width, budget, rng, progress)
     start.keep(n_sources)
+    start.rotate()
+    steps = budget // 15
     for floors in NARROW_FLOORS:
         start.train(Stage(steps, FAST, floors), encoder_steps=steps)
         start.rotate()
@@ -50,6 +63,8 @@ def direct_start(
     softness = (1.0,) if rng.random() < 0.5 else (0.3, 0.1, 0.03)
     moments = second_moments((loadings @ turn)[None])
     turn = turn @ sparse_rotation(moments, rng, n_starts=2, softness=softness)
+    if sample.known is not None:
+        turn = guided_rotation(second_moments(loadings[None]), sample.known, rng)
     guess = linear_mixing(loadings @ turn, noise).encoder(sample.filled.T).T
     start = Start.from_guess(sample, guess, rng, progress)
     for rung in pairwise(np.geomspace(0.3, 0.1, 5)):

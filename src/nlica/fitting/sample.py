@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from nlica.fitting.gaps import fill_gaps
 
 BLOCKS = 100
+RESAMPLED_SHARE = 0.75
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,10 +20,12 @@ class Sample:
     Attributes:
         table: Standardised values, with NaN for a gap.
         noise_floors: The least noise that each variable may be given.
+        known: What the user knows of the support: 1, 0, or NaN for unknown.
     """
 
     table: Float[NDArray, "row variable"]
     noise_floors: Float[NDArray, " variable"]
+    known: Float[NDArray, "variable source"] | None = None
 
     def __len__(self) -> int:
         return len(self.table)
@@ -59,6 +62,10 @@ class Sample:
         if len(self) <= n_rows:
             return self
         return self._rows(np.sort(rng.choice(len(self), n_rows, replace=False)))
+
+    def resampled(self, n_rows: int, rng: np.random.Generator) -> "Sample":
+        """Rows for one start: at most `n_rows`, from blocks of its own choosing."""
+        return self.split(RESAMPLED_SHARE, rng)[0].at_most(n_rows, rng)
 
     def _rows(self, chosen: NDArray) -> "Sample":
         return replace(self, table=self.table[chosen])

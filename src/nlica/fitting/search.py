@@ -1,81 +1,97 @@
 """The whole fit of a sparse mixing: several starts, the choice among them, and a polish."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from joblib import Parallel, delayed
 
 from nlica.errors import FitError
+from nlica.fitting.anchored import anchored_mixing
 from nlica.fitting.candidates import Candidate, best_of, earns_its_place
 from nlica.fitting.chunks import CHUNK_STEPS
-from nlica.fitting.factors import factor_analysis, linear_mixing
-from nlica.fitting.mixing import Mixing
+from nlica.fitting.counting import count_sources, unrelated_fits
+from nlica.fitting.curvature import curvature
+from nlica.fitting.found import HELD_OUT_ROWS, HELD_OUT_SHARE, START_ROWS, Effort, Found
+from nlica.fitting.linear import fit_linear, linear_search
+from nlica.fitting.mixing import influence
 from nlica.fitting.progress import Progress
-from nlica.fitting.recipes import charted_start, direct_start, polish
+from nlica.fitting.recipes import Recipe, charted_start, direct_start, polish
 from nlica.fitting.sample import Sample
-from nlica.fitting.starts import Start
-from nlica.jacobian.rotation import second_moments, sparse_rotation
+from nlica.fitting.separation import Separation, separate
+from nlica.jacobian.sparsity import SUPPORT_THRESHOLD
 
-HELD_OUT_SHARE = 0.1
-HELD_OUT_ROWS = 1024
-START_ROWS = 4096
-POLISH_ROWS = 16_384
 LEAST_NONLINEAR_ROWS = 200
+LEAST_CURVATURE = 0.01
 SETTLING_CHUNKS = 5
-
-Recipe = Callable[[Sample, int, int, np.random.Generator, Progress], Start]
-
-
-@dataclass(frozen=True)
-class Effort:
-    n_steps: int
-    n_starts: int
-    n_jobs: int | None
-
-
-LINEAR_EFFORT = Effort(n_steps=300, n_starts=6, n_jobs=None)
-
-
-@dataclass(frozen=True)
-class Found:
-    mixing: Mixing
-    losses: list[float]
-    n_steps: int
-    has_settled: bool
-
-
-def linear_search(
-    sample: Sample, n_sources: int, effort: Effort, rng: np.random.Generator, progress: Progress
-) -> Found:
-    """The sparsest linear mixing: factor analysis, then a rotation."""
-    sample = sample.at_most(POLISH_ROWS, rng)
-    loadings, noise, n_steps = factor_analysis(sample, n_sources, effort.n_steps)
-    rotation = sparse_rotation(second_moments(loadings[None]), rng, n_starts=effort.n_starts)
-    mixing = linear_mixing(loadings @ rotation, noise)
-    loss = -float(mixing.infer(sample.table).log_likelihood.mean())
-    return Found(mixing, [loss], n_steps, has_settled=n_steps < effort.n_steps)
+LINEAR_EFFORT = Effort(n_steps=300, n_starts=4, n_jobs=None)
 
 
 def search(
-    sample: Sample, n_sources: int, effort: Effort, rng: np.random.Generator, progress: Progress
+    sample: Sample,
+    n_sources: int | None,
+    effort: Effort,
+    rng: np.random.Generator,
+    progress: Progress,
 ) -> Found:
-    """The linear mixing, or the best nonlinear one if that earns its place."""
+    """The linear mixing, or the best nonlinear one if that earns its place.
+
+    With `n_sources` None, held-out rows choose it.
+    """
+    if len(sample) < LEAST_NONLINEAR_ROWS or curvature(sample, rng) < LEAST_CURVATURE:
+        found = linear_search(sample, n_sources, LINEAR_EFFORT, rng, progress)
+        return replace(found, has_settled=True)
     held_out, train = sample.split(HELD_OUT_SHARE, rng)
     held_out = held_out.at_most(HELD_OUT_ROWS, rng)
-    sample = sample.at_most(POLISH_ROWS, rng)
-    has_settled = True
-    if len(sample) >= LEAST_NONLINEAR_ROWS:
-        linear = linear_search(train, n_sources, LINEAR_EFFORT, rng, progress).mixing
-        best = best_of(_run_starts(train, held_out, n_sources, effort, rng, progress))
-        has_settled = _has_settled(best.losses, sample.n_variables)
-        if earns_its_place(best, Candidate.tried_on(held_out, linear, [])):
-            progress.begin("Polishing", int(0.58 * effort.n_steps))
-            polished = polish(best.mixing, sample, effort.n_steps, rng, progress)
-            losses = best.losses + polished.losses
-            return Found(polished.mixing, losses, len(losses) * CHUNK_STEPS, has_settled)
-    found = linear_search(sample, n_sources, LINEAR_EFFORT, rng, progress)
-    return replace(found, has_settled=has_settled)
+    evidence = count_sources(train, held_out, effort, rng, progress) if n_sources is None else None
+    count = n_sources or (evidence and evidence.chosen) or 1
+
+    candidates = _run_starts(train, held_out, count, effort, rng, progress)
+    best = best_of(candidates)
+    has_settled = _has_settled(best.losses, sample.n_variables)
+    straight, _ = fit_linear(train, train, count, replace(LINEAR_EFFORT, n_starts=1), rng, progress)
+    linear = Candidate.tried_on(held_out, straight.mixing, [])
+    unrelated = float(unrelated_fits(held_out).mean())
+    fits = {"unrelated": unrelated, "linear": linear.fit, "nonlinear": best.fit}
+    if not earns_its_place(best, linear):
+        found = linear_search(sample, count, LINEAR_EFFORT, rng, progress)
+        return replace(found, held_out_fits=fits, evidence=evidence, has_settled=has_settled)
+
+    progress.begin("Polishing", int(0.58 * effort.n_steps))
+    others = [candidate for candidate in candidates if candidate is not best]
+    (final, losses), rivals = Parallel(effort.n_jobs, prefer="threads")(
+        [
+            delayed(_finish)(best, sample, effort.n_steps, rng.spawn(1)[0], progress),
+            delayed(_separate_each)(others, sample, rng.spawn(1)[0], progress),
+        ]
+    )
+    return Found(final, rivals, fits, evidence, losses, len(losses) * CHUNK_STEPS, has_settled)
+
+
+def _finish(
+    best: Candidate, sample: Sample, budget: int, rng: np.random.Generator, progress: Progress
+) -> tuple[Separation, list[float]]:
+    polished = polish(best.mixing, sample, budget, rng, progress)
+    final = separate(polished.mixing, sample, rng)
+    if final.unmixed.any():
+        allowed = final.influence > SUPPORT_THRESHOLD / 2
+        allowed[:, final.unmixed] |= allowed[:, final.unmixed].any(axis=1, keepdims=True)
+        if sample.known is not None:
+            allowed = np.where(np.isnan(sample.known), allowed, sample.known == 1)
+        mixing = anchored_mixing(sample, final.sources, allowed, budget // 3, rng, progress)
+        sources = mixing.infer(sample.table).sources
+        strengths = influence(mixing.decoder, sources)
+        final = replace(final, mixing=mixing, sources=sources, influence=strengths)
+    return final, best.losses + polished.losses
+
+
+def _separate_each(
+    candidates: list[Candidate], sample: Sample, rng: np.random.Generator, progress: Progress
+) -> list[Separation]:
+    separations = []
+    for candidate in candidates:
+        progress.advance(0)
+        separations.append(separate(candidate.mixing, sample, rng))
+    return separations
 
 
 def _has_settled(losses: list[float], n_variables: int) -> bool:
@@ -125,7 +141,7 @@ def _try(
     progress: Progress,
 ) -> Candidate | None:
     try:
-        start = recipe(train.at_most(START_ROWS, rng), n_sources, n_steps, rng, progress)
+        start = recipe(train.resampled(START_ROWS, rng), n_sources, n_steps, rng, progress)
     except FitError:
         return None
     return Candidate.tried_on(held_out, start.mixing, start.losses)

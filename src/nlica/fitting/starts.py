@@ -12,6 +12,7 @@ from nlica.fitting.laplace import Stage, train_decoder
 from nlica.fitting.mixing import JACOBIAN_ROWS, Mixing, jacobians
 from nlica.fitting.progress import Progress
 from nlica.fitting.sample import Sample
+from nlica.jacobian.guided import guided_rotation
 from nlica.jacobian.rotation import second_moments, sparse_rotation
 from nlica.maps.decoder import Decoder
 from nlica.maps.encoder import Encoder
@@ -72,11 +73,24 @@ class Start:
         encoder = Encoder.linear(regression(sample.filled, sources))
         return cls(sample, Mixing(decoder, encoder), sources.astype(np.float32), rng, progress)
 
-    def train(self, stage: Stage, encoder_steps: int) -> None:
-        """Train the decoder, then call back the rows that have strayed from the others."""
+    @property
+    def known(self) -> NDArray | None:
+        """The user's support, which applies once the spare sources are gone."""
+        known = self.sample.known
+        return known if known is not None and known.shape[1] == self.mixing.n_sources else None
+
+    def train(self, stage: Stage, encoder_steps: int, n_active: int | None = None) -> None:
+        """Train the decoder, then call back the rows that have strayed from the others.
+
+        Sources past the first `n_active` are switched off, which keeps the compiled shapes.
+        """
         decoder = self.mixing.decoder
         loss = float(np.mean(self.losses[-3:])) if self.losses else self._rough_loss()
         prices = np.full(decoder.slopes.shape, entry_price(loss, self.sample.n_variables))
+        if self.known is not None:
+            prices = np.select([self.known == 0, self.known == 1], [np.inf, 0], prices)
+        if n_active is not None:
+            prices[:, n_active:] = np.inf
         decoder, sources, losses = train_decoder(
             decoder, self.sample, self.sources, stage, prices, self.rng, self.progress
         )
@@ -97,7 +111,10 @@ class Start:
     def rotate(self) -> None:
         """Jump to the sparsest rotation, which gradient steps would take long to reach."""
         moments = second_moments(jacobians(self.mixing.decoder, self.sources))
-        self.turn(sparse_rotation(moments, self.rng))
+        if self.known is None:
+            self.turn(sparse_rotation(moments, self.rng))
+        else:
+            self.turn(guided_rotation(moments, self.known, self.rng))
 
     def keep(self, n_sources: int) -> None:
         """Drop all but the sources that the rows pin down best."""

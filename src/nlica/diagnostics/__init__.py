@@ -1,0 +1,1 @@
+"""What a fit's sources explain, and how far to believe them."""

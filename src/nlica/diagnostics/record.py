@@ -1,0 +1,45 @@
+"""The record that a fitted estimator keeps as `diagnostics_`."""
+
+from dataclasses import dataclass
+
+from jaxtyping import Float, Int
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnostics:
+    """How far to believe a fit, judged from the table alone.
+
+    Attributes:
+        verdicts: For each source, "reliable", "ambiguous" or "unreliable".
+        reasons: Each verdict's reason, in plain words.
+        groups: The names of the sources in each group that cannot be split.
+        stability: Each source's rank correlation with its match in each other start.
+        standard_errors: Each source's typical standard error. The source's own spread is 1.
+        support_frequency: The share of all starts in which each entry is in the support.
+        explained: The share of each variable's variance that each source explains.
+        directions: 1 where the variable rises with the source, −1 where it falls, and 0 where it
+            does both or is not driven.
+        is_linear: Whether the kept mixing is linear.
+        held_out_fit: The log-likelihood of a held-out, standardised row if the variables are
+            "unrelated", under a "linear" mixing and, if one was tried, under a "nonlinear" one.
+        counts: The numbers of sources that were tried; none if the number was given.
+        count_fits: The held-out log-likelihood of a row with each of those.
+        warnings: What casts doubt on the whole fit.
+        notes: What was done about constant or derived columns and wild values.
+    """
+
+    verdicts: list[str]
+    reasons: list[str]
+    groups: list[list[str]]
+    stability: Float[NDArray, "start source"]
+    standard_errors: Float[NDArray, " source"]
+    support_frequency: Float[NDArray, "variable source"]
+    explained: Float[NDArray, "variable source"]
+    directions: Int[NDArray, "variable source"]
+    is_linear: bool
+    held_out_fit: dict[str, float]
+    counts: Int[NDArray, " count"]
+    count_fits: Float[NDArray, " count"]
+    warnings: list[str]
+    notes: list[str]

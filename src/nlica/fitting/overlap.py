@@ -1,0 +1,59 @@
+"""Which sources a fitted support tells apart, and the groups that it leaves together."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse.csgraph import connected_components
+from scipy.special import erf
+from scipy.stats import binom
+
+from nlica.jacobian.sparsity import SUPPORT_THRESHOLD
+
+ABSENT = 0.06  # an influence between this and the support's threshold proves nothing either way
+CHANCE = 0.05
+LEANING = 0.3
+
+
+def told_apart(strengths: NDArray, n_rows: int, *, is_linear: bool) -> NDArray:
+    """For each two sources, whether each drives a variable that the other leaves alone."""
+    drives = (strengths > SUPPORT_THRESHOLD).astype(float)
+    alone = drives.T @ (strengths < ABSENT)
+    is_apart = (alone > 0) & (alone.T > 0)
+    if is_linear:  # a rotation can always put one zero in a dense pair, and luck adds more
+        zeros, leanings = _chance_of_zeros(strengths, n_rows), _chance_of_leanings(strengths)
+        is_apart &= (np.minimum(zeros, leanings) < CHANCE) | (drives.T @ drives == 0)
+    return is_apart | np.eye(len(is_apart), dtype=bool)
+
+
+def _chance_of_zeros(strengths: NDArray, n_rows: int) -> NDArray:
+    """That each pair of dense columns would have so many loadings within sampling error of 0."""
+    zero = np.clip(3 / np.sqrt(n_rows), 0.02, ABSENT)
+    drives = (strengths > SUPPORT_THRESHOLD).astype(float)
+    spread = np.sqrt((strengths**2).mean(axis=1, keepdims=True)) + 1e-9
+    luck = (drives * erf(zero / (spread * np.sqrt(2)))).sum(axis=0)
+    union = drives.sum(axis=0)[:, None] + drives.sum(axis=0) - drives.T @ drives
+    hits = drives.T @ (strengths < zero)
+    return _chance(hits + hits.T, union, (luck[:, None] + luck) / np.maximum(union, 1))
+
+
+def _chance_of_leanings(strengths: NDArray) -> NDArray:
+    """That so many of their variables would lean this far towards one of the two."""
+    drives = strengths > 2 * SUPPORT_THRESHOLD
+    scaled = strengths / np.maximum(np.sqrt((strengths**2).mean(axis=0)), 1e-9)
+    is_either = drives[:, :, None] | drives[:, None]
+    hits = (drives[:, :, None] & (scaled[:, None] < LEANING * scaled[:, :, None])).sum(axis=0)
+    return _chance(hits + hits.T, is_either.sum(axis=0), np.arctan(LEANING) / (np.pi / 4))
+
+
+def _chance(hits: NDArray, n_variables: NDArray, luck: NDArray | float) -> NDArray:
+    """The rotation may have spent its freedom on any one of the variables."""
+    trials = np.maximum(n_variables, 1)
+    return trials * binom.sf(hits - 2, trials - 1, np.minimum(luck, 0.5))
+
+
+def groups(is_apart: NDArray, members: NDArray) -> list[NDArray]:
+    """The sets of two or more `members` that are linked by not being told apart."""
+    if not len(members):
+        return []
+    count, labels = connected_components(~is_apart[np.ix_(members, members)], directed=False)
+    found = [members[labels == label] for label in range(count)]
+    return [group for group in found if len(group) > 1]

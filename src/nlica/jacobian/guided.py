@@ -1,0 +1,62 @@
+"""The sparsest rotation that respects what is known of the support."""
+
+import numpy as np
+from jaxtyping import Float
+from numpy.typing import NDArray
+from scipy.optimize import linear_sum_assignment, minimize
+from scipy.stats import ortho_group
+
+from nlica.jacobian.rotation import sparse_rotation
+
+FORBIDDEN_WEIGHT = 5.0  # against 1 for an unknown entry
+REQUIRED_WEIGHT = -0.1
+SOFTNESS = (0.5, 0.15, 0.05)
+RANDOM_STARTS = 4
+
+
+def guided_rotation(
+    moments: Float[NDArray, "variable source source"],
+    known: Float[NDArray, "variable source"],
+    rng: np.random.Generator,
+) -> Float[NDArray, "source source"]:
+    """As `sparse_rotation`, with columns in the order of `known`: 1, 0, or NaN for unknown."""
+    weights = np.select([known == 0, known == 1], [FORBIDDEN_WEIGHT, REQUIRED_WEIGHT], 1.0)
+    sparsest = sparse_rotation(moments, rng)
+    costs = np.log1p(_squares(moments, sparsest) / SOFTNESS[-1] ** 2).T @ weights
+    sparsest = sparsest[:, linear_sum_assignment(costs.T)[1]]
+    if len(sparsest) < 2:
+        return sparsest
+    results = [_descend(moments, weights, sparsest, SOFTNESS[-1:])]
+    for _ in range(RANDOM_STARTS):
+        start = ortho_group.rvs(len(sparsest), random_state=rng)
+        results.append(_descend(moments, weights, start, SOFTNESS))
+    return min(results, key=lambda result: result[0])[1]
+
+
+def _squares(moments: NDArray, rotation: NDArray) -> NDArray:
+    return (moments @ rotation * rotation).sum(axis=1)
+
+
+def _descend(
+    moments: NDArray, weights: NDArray, rotation: NDArray, softness: tuple[float, ...]
+) -> tuple[float, NDArray]:
+    """Minimise over Cayley's transform, `R (I − A)⁻¹ (I + A)` with A skew."""
+    identity = np.eye(len(rotation))
+
+    def turned(flat: NDArray) -> tuple[NDArray, NDArray]:
+        square = flat.reshape(identity.shape)
+        inverse = np.linalg.inv(identity - square + square.T)
+        return rotation @ (2 * inverse - identity), inverse
+
+    def cost_and_gradient(flat: NDArray, epsilon: float) -> tuple[float, NDArray]:
+        turn, inverse = turned(flat)
+        softened = _squares(moments, turn) + epsilon**2
+        by_turn = 2 * (moments @ turn * (weights / softened)[:, None]).sum(axis=0)
+        by_skew = 2 * inverse.T @ rotation.T @ by_turn @ inverse.T
+        return (weights * np.log(softened)).sum(), (by_skew - by_skew.T).ravel()
+
+    for epsilon in softness:
+        start = np.zeros(identity.size)
+        best = minimize(cost_and_gradient, start, (epsilon,), "L-BFGS-B", jac=True)
+        rotation = turned(best.x)[0]
+    return best.fun, rotation
