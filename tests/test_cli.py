@@ -90,7 +90,39 @@ def test_fit_writes_and_prints_what_the_estimator_finds(table, brief_estimator, 
     assert summary["score"] == pytest.approx(model.score(table), abs=1e-3)
     printed = [set(line.split(", ")) for line in re.findall(r"s\d drives (.+)", out)]
     assert printed == [set(table.columns[driven]) or {"no variable"} for driven in model.support_.T]
-    assert err == ""
+    assert re.findall(r"^  (\w+): ", out, re.MULTILINE) == model.diagnostics_.verdicts
+    assert [source["reason"] for source in summary["sources"]] == model.diagnostics_.reasons
+    pd.testing.assert_frame_equal(
+        pd.read_csv("out/rows.csv"), model.row_diagnostics(table), check_dtype=False, atol=1e-3
+    )
+    assert err == "".join(f"warning: {text}\n" for text in model.diagnostics_.warnings)
+
+
+@pytest.fixture
+def linear_table():
+    data = nlica.datasets.make_linear_mixture(2, 8, n_rows=600, noise=0.1, random_state=0)
+    pd.DataFrame(data.table, columns=list("abcdefgh")).to_csv("table.csv", index=False)
+    return data
+
+
+@pytest.mark.usefixtures("linear_table")
+def test_fit_counts_the_sources_and_keeps_the_evidence():
+    main(["fit", "table.csv", "--out", "out"])
+    summary = json.loads(Path("out/summary.json").read_bytes())
+    fits = {one["n_sources"]: one["held_out_fit"] for one in summary["count_evidence"]}
+    assert (summary["n_sources"], summary["mixing"]) == (2, "linear")
+    assert fits[0] < fits[1] < fits[2] == pytest.approx(fits[3], abs=0.1)
+
+
+def test_a_known_support_names_and_orders_the_sources(linear_table):
+    known = pd.DataFrame(linear_table.support.astype(int), list("abcdefgh"), ["wind", "sun"])
+    known.iloc[::-1].mask(np.eye(8, 2, dtype=bool)).to_csv("known.csv", index_label="variable")
+    main(["fit", "table.csv", "--support", "known.csv", "--out", "out"])
+    sources = pd.read_csv("out/sources.csv")
+    assert list(sources) == ["wind", "sun"]
+    assert (
+        sources.corrwith(pd.DataFrame(linear_table.sources, columns=known.columns)) ** 2 > 0.98
+    ).all()
 
 
 @pytest.mark.usefixtures("brief_estimator")
@@ -105,7 +137,8 @@ def test_demo_prints_our_score_beside_the_floors(capsys):
     ("command", "cause"),
     [
         ("fit absent.csv -n 3 --out out", "absent.csv"),
-        ("fit table.csv --out out", "--n-sources"),
+        ("fit table.csv -n many --out out", "or auto"),
+        (f"{FIT} --support absent.csv", "absent.csv"),
         ("fit table.csv -n 0 --out out", "-n"),
         ("fit table.csv -n 7 --out out", "variables"),
         ("fit table.csv -n 3 --out table.csv/out", "table.csv is not a folder"),

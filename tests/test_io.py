@@ -1,8 +1,6 @@
 import errno
-import json
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -11,7 +9,6 @@ from hypothesis.extra.numpy import arrays
 
 from nlica import InputError
 from nlica.io.folders import check_folder, write_files
-from nlica.io.results import Results, render_results
 from nlica.io.tables import read_table
 
 
@@ -49,7 +46,6 @@ def test_spaces_and_blank_lines_are_ignored(tmp_path):
         (b"a,b,a\n1,2,3\n", "2 columns are named 'a'"),
         (b"a,b\n1,2,3\n4,5,6\n", "2 column names but line 2 has 3"),
         (b"a,b\n1,2\n\n3\n", "2 column names but line 4 has 1"),
-        (b"a,b\n1,2\n3,\n", "column 'b' has a gap on line 3"),
         (b"a,b\n1,2\n-inf,4\n", "column 'a' has '-inf', not a finite number, on line 3"),
         (b"a,b\n1,NaN\n", "column 'b' has 'NaN'"),
         (b"a,b\n1,off\n", "column 'b' has 'off'"),
@@ -101,14 +97,3 @@ def test_a_folder_in_place_of_a_result_is_refused_even_by_force(tmp_path):
     (tmp_path / "a").mkdir()
     with pytest.raises(InputError, match="is a folder"):
         check_folder(tmp_path, ["a"], force=True)
-
-
-def test_results_list_the_supported_variables_strongest_first():
-    influence = pd.DataFrame({"s1": [0.5, 0.0, 2.0], "s2": [0.0, 0.05, 0.0]}, ["a", "b", "°C"])
-    sources = pd.DataFrame(np.eye(2), columns=influence.columns)
-    files = render_results(Results(sources, influence, influence > 0.1, score=-1.5, seed=7))
-    assert files["support.csv"].decode().split() == ["variable,s1,s2", "a,1,0", "b,0,0", "°C,1,0"]
-    assert json.loads(files["summary.json"])["sources"] == [
-        {"name": "s1", "drives": ["°C", "a"]},
-        {"name": "s2", "drives": []},
-    ]

@@ -1,66 +1,60 @@
 """`nlica fit`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-from cyclopts import Parameter, validators
+from cyclopts import Parameter
 
-from nlica.cli.model import Seed, make_model
+from nlica.cli.answer import print_answer
+from nlica.cli.model import Seed, enable_compilation_cache, make_model
 from nlica.errors import InputError
 
-if TYPE_CHECKING:
-    import pandas as pd
 
-    from nlica.io.results import Results
+def _check_count(_type: type, value: str) -> None:
+    if value != "auto" and not (value.isdecimal() and int(value) > 0):
+        raise ValueError("Must be a whole number of at least 1, or auto.")
 
 
 def fit(
     file: Path,
     /,
     *,
-    n_sources: Annotated[int, Parameter(alias="-n", validator=validators.Number(gte=1))],
+    n_sources: Annotated[str, Parameter(alias="-n", validator=_check_count)] = "auto",
     out: Path,
+    support: Path | None = None,
     seed: Seed = 0,
     force: bool = False,
 ) -> None:
-    """Find the sources behind a table, and the variables that each one drives.
+    """Find the sources behind a table, the variables that each drives, and which to trust.
 
     Args:
         file: A CSV file: one line of column names, then rows of numbers.
-        n_sources: How many sources to look for.
-        out: The folder for sources.csv, influence.csv, support.csv and summary.json.
+        n_sources: How many sources to look for; auto lets held-out rows decide.
+        out: The folder for the results.
+        support: What you already know: a row for each variable, a column for each source, and in
+            each cell 1 (drives), 0 (does not) or a blank (unknown).
         seed: The same seed gives the same result.
         force: Replace earlier results in that folder.
     """
+    enable_compilation_cache()
     from nlica.io.folders import check_folder, write_files
     from nlica.io.results import RESULT_FILES, render_results
+    from nlica.io.summary import summarise
+    from nlica.io.supports import read_support
     from nlica.io.tables import read_table
 
     table = read_table(file)
-    if file.resolve() in (out.resolve() / name for name in RESULT_FILES):
-        raise InputError(f"The results would replace the table {file}: choose another --out.")
+    known = read_support(support, allow_unknown=True) if support else None
+    for given in filter(None, (file, support)):
+        if given.resolve() in (out.resolve() / name for name in RESULT_FILES):
+            raise InputError(f"The results would replace the table {given}: choose another --out.")
     check_folder(out, RESULT_FILES, force=force)
 
-    results = _find_sources(table, n_sources, seed)
-    write_files(out, render_results(results), force=force)
+    model = make_model(None if n_sources == "auto" else int(n_sources), seed)
+    model.set_params(support=known).fit(table)
+    summary = summarise(model, table)
+    write_files(out, render_results(model, table, summary), force=force)
 
     print(f"Fitted {len(table):,} rows of {len(table.columns)} variables.")
-    for source, variables in results.drives().items():
-        print(f"{source} drives {', '.join(variables) or 'no variable'}")
-    print(f"The results are in {out}")
-
-
-def _find_sources(table: "pd.DataFrame", n_sources: int, seed: int) -> "Results":
-    import pandas as pd
-
-    from nlica.io.results import Results
-
-    model = make_model(n_sources, seed).fit(table)
-    names = model.get_feature_names_out()
-    return Results(
-        sources=pd.DataFrame(model.transform(table), table.index, names),
-        influence=pd.DataFrame(model.influence_, table.columns, names),
-        support=pd.DataFrame(model.support_, table.columns, names),
-        score=float(model.score(table)),
-        seed=seed,
-    )
+    print_answer(summary)
+    print(f"\nThe results are in {out}")

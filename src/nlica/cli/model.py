@@ -13,12 +13,12 @@ if TYPE_CHECKING:
 Seed = Annotated[int, Parameter(validator=validators.Number(gte=0, lt=2**32))]
 
 
-def make_model(n_sources: int, seed: int) -> "SparseICA":
+def make_model(n_sources: int | None, seed: int) -> "SparseICA":
     """An estimator that shows its progress on a terminal only."""
     enable_compilation_cache()
     from nlica.estimators.sparse import SparseICA
 
-    return SparseICA(n_components=n_sources, verbose=sys.stderr.isatty(), random_state=seed)
+    return SparseICA(n_sources or "auto", verbose=sys.stderr.isatty(), random_state=seed)
 
 
 def enable_compilation_cache() -> None:

@@ -60,11 +60,11 @@ def _parse_row(cells: list[str], names: list[str], line: int) -> np.ndarray:
     if len(cells) != len(names):
         raise InputError(f"there are {len(names)} column names but line {line} has {len(cells)}")
     row = np.array([_to_number(cell) for cell in cells])
-    finite = np.isfinite(row)
+    finite = np.isfinite(row) | np.array([not cell.strip() for cell in cells])
     if not finite.all():
         column = finite.argmin()
         cell = cells[column].strip()
-        content = f"{cell[:40]!r}, not a finite number," if cell else "a gap"
+        content = f"{cell[:40]!r}, not a finite number,"
         raise InputError(f"column {names[column]!r} has {content} on line {line}")
     return row
 
