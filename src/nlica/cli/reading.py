@@ -1,0 +1,62 @@
+"""The options of every command that reads a table, and its account of what it read."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_NAMES_SHOWN = 8
+Names = Annotated[tuple[str, ...], Parameter(negative=(), allow_leading_hyphen=True)]
+
+
+@Parameter(name="*", group="Reading the table")
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """How to read a table.
+
+    Args:
+        sheet: The sheet of a workbook: its name, or its number counted from 1.
+        missing: One more spelling of a missing value, such as -99. Repeat it for several.
+        id: Columns that identify a row and are not fitted, separated by commas.
+        columns: Read only these columns as variables, separated by commas.
+        exclude: Columns to leave out, separated by commas.
+    """
+
+    sheet: str | None = None
+    missing: Names = ()
+    id: Names = ()
+    columns: Names = ()
+    exclude: Names = ()
+
+    def keywords(self) -> dict[str, Any]:
+        """The keyword arguments of `read_table`, which splits the names at their commas."""
+        return {
+            "sheet": self.sheet,
+            "missing": self.missing,
+            "ids": self.id or None,
+            "columns": self.columns or None,
+            "exclude": self.exclude,
+        }
+
+
+def describe(table: "pd.DataFrame") -> list[str]:
+    """What was read, what was set aside and why, and the reader's other decisions."""
+    rows, variables = table.shape
+    lines = [f"Read {_count(rows, 'row')} of {_count(variables, 'variable')}."]
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in table.attrs.get("set_aside", {}).items():
+        by_reason.setdefault(reason, []).append(name)
+    lines += [f"Set aside {_list(names)}: {reason}." for reason, names in by_reason.items()]
+    return lines + list(table.attrs.get("notes", []))
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _list(names: list[str]) -> str:
+    shown, rest = ", ".join(map(repr, names[:MAX_NAMES_SHOWN])), len(names) - MAX_NAMES_SHOWN
+    return f"{shown} and {rest:,} more" if rest > 0 else shown
