@@ -56,15 +56,16 @@ def _totals(table: NDArray, scale: NDArray, columns: list[int], least_kept: int)
 
 
 def _relations(covariance: NDArray, columns: list[int]) -> Recipes:
-    """Each column that is an exact blend of earlier ones."""
-    kept: list[int] = []
+    """Each column that is an exact blend of earlier ones, by Gram-Schmidt."""
+    basis = np.zeros_like(covariance)  # its rows are blends of unit variance, uncorrelated
     relations: Recipes = {}
     for column in columns:
-        slopes = np.linalg.solve(covariance[np.ix_(kept, kept)], covariance[kept, column])
-        if covariance[column, column] - slopes @ covariance[kept, column] > TOLERANCE**2:
-            kept.append(column)
+        overlaps = basis @ covariance[column]
+        weights, left = overlaps @ basis, covariance[column, column] - overlaps @ overlaps
+        if left > TOLERANCE**2:
+            basis[column] = (np.eye(1, len(weights), column)[0] - weights) / np.sqrt(left)
         else:
-            relations[column] = np.bincount(np.array(kept, int), slopes, len(covariance))
+            relations[column] = weights
     return relations
 
 

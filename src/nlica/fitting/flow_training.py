@@ -105,7 +105,7 @@ def _batches(table: NDArray, batch_size: int, rng: np.random.Generator) -> Itera
             queue = np.append(queue, rng.permutation(n_rows))
         rows, queue = queue[:size], queue[size:]
         noise = INPUT_NOISE * rng.standard_normal((n_variables, size), np.float32)
-        yield Batch(noise + table[rows].T, rng.gumbel(size=n_variables).astype(np.float32))
+        yield Batch(noise + table[rows].T, np.asarray(rng.gumbel(size=n_variables), np.float32))
 
 
 @partial(jax.jit, static_argnames="penalty")

@@ -129,7 +129,7 @@ class CouplingFlow(eqx.Module):
             )
             return values, terms.sum(axis=0)
         stacked, structure = jax.tree.flatten(self.blocks)
-        blocks = [structure.unflatten(leaves) for leaves in zip(*stacked, strict=True)]
+        blocks = [jax.tree.unflatten(structure, leaves) for leaves in zip(*stacked, strict=True)]
         total = 0
         for block in reversed(blocks) if reverse else blocks:
             values, term = apply(block, values)
