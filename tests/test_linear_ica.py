@@ -34,3 +34,11 @@ def test_it_separates_gaussian_sources_and_finds_the_matrix(sources, table):
 def test_too_few_iterations_get_a_warning(table):
     with pytest.warns(ConvergenceWarning):
         nlica.LinearSparseICA(3, max_iter=1).fit(table)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_it_finds_the_narrow_basin_of_a_mostly_full_matrix(seed):
+    data = nlica.datasets.make_linear_mixture(3, n_rows=2000, noise=0.02, random_state=seed)
+    assert (
+        mcc(data.sources, nlica.LinearSparseICA(3, random_state=0).fit_transform(data.table)) > 0.99
+    )

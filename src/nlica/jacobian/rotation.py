@@ -9,6 +9,9 @@ from scipy.stats import ortho_group
 
 SOFTNESS = (0.3, 0.1, 0.03)
 MAX_SWEEPS = 12
+FEW_SOURCES = 8
+DIRECTIONS = 48
+REWEIGHTINGS = 6
 # A quarter turn only swaps two sources, so these angles cover every distinct plane rotation.
 COARSE_ANGLES = np.arange(-6, 6) * np.pi / 24
 REFINEMENTS = np.pi / 24 / 3.0 ** np.arange(1, 5)
@@ -45,9 +48,31 @@ def sparse_rotation(
     starts = [np.eye(n_sources)]
     starts += [ortho_group.rvs(n_sources, random_state=rng) for _ in range(n_starts - 1)]
     rotations = [_descend(moments, starts[0], softness[-1:])]
+    if n_sources <= FEW_SOURCES:
+        rotations.append(_descend(moments, _column_by_column(moments, rng), softness[-1:]))
     for index, start in enumerate(starts):
         rotations.append(_descend(moments, start, softness[index % len(softness) :]))
     return min(rotations, key=lambda turn: density(turn.T @ moments @ turn, softness[-1]))
+
+
+def _column_by_column(moments: NDArray, rng: np.random.Generator) -> NDArray:
+    """Take the direction that moves the fewest variables, then the same among what is left.
+
+    With few sources most entries are in use, and the true basin is too narrow for a random start.
+    """
+    rest, columns = np.eye(moments.shape[-1]), []
+    while rest.shape[1] > 1:
+        own = rest.T @ moments @ rest
+        directions = rng.normal(size=(DIRECTIONS, rest.shape[1]))
+        directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+        for _ in range(REWEIGHTINGS):
+            squares = (own @ directions.T * directions.T).sum(axis=1).T + SOFTNESS[-1] ** 2
+            axes = np.linalg.eigh(np.tensordot(1 / squares, own, 1))[1]
+            directions = axes[:, :, 0]
+        best = axes[np.log(squares).sum(axis=1).argmin()]
+        columns.append(rest @ best[:, 0])
+        rest = rest @ best[:, 1:]
+    return np.column_stack([*columns, rest])
 
 
 def _descend(moments: NDArray, rotation: NDArray, softness: Sequence[float]) -> NDArray:
