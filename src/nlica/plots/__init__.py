@@ -1,0 +1,7 @@
+"""Pictures of a fit. Each is drawn on the `ax` given, or on a new figure that suits it."""
+
+from nlica.plots.evidence import count_evidence, stability
+from nlica.plots.mixing import influence, responses
+from nlica.plots.rows import recovery, sources
+
+__all__ = ["count_evidence", "influence", "recovery", "responses", "sources", "stability"]

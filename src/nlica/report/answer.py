@@ -1,0 +1,72 @@
+"""The plain answer, arranged from a fit's summary."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+VERDICTS = ("reliable", "ambiguous", "unreliable")
+
+
+@dataclass(frozen=True)
+class Source:
+    """A source as a reader meets it.
+
+    Attributes:
+        share: Its share of the table's variation, in which every variable counts equally.
+        drives: The variables in its support, the best explained first.
+    """
+
+    name: str
+    verdict: str
+    reason: str
+    share: float
+    drives: list[dict[str, Any]]
+
+    @classmethod
+    def of(cls, source: dict[str, Any]) -> "Source":
+        share = fmean(variable["explained"] for variable in source["variables"])
+        drives = [variable for variable in source["variables"] if variable["direction"]]
+        drives.sort(key=lambda variable: -variable["explained"])
+        return cls(source["name"], source["verdict"], source["reason"], share, drives)
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What the page says before its pictures.
+
+    Attributes:
+        by_verdict: The names of the sources with each verdict that was given.
+        undriven: The variables that no source drives.
+        poorly_explained: The others of which less than half is explained, the least first.
+    """
+
+    sources: list[Source]
+    share: float
+    by_verdict: dict[str, list[str]]
+    undriven: list[str]
+    poorly_explained: list[str]
+
+    @classmethod
+    def of(cls, summary: dict[str, Any]) -> "Answer":
+        sources = [Source.of(source) for source in summary["sources"]]
+        named = {word: [s.name for s in sources if s.verdict == word] for word in VERDICTS}
+        driven = {variable["name"] for source in sources for variable in source.drives}
+        explained = _explained(summary)
+        least_first = sorted(explained, key=explained.__getitem__)
+        return cls(
+            sources=sources,
+            share=sum(source.share for source in sources),
+            by_verdict={word: names for word, names in named.items() if names},
+            undriven=[name for name in explained if name not in driven],
+            poorly_explained=[n for n in least_first if n in driven and explained[n] < 0.5],
+        )
+
+
+def _explained(summary: dict[str, Any]) -> dict[str, float]:
+    """The share of each variable that all the sources explain."""
+    shares: dict[str, float] = defaultdict(float)
+    for source in summary["sources"]:
+        for variable in source["variables"]:
+            shares[variable["name"]] += variable["explained"]
+    return shares

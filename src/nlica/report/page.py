@@ -1,0 +1,54 @@
+"""From a fit to the text of the page."""
+
+from typing import Any
+
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from numpy.typing import ArrayLike
+
+from nlica.estimators.mixing import MixingICA
+from nlica.report.answer import Answer
+from nlica.report.pictures import altered_names, draw_pictures
+
+
+def render_report(
+    model: MixingICA,
+    table: pd.DataFrame,
+    summary: dict[str, Any],
+    *,
+    title: str,
+    true_sources: ArrayLike | None = None,
+) -> str:
+    """One HTML page, with no script and nothing to fetch.
+
+    Args:
+        model: A fitted `SparseICA` or `LinearSparseICA`.
+        table: The table that it was fitted to.
+        summary: What `summarise` says of them, with any columns that were `"set_aside"`.
+        title: The page's heading, such as the file's name.
+        true_sources: A simulation's sources, (row, source), to compare with.
+    """
+    environment = Environment(
+        loader=PackageLoader("nlica.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(counted=_counted, percent=_percent)
+    return environment.get_template("report.html").render(
+        title=title,
+        summary=summary,
+        set_aside=summary.get("set_aside") or {},
+        answer=Answer.of(summary),
+        pictures=draw_pictures(model, table, true_sources),
+        altered_names=altered_names(model),
+    )
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _percent(share: float) -> str:
+    return "<1%" if share < 0.005 else ">99%" if share >= 0.995 else f"{share:.0%}"
