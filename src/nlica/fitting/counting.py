@@ -20,7 +20,7 @@ PATIENCE = 3
 LEAST_FACTOR_GAIN = 0.005  # nats a row
 # A spare source in a nonlinear mixing mends small faults of the others, and so always gains a
 # little. A real one must gain this many nats a row, and this share of the average source's gain.
-LEAST_GAIN = 0.08
+LEAST_GAIN = 0.05
 LEAST_SHARE = 0.15
 FULL = 0.7  # of the variables, from which a local dimension suggests a square mixing
 OUT_OF_USE = 0.9  # a posterior variance

@@ -10,8 +10,8 @@ from scipy.stats import ortho_group
 SOFTNESS = (0.3, 0.1, 0.03)
 MAX_SWEEPS = 12
 FEW_SOURCES = 8
-DIRECTIONS = 48
-REWEIGHTINGS = 6
+TRIES = 96
+REWEIGHTINGS = 5
 # A quarter turn only swaps two sources, so these angles cover every distinct plane rotation.
 COARSE_ANGLES = np.arange(-6, 6) * np.pi / 24
 REFINEMENTS = np.pi / 24 / 3.0 ** np.arange(1, 5)
@@ -56,23 +56,22 @@ def sparse_rotation(
 
 
 def _column_by_column(moments: NDArray, rng: np.random.Generator) -> NDArray:
-    """Take the direction that moves the fewest variables, then the same among what is left.
+    """The best of many rotations whose columns are chosen in turn, each to spare some variables.
 
     With few sources most entries are in use, and the true basin is too narrow for a random start.
     """
-    rest, columns = np.eye(moments.shape[-1]), []
-    while rest.shape[1] > 1:
-        own = rest.T @ moments @ rest
-        directions = rng.normal(size=(DIRECTIONS, rest.shape[1]))
-        directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    n_sources = moments.shape[-1]
+    turns = np.tile(np.eye(n_sources), (TRIES, 1, 1))
+    for column in range(n_sources - 1):
+        rest = turns[:, :, column:]
+        directions = rest @ rng.normal(size=(TRIES, n_sources - column, 1)) / np.sqrt(n_sources)
         for _ in range(REWEIGHTINGS):
-            squares = (own @ directions.T * directions.T).sum(axis=1).T + SOFTNESS[-1] ** 2
-            axes = np.linalg.eigh(np.tensordot(1 / squares, own, 1))[1]
-            directions = axes[:, :, 0]
-        best = axes[np.log(squares).sum(axis=1).argmin()]
-        columns.append(rest @ best[:, 0])
-        rest = rest @ best[:, 1:]
-    return np.column_stack([*columns, rest])
+            squares = np.tensordot(directions * directions.mT, moments, ([1, 2], [1, 2]))
+            blend = np.tensordot(1 / (squares + SOFTNESS[-1] ** 2), moments, 1)
+            axes = rest @ np.linalg.eigh(rest.mT @ blend @ rest)[1]
+            directions = axes[:, :, :1]
+        turns[:, :, column:] = axes
+    return min(turns, key=lambda turn: density(turn.T @ moments @ turn, SOFTNESS[-1]))
 
 
 def _descend(moments: NDArray, rotation: NDArray, softness: Sequence[float]) -> NDArray:
