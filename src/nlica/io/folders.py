@@ -1,38 +1,75 @@
 """An output folder that never holds a half-written file, nor loses a result by accident."""
 
 import os
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 
 from nlica.errors import InputError
 
+Content = bytes | Iterable[bytes]  # whole, or in pieces that are made as they are written
 
-def check_folder(folder: Path, names: Collection[str], *, force: bool) -> None:
-    """Refuse a folder that these files could not be written to. Creates nothing."""
+
+def check_folder(
+    folder: Path, names: Collection[str], *, force: bool, inputs: Collection[Path] = ()
+) -> None:
+    """Refuse a folder that these files could not be written to. Creates nothing.
+
+    Not even `force` lets one of the files replace one of the `inputs`.
+    """
     with _explain_failure(folder):
         nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
         if not nearest.is_dir():
             raise InputError(f"Cannot write to {folder}: {nearest} is not a folder.")
         TemporaryFile(dir=nearest).close()
-        for path in (folder / name for name in names):
+        taken = [folder / name for name in names if (folder / name).exists()]
+        for given in filter(Path.exists, inputs):
+            if any(map(given.samefile, taken)):
+                raise InputError(f"The results would replace {given}: choose another --out.")
+        for path in taken:
             if path.is_dir():
                 raise InputError(f"Cannot write to {folder}: {path} is a folder.")
-            if path.exists() and not force:
+            if not path.is_file():  # moving a file onto a device or a pipe would destroy it
+                raise InputError(f"Cannot write to {folder}: {path} is not an ordinary file.")
+            if not force:
                 raise InputError(f"{path} already exists: pass --force to replace it.")
 
 
-def write_files(folder: Path, files: Mapping[str, bytes], *, force: bool) -> None:
-    """Write every file aside first, so that a full disk leaves earlier results as they were."""
+def write_files(folder: Path, files: Mapping[str, Content], *, force: bool) -> None:
+    """Write every file aside first, so that a failure leaves earlier results as they were."""
     check_folder(folder, files, force=force)
-    with _explain_failure(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=folder, prefix=".nlica-") as staging:
-            for name, content in files.items():
-                Path(staging, name).write_bytes(content)
-            for name in files:
-                Path(staging, name).replace(folder / name)
+    with (
+        _explain_failure(folder),
+        _created(folder),
+        TemporaryDirectory(dir=folder, prefix=".nlica-") as staging,
+    ):
+        for name, content in files.items():
+            _write(Path(staging, name), content)
+        for name in files:
+            Path(staging, name).replace(folder / name)
+
+
+def _write(path: Path, content: Content) -> None:
+    if isinstance(content, bytes):
+        path.write_bytes(content)
+    else:
+        with path.open("wb") as file:
+            file.writelines(content)
+
+
+@contextmanager
+def _created(folder: Path) -> Iterator[None]:
+    """Make the folder, and take it away again if nothing comes of it."""
+    new = [path for path in (folder, *folder.parents) if not path.exists()]
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        yield
+    except BaseException:
+        with suppress(OSError):
+            for path in new:
+                path.rmdir()
+        raise
 
 
 @contextmanager
