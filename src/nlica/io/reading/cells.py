@@ -1,0 +1,65 @@
+"""What one cell holds: a number, a gap or a word."""
+
+import math
+import re
+from collections.abc import Collection
+from functools import lru_cache
+
+COMMON_MISSING = ("", "NA", "NaN", "nan", "N/A", "n/a", "#N/A", "NULL", "null", "None", "?", "-")
+_OTHER_MISSING = ("<na>", "n.a.", "-nan", "#na", "missing", ".", "--", "---", "\u2013", "\u2014")
+_MISSING = {spelling.lower() for spelling in COMMON_MISSING + _OTHER_MISSING}
+OTHER_MARK = {".": ",", ",": "."}
+_SPACERS = " \u00a0\u202f\u2009'\u2019"
+
+
+def _number_pattern(decimal: str) -> re.Pattern[str]:
+    grouped = rf"[1-9][0-9]{{0,2}}(?:[{OTHER_MARK[decimal]}{_SPACERS}][0-9]{{3}})+"
+    digits = rf"(?:(?:[0-9]+|{grouped})(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)"
+    return re.compile(rf"[-+\u2212]?{digits}(?:[eE][-+\u2212]?[0-9]+)?")
+
+
+_NUMBER = {mark: _number_pattern(mark) for mark in OTHER_MARK}
+_TO_PYTHON = {
+    mark: str.maketrans(f"{mark}\u2212", ".-", other + _SPACERS)
+    for mark, other in OTHER_MARK.items()
+}
+_DOUBTFUL = re.compile(r"[-+\u2212]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_DECORATED = re.compile(
+    r"[<>~≤≥]?\s*[-+(]?[$€£¥]?\s*-?\d[\d.,]*\)?\s*(?:[%‰$€£]|°[CF]?)?"
+    r"|[-+]?\d+(?:[.,]\d+ ?| )[^\W\d]{1,4}(?:/\w+)?|[-+]?(?i:inf|infinity)"
+)
+_DOTTED_DATE = re.compile(r"\d+\.\d+\.[\d.]+")
+
+
+def is_missing(cell: str, extra: Collection[str] = ()) -> bool:
+    return cell.lower() in _MISSING or cell in extra
+
+
+@lru_cache(maxsize=1 << 17)
+def decimal_marks(cell: str) -> str:
+    """The decimal marks with which this cell would be a number."""
+    return "".join(mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(cell))
+
+
+def is_number(cell: str) -> bool:
+    return bool(decimal_marks(cell))
+
+
+def is_quantity(cell: str) -> bool:
+    """Whether it is meant as a measurement, even if it is no number: 12%, <0.1, 3.5 kg."""
+    return is_number(cell) or bool(_DECORATED.fullmatch(cell) and not _DOTTED_DATE.fullmatch(cell))
+
+
+def is_doubtful(cell: str) -> bool:
+    """Whether its one mark could separate thousands or decimals, as in 1,234."""
+    return bool(_DOUBTFUL.fullmatch(cell))
+
+
+def to_number(cell: str, decimal: str | None = None) -> float:
+    """The number in a cell, or NaN. With no mark given, a doubtful one is taken for decimal."""
+    if decimal is None:
+        marks = decimal_marks(cell)
+        decimal = marks if len(marks) == 1 else "," if "," in cell else "."
+    if not _NUMBER[decimal].fullmatch(cell):
+        return math.nan
+    return float(cell.translate(_TO_PYTHON[decimal]))

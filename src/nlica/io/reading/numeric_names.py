@@ -1,0 +1,45 @@
+"""Tell a header of numbers, such as wavelengths, from a first row of values."""
+
+import numpy as np
+
+from nlica.errors import InputError
+from nlica.io.reading.cells import to_number
+
+MIN_ROWS, ROWS_COMPARED = 5, 200
+
+
+def holds_numeric_names(number: int, cells: list[str], below: list[list[str]]) -> bool:
+    """Names run in order and are unlike the values below. One sign without the other is refused."""
+    first = np.array([to_number(cell) for cell in cells])
+    rest = np.array([[to_number(cell) for cell in row] for row in below[:ROWS_COMPARED]])
+    if not len(rest):
+        return False
+    known = np.isfinite(first) & np.isfinite(rest).any(axis=0)
+    first, rest = first[known], rest[:, known]
+    if len(set(first)) < max(len(first), 2):
+        return False
+    in_order = abs(np.sign(np.diff(first)).sum()) == len(first) - 1
+    counts_columns = np.array_equal(first, np.arange(len(first)))
+    unlike = _is_unlike(first, rest) & (len(rest) >= MIN_ROWS or counts_columns)
+    if in_order and unlike.mean() > 0.5 and (len(first) > 2 or counts_columns):
+        return True
+    is_scale = len(first) > 3 and _is_even(first) and not all(map(_is_even, rest))
+    if unlike.all() or is_scale:
+        raise InputError(
+            f"row {number} could hold either column names or values, "
+            "so put a line of names that begin with a letter in its place or above it"
+        )
+    return False
+
+
+def _is_unlike(first: np.ndarray, rest: np.ndarray) -> np.ndarray:
+    """For each column: far outside its range, or whole where the rest are fractions."""
+    low, high = np.nanmin(rest, axis=0), np.nanmax(rest, axis=0)
+    is_far = (first < low - 2 * (high - low)) | (first > high + 2 * (high - low))
+    is_fractional = (rest % 1 > 0).sum(axis=0) > 0.8 * np.isfinite(rest).sum(axis=0)
+    return is_far | (is_fractional & (first % 1 == 0).all())
+
+
+def _is_even(values: np.ndarray) -> bool:
+    steps = np.diff(values)
+    return bool(np.allclose(steps, steps[0], rtol=1e-6, atol=0))

@@ -1,0 +1,143 @@
+"""Delimited text, gzipped or not."""
+
+import csv
+import gzip
+import io
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO, cast
+
+import pandas as pd
+
+from nlica.errors import InputError
+from nlica.io.reading.cells import COMMON_MISSING
+from nlica.io.reading.dialect import NOT_TEXT, find_delimiter, find_encoding
+from nlica.io.reading.grid import Body, Grid, Row, frame_of, take_head
+
+
+class TextGrid(Grid):
+    delimiter: str
+
+    def __init__(self, path: Path, *, gzipped: bool) -> None:
+        self.path, self.gzipped = path, gzipped
+        with self._open_bytes() as file:
+            self.encoding = find_encoding(file)
+        with self._open() as file:
+            self.delimiter = find_delimiter(file)
+        self.head = take_head(self.rows())
+        if any("\0" in cell for row in self.head for cell in row.cells):
+            raise InputError(NOT_TEXT)
+        self.notes = ["Read the text as Windows-1252."] if self.encoding == "cp1252" else []
+
+    def rows(self) -> Iterator[Row]:
+        with self._open() as file:
+            for row in self._split(file, 1):
+                if any(row.cells) and not (row.number == 1 and row.cells[0].lower() == "sep="):
+                    yield row
+
+    def blocks(self, body: Body, block_rows: int) -> Iterator[pd.DataFrame]:
+        with self._open() as file:
+            unread = enumerate(islice(file, body.first_row - 1, None), body.first_row)
+            while numbered := list(islice(unread, block_rows)):
+                first, lines = numbered[0][0], [line for _, line in numbered]
+                block = self._parse_regular(lines, first, body)
+                if block is None:
+                    # A quoted cell may run on past the block's last line.
+                    rows = self._split(
+                        chain(lines, (line for _, line in unread)), first, len(lines)
+                    )
+                    block = frame_of((row for row in rows if any(row.cells)), body.width)
+                yield block
+
+    def is_longer_than(self, rows: int) -> bool:
+        least_bytes = sum(len(cell) + 1 for cell in self.head[-1].cells) * rows // 2
+        if self.path.stat().st_size * (10 if self.gzipped else 1) < least_bytes:
+            return False
+        with self._open() as file:
+            lines = (line for line in file if not line.isspace())
+            return next(islice(lines, rows + len(self.head), None), None) is not None
+
+    def _open_bytes(self) -> IO[bytes]:
+        return cast(IO[bytes], gzip.open(self.path)) if self.gzipped else self.path.open("rb")
+
+    def _open(self) -> IO[str]:
+        return io.TextIOWrapper(self._open_bytes(), self.encoding)
+
+    def _split(self, lines: Iterable[str], first: int, count: int | None = None) -> Iterator[Row]:
+        """The rows that start in the first `count` lines."""
+        if self.delimiter == " ":
+            lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+        reader = csv.reader(map(_defuse, lines), delimiter=self.delimiter, skipinitialspace=True)
+        while count is None or reader.line_num < count:
+            number = first + reader.line_num
+            try:
+                cells = next(reader, None)
+            except csv.Error as error:
+                raise InputError(f"a quotation mark in row {number} is never closed") from error
+            if cells is None:
+                return
+            self._check_quotes(cells, number)
+            yield Row(number, [cell.strip() for cell in cells])
+
+    def _check_quotes(self, cells: list[str], number: int) -> None:
+        """A stray quotation mark swallows the rows below it."""
+        for cell in cells:
+            if "\n" in cell and cell.count(self.delimiter) > cell.count(" ") + 2 * len(cells):
+                raise InputError(f"a quotation mark in row {number} is never closed")
+        if cells and cells[-1].endswith("\n") and self.delimiter in cells[-1]:
+            raise InputError(f"a quotation mark in row {number} is never closed")
+
+    def _parse_regular(self, lines: list[str], first: int, body: Body) -> pd.DataFrame | None:
+        """Parse at the speed of pandas, if each line is blank or one whole row."""
+        text = "".join(lines).encode()
+        if b"\0" in text or text.startswith(b"#") or (b"#" in text and b"\n#" in text):
+            return None
+        try:
+            block = self._read_csv(text, body)
+        except (pd.errors.ParserError, pd.errors.EmptyDataError):
+            return None
+        if block.shape != (len(lines), body.width):
+            return None
+        if any(_lost_its_text(column) for _, column in block.items()):
+            return None
+        block.index += first
+        # pandas fills a short row with gaps, so look again at each row that ends in one.
+        last, blank = block[body.width - 1], []
+        for number in block.index[last.isna() | (last == "")].tolist():
+            line = lines[number - first]
+            if not line.strip(f'{self.delimiter}" \t\n'):
+                blank.append(number)
+            elif self._count_cells(line) != body.width:
+                return None
+        return block.drop(index=blank) if blank else block
+
+    def _read_csv(self, text: bytes, body: Body) -> pd.DataFrame:
+        return pd.read_csv(
+            io.BytesIO(text),
+            sep=r"\s+" if self.delimiter == " " else self.delimiter,
+            header=None,
+            decimal=body.decimal,
+            dtype=dict.fromkeys(body.as_text, object),
+            na_values={k: COMMON_MISSING for k in range(body.width) if k not in body.as_text},
+            keep_default_na=False,
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            low_memory=False,
+        )
+
+    def _count_cells(self, line: str) -> int:
+        if self.delimiter == " " or '"' in line:
+            return len(next(self._split([line], 1)).cells)
+        return line.count(self.delimiter) + 1
+
+
+def _defuse(line: str) -> str:
+    """A lone quotation mark in a comment opens no cell."""
+    return line.replace('"', "") if line.startswith("# ") and line.count('"') % 2 else line
+
+
+def _lost_its_text(column: pd.Series) -> bool:
+    """Whether pandas made truth values or huge integers of it, which an error could not quote."""
+    kind = pd.api.types.infer_dtype(column) if column.dtype.kind not in "iuf" else "empty"
+    return kind not in ("string", "empty")
