@@ -34,5 +34,5 @@ def sized_axes(ax: Axes | None, width: float, height: float) -> Axes:
 def caption(ax: Axes, *lines: str) -> None:
     """Write under the axes, in lines no wider than they are."""
     inches = ax.bbox.width / ax.figure.dpi
-    width = max(int(0.85 * inches * CHARACTERS_PER_INCH), 24)
+    width = max(int(1.1 * inches * CHARACTERS_PER_INCH), 24)
     ax.set_xlabel("\n".join(textwrap.fill(line, width) for line in lines if line), size=FONT_SIZE)

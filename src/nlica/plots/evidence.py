@@ -27,7 +27,7 @@ def stability(model: Any, *, ax: Axes | None = None) -> Axes:
     names = zip(short_labels(model.get_feature_names_out()), diagnostics.verdicts, strict=True)
     labels = [f"{name}: {verdict}" for name, verdict in names]
     ax = sized_axes(ax, 5, 1 + len(labels) * (0.34 if len(labels) < 16 else 0.24))
-    starts, sources = np.indices(correlations.shape)
+    starts, sources = np.mgrid[: len(correlations), : len(labels)]
     heights = sources + 0.7 * ((starts + 0.5) / len(correlations) - 0.5)  # equal marks stay apart
     recurs = correlations >= RECURS
     ax.plot(correlations[recurs], heights[recurs], "o", color=BLUE, markersize=4)

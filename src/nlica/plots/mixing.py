@@ -14,7 +14,7 @@ from nlica.plots.labels import literal, short_labels
 from nlica.plots.selection import chosen_variables, require_fitted, thinned, variable_names
 
 MOST_NUMBERED_SOURCES = 12  # narrower cells have room for a sign alone
-SIGNS = {1: "+", -1: "−", 0: "±"}  # noqa: RUF001
+SIGNS = {1: "↑", -1: "↓", 0: "↕"}
 CURVE_POINTS = 25
 USUAL_RANGE = (2, 98)  # percentiles, which leave wild values out
 
@@ -31,15 +31,16 @@ def influence(
     """
     require_fitted(model)
     shown, note = chosen_variables(model, variables)
-    ax = _grid(model, shown, ax, row_height=0.19 if len(shown) > 15 else 0.3)
+    ax = _grid(model, shown, ax, row_height=0.2 if len(shown) > 15 else 0.3)
     darkest = max(1.0, model.influence_.max())
     n_rows, n_sources = len(shown), model.n_components_
     edges = np.arange(n_sources + 1) - 0.5, np.arange(n_rows + 1) - 0.5
     mesh = ax.pcolormesh(*edges, model.influence_[shown], cmap="Blues", vmin=0, vmax=darkest)
+    style = {"size": FONT_SIZE - 1, "in_layout": False, **literal(SIGNS.values())}
     for row, source in np.argwhere(model.support_[shown]):
         colour = "white" if model.influence_[shown[row], source] > 0.62 * darkest else "black"
         mark = _mark(model, shown[row], source)
-        ax.text(source, row, mark, color=colour, size=FONT_SIZE - 1, ha="center", va="center")
+        ax.text(source, row, mark, color=colour, ha="center", va="center", **style)
     bar = ax.figure.colorbar(mesh, ax=ax, fraction=0.05, pad=0.03, anchor=(0, 1), aspect=25)
     bar.set_label("influence", size=FONT_SIZE)
     bar.ax.tick_params(labelsize=FONT_SIZE - 1)
@@ -64,13 +65,13 @@ def responses(
     shown, note = chosen_variables(model, variables)
     curves = _response_curves(model, thinned(table, most=500)[0], shown)
     ax = _grid(model, shown, ax, row_height=0.33 if len(shown) > 15 else 0.5)
-    rows, sources = np.indices(curves.shape[:2])
+    rows, sources = np.mgrid[: len(shown), : model.n_components_]
     across = sources[..., None] + np.linspace(-0.4, 0.4, CURVE_POINTS)
     lines = np.stack([across, rows[..., None] - 0.85 * curves], axis=-1)  # the y axis points down
     is_driven = model.support_[shown]
     ax.add_collection(LineCollection(list(lines[is_driven]), colors=BLUE, linewidths=1.8))
     ax.add_collection(LineCollection(list(lines[~is_driven]), colors="#b5b5b5", linewidths=0.6))
-    caption(ax, "In each cell the source runs from low to high.", note)
+    caption(ax, "In each cell, the source rises to the right.", note)
     return ax
 
 
@@ -106,7 +107,8 @@ def _mark(model: Any, variable: int, source: int) -> str:
 def _response_curves(model: Any, rows: Any, shown: NDArray) -> NDArray:
     """(variable, source, point), centred, and in units of each variable's usual range."""
     sources = np.asarray(model.transform(rows))
-    sweeps = np.linspace(*np.percentile(sources, USUAL_RANGE, axis=0), CURVE_POINTS)
+    least, most = np.percentile(sources, USUAL_RANGE, axis=0)
+    sweeps = np.linspace(least, most, CURVE_POINTS)
     is_swept = np.eye(sources.shape[1], dtype=bool)
     points = np.where(is_swept[:, None], sweeps, np.median(sources, axis=0))
     values = np.asarray(model.inverse_transform(np.concatenate(points)))[:, shown]

@@ -5,7 +5,11 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
+from nlica.diagnostics.diagnose import NOTHING_SHARED
+from nlica.diagnostics.verdicts import MOST_STANDARD_ERROR, RECURS
+
 VERDICTS = ("reliable", "ambiguous", "unreliable")
+MAIN_SHARE = 0.25  # of what the source explains of its best-explained variable
 
 
 @dataclass(frozen=True)
@@ -15,6 +19,7 @@ class Source:
     Attributes:
         share: Its share of the table's variation, in which every variable counts equally.
         drives: The variables in its support, the best explained first.
+        recurs_but_noisy: Whether it recurs, although its value in a row is too uncertain to use.
     """
 
     name: str
@@ -22,13 +27,22 @@ class Source:
     reason: str
     share: float
     drives: list[dict[str, Any]]
+    recurs_but_noisy: bool
 
     @classmethod
     def of(cls, source: dict[str, Any]) -> "Source":
         share = fmean(variable["explained"] for variable in source["variables"])
         drives = [variable for variable in source["variables"] if variable["direction"]]
         drives.sort(key=lambda variable: -variable["explained"])
-        return cls(source["name"], source["verdict"], source["reason"], share, drives)
+        recurs = len(drives) > 1 and max(source["stability"], default=0) >= RECURS
+        is_noisy = source["standard_error"] > MOST_STANDARD_ERROR
+        name, verdict, reason = source["name"], source["verdict"], source["reason"]
+        return cls(name, verdict, reason, share, drives, recurs and is_noisy)
+
+    @property
+    def main_drives(self) -> list[dict[str, Any]]:
+        least = MAIN_SHARE * self.drives[0]["explained"] if self.drives else 0
+        return [variable for variable in self.drives if variable["explained"] >= least]
 
 
 @dataclass(frozen=True)
@@ -36,6 +50,7 @@ class Answer:
     """What the page says before its pictures.
 
     Attributes:
+        found_nothing: Whether the one source is only there because a model needs one.
         by_verdict: The names of the sources with each verdict that was given.
         undriven: The variables that no source drives.
         poorly_explained: The others of which less than half is explained, the least first.
@@ -43,6 +58,7 @@ class Answer:
 
     sources: list[Source]
     share: float
+    found_nothing: bool
     by_verdict: dict[str, list[str]]
     undriven: list[str]
     poorly_explained: list[str]
@@ -57,6 +73,7 @@ class Answer:
         return cls(
             sources=sources,
             share=sum(source.share for source in sources),
+            found_nothing=NOTHING_SHARED in summary["warnings"],
             by_verdict={word: names for word, names in named.items() if names},
             undriven=[name for name in explained if name not in driven],
             poorly_explained=[n for n in least_first if n in driven and explained[n] < 0.5],
