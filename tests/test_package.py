@@ -14,7 +14,7 @@ def test_help_imports_nothing_slow(arguments):
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "Usage: nlica" in done.stdout
     assert "nlica" in imported
-    assert not imported & {"jax", "sklearn", "pandas", "scipy", "numpy"}
+    assert not imported & {"jax", "sklearn", "pandas", "scipy", "numpy", "matplotlib"}
 
 
 def test_every_public_name_resolves_in_a_fresh_interpreter():

@@ -16,12 +16,16 @@ __all__ = [
     "check_span",
     "check_support",
     "datasets",
+    "load",
     "metrics",
+    "plots",
+    "read_table",
+    "save",
     "sparsest_rotation",
 ]
 
 # Loaded on first use: JAX and scikit-learn take seconds to import, and `--help` needs neither.
-_LAZY_MODULES = {"datasets", "metrics"}
+_LAZY_MODULES = {"datasets", "metrics", "plots"}
 _LAZY_NAMES = {
     "FlowICA": "nlica.estimators.flow",
     "LinearSparseICA": "nlica.estimators.linear",
@@ -30,11 +34,14 @@ _LAZY_NAMES = {
     "check_orthogonality": "nlica.identifiability.numerical",
     "check_span": "nlica.identifiability.numerical",
     "check_support": "nlica.identifiability.support",
+    "load": "nlica.io.models",
+    "read_table": "nlica.io.tables",
+    "save": "nlica.io.models",
     "sparsest_rotation": "nlica.estimators.rotation",
 }
 
 if TYPE_CHECKING:
-    from nlica import datasets, metrics
+    from nlica import datasets, metrics, plots
     from nlica.estimators.flow import FlowICA
     from nlica.estimators.linear import LinearSparseICA
     from nlica.estimators.orthogonal import OrthogonalICA
@@ -42,6 +49,8 @@ if TYPE_CHECKING:
     from nlica.estimators.sparse import SparseICA
     from nlica.identifiability.numerical import check_orthogonality, check_span
     from nlica.identifiability.support import check_support
+    from nlica.io.models import load, save
+    from nlica.io.tables import read_table
 
     __version__: str
 else:

@@ -1,5 +1,6 @@
 """The `nlica` command. Commands import what is slow only when run, so that `--help` is quick."""
 
+import io
 import sys
 import warnings
 from collections.abc import Sequence
@@ -10,8 +11,11 @@ from nlica.cli.check import check
 from nlica.cli.demo import demo
 from nlica.cli.fit import fit
 from nlica.cli.interrupt import prompt_interrupts
+from nlica.cli.remove import remove
 from nlica.cli.reproduce import reproduce
 from nlica.cli.simulate import simulate
+from nlica.cli.terminal import complain
+from nlica.cli.transform import transform
 from nlica.errors import FitError, InputError
 
 app = App(
@@ -23,6 +27,8 @@ app = App(
 )
 app.command(demo)
 app.command(fit)
+app.command(transform)
+app.command(remove)
 app.command(check)
 app.command(simulate)
 app.command(reproduce)
@@ -30,6 +36,8 @@ app.command(reproduce)
 
 def run() -> None:
     """The program's entry point."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a letter of some name
+        sys.stdout.reconfigure(errors="backslashreplace")
     with prompt_interrupts():
         main()
 
@@ -41,12 +49,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
             warnings.showwarning = _show_warning
             app(arguments, print_error=False, exit_on_error=False)
     except CycloptsError as error:
-        print(f"error: {error}", file=sys.stderr)
+        complain(*f"error: {error}".split("\n"))
         sys.exit(2)
     except (InputError, FitError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        complain(f"error: {error}")
         sys.exit(1)
 
 
 def _show_warning(message: Warning | str, *_origin: object, **_options: object) -> None:
-    print(f"warning: {message}", file=sys.stderr)
+    complain(f"warning: {message}")

@@ -1,17 +1,22 @@
 """A fit's answer, as the commands print it."""
 
-import sys
+from pathlib import Path
 from typing import Any
+
+from nlica.cli.terminal import complain, say
 
 
 def print_answer(summary: dict[str, Any]) -> None:
     count = summary["n_sources"]
     origin = "chosen by held-out fit" if summary["count_evidence"] else "as asked"
-    print(f"Found {count} source{'s' * (count != 1)} ({origin}) in a {summary['mixing']} mixing.")
-    for note in summary["notes"]:
-        print(note)
+    found = f"Found {count} source{'s' * (count != 1)} ({origin}) in a {summary['mixing']} mixing."
+    say(found, *summary["notes"])
     for source in summary["sources"]:
-        print(f"\n{source['name']} drives {', '.join(source['drives']) or 'no variable'}")
-        print(f"  {source['verdict']}: {source['reason']}")
+        say("", f"{source['name']} drives {', '.join(source['drives']) or 'no variable'}")
+        say(f"  {source['verdict']}: {source['reason']}")
     for warning in summary["warnings"]:
-        print(f"warning: {warning}", file=sys.stderr)
+        complain(f"warning: {warning}")
+
+
+def print_whereabouts(report: Path) -> None:
+    say("", f"The results are in {report.parent}", f"Open {report} in a browser.")

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from nlica.cli.terminal import say
+
 
 def check(file: Path, /) -> None:
     """Say which support conditions hold, and what to measure where one fails.
@@ -14,5 +16,5 @@ def check(file: Path, /) -> None:
     from nlica.io.supports import read_support
 
     support = read_support(file)
-    print(f"Variables: {len(support)}. Sources: {len(support.columns)}.\n")
-    print(check_support(support))
+    say(f"Variables: {len(support)}. Sources: {len(support.columns)}.", "")
+    say(*str(check_support(support)).split("\n"))

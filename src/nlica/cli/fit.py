@@ -5,9 +5,10 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from nlica.cli.answer import print_answer
+from nlica.cli.answer import print_answer, print_whereabouts
 from nlica.cli.model import Seed, enable_compilation_cache, make_model
-from nlica.errors import InputError
+from nlica.cli.reading import ReadOptions, describe
+from nlica.cli.terminal import say
 
 
 def _check_count(_type: type, value: str) -> None:
@@ -24,13 +25,15 @@ def fit(
     support: Path | None = None,
     seed: Seed = 0,
     force: bool = False,
+    reading: ReadOptions | None = None,
 ) -> None:
     """Find the sources behind a table, the variables that each drives, and which to trust.
 
     Args:
-        file: A CSV file: one line of column names, then rows of numbers.
+        file: The table, with a column for each variable: CSV or other text, Excel, ODS, Parquet
+            or .npy.
         n_sources: How many sources to look for; auto lets held-out rows decide.
-        out: The folder for the results.
+        out: The folder for the results and the report.
         support: What you already know: a row for each variable, a column for each source, and in
             each cell 1 (drives), 0 (does not) or a blank (unknown).
         seed: The same seed gives the same result.
@@ -38,23 +41,22 @@ def fit(
     """
     enable_compilation_cache()
     from nlica.io.folders import check_folder, write_files
-    from nlica.io.results import RESULT_FILES, render_results
+    from nlica.io.results import REPORT_FILE, RESULT_FILES, render_results
     from nlica.io.summary import summarise
     from nlica.io.supports import read_support
     from nlica.io.tables import read_table
+    from nlica.report import render_report
 
-    table = read_table(file)
+    check_folder(out, RESULT_FILES, force=force, inputs=[file, support] if support else [file])
     known = read_support(support, allow_unknown=True) if support else None
-    for given in filter(None, (file, support)):
-        if given.resolve() in (out.resolve() / name for name in RESULT_FILES):
-            raise InputError(f"The results would replace the table {given}: choose another --out.")
-    check_folder(out, RESULT_FILES, force=force)
+    table = read_table(file, **(reading or ReadOptions()).keywords())
+    say(*describe(table))
 
     model = make_model(None if n_sources == "auto" else int(n_sources), seed)
     model.set_params(support=known).fit(table)
     summary = summarise(model, table)
-    write_files(out, render_results(model, table, summary), force=force)
+    report = render_report(model, table, summary, title=file.name)
+    write_files(out, render_results(model, table, summary, report), force=force)
 
-    print(f"Fitted {len(table):,} rows of {len(table.columns)} variables.")
     print_answer(summary)
-    print(f"\nThe results are in {out}")
+    print_whereabouts(out / REPORT_FILE)

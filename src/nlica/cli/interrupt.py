@@ -1,4 +1,4 @@
-"""Ctrl-C that stops the program promptly, wherever it lands."""
+"""Ctrl-C, or a plain `kill`, that stops the program promptly, wherever it lands."""
 
 import os
 import signal
@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NoReturn
 
-EXIT_CODE = 130
 GRACE_SECONDS = 1.0  # to clear the progress bar and any staged files
 
 
@@ -18,19 +17,20 @@ def prompt_interrupts() -> Iterator[None]:
 
     A timer backs this up, as JAX's garbage-collection hook can swallow a `KeyboardInterrupt`.
     """
-    pressed = threading.Event()
+    exit_codes: list[int] = []
 
-    def interrupt(*_: object) -> NoReturn:
-        pressed.set()
+    def interrupt(number: int, _frame: object) -> NoReturn:
+        exit_codes.append(128 + number)
         sys.unraisablehook = lambda _: None
-        threading.Timer(GRACE_SECONDS, os._exit, [EXIT_CODE]).start()
+        threading.Timer(GRACE_SECONDS, os._exit, exit_codes[:1]).start()
         raise KeyboardInterrupt
 
-    if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:
-        signal.signal(signal.SIGINT, interrupt)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, interrupt)
     try:
         yield
     finally:
-        if pressed.is_set():
+        if exit_codes:
             sys.stdout.flush()
-            os._exit(EXIT_CODE)
+            os._exit(exit_codes[0])

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import Parameter
 
 from nlica.cli.model import Seed
+from nlica.cli.terminal import say
 from nlica.errors import InputError
 
 if TYPE_CHECKING:
@@ -61,8 +62,8 @@ def simulate(
     write_files(out, _render(mixture), force=force)
 
     (n_rows, n_variables), n_sources = mixture.table.shape, mixture.sources.shape[1]
-    print(f"Simulated {n_rows:,} rows of {n_variables:,} variables from {n_sources} sources.")
-    print(f"The files are in {out}")
+    say(f"Simulated {n_rows:,} rows of {n_variables:,} variables from {n_sources} sources.")
+    say(f"The files are in {out}")
 
 
 def _generate(kind: Kind, options: dict[str, float], seed: int) -> "Mixture":
@@ -87,12 +88,13 @@ def _generate(kind: Kind, options: dict[str, float], seed: int) -> "Mixture":
 def _render(mixture: "Mixture") -> dict[str, bytes]:
     import pandas as pd
 
+    from nlica.io.csv_output import render_csv
+
     variables = [f"x{index + 1}" for index in range(mixture.table.shape[1])]
     sources = [f"s{index + 1}" for index in range(mixture.sources.shape[1])]
-    support = pd.DataFrame(mixture.support.astype(int), variables, sources)
-    texts = (
-        pd.DataFrame(mixture.table, columns=variables).to_csv(index=False),
-        pd.DataFrame(mixture.sources, columns=sources).to_csv(index=False),
-        support.to_csv(index_label="variable"),
+    frames = (
+        pd.DataFrame(mixture.table, columns=variables),
+        pd.DataFrame(mixture.sources, columns=sources),
+        pd.DataFrame(mixture.support.astype(int), pd.Index(variables, name="variable"), sources),
     )
-    return {name: text.encode() for name, text in zip(FILES, texts, strict=True)}
+    return dict(zip(FILES, map(render_csv, frames), strict=True))

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
+from tempfile import TemporaryDirectory, TemporaryFile, mkdtemp
 
 from nlica.errors import InputError
 
@@ -46,8 +46,26 @@ def write_files(folder: Path, files: Mapping[str, Content], *, force: bool) -> N
     ):
         for name, content in files.items():
             _write(Path(staging, name), content)
-        for name in files:
-            Path(staging, name).replace(folder / name)
+        _move_all(list(files), Path(staging), folder)
+
+
+def _move_all(names: list[str], staging: Path, folder: Path) -> None:
+    """All or none: a file that is open in a spreadsheet must not leave half of each of two fits."""
+    *others, last = names
+    earlier = Path(mkdtemp(dir=staging))
+    try:
+        for name in others:
+            with suppress(FileNotFoundError):
+                (folder / name).replace(earlier / name)
+            (staging / name).replace(folder / name)
+        (staging / last).replace(folder / last)
+    except BaseException:
+        for name in others if (staging / last).exists() else ():
+            if os.path.lexists(earlier / name):
+                (earlier / name).replace(folder / name)
+            elif not (staging / name).exists():
+                (folder / name).unlink()
+        raise
 
 
 def _write(path: Path, content: Content) -> None:

@@ -6,22 +6,39 @@ from typing import Any
 import pandas as pd
 
 from nlica.estimators.mixing import MixingICA
+from nlica.io.applying import apply_in_blocks, find_sources
+from nlica.io.csv_output import render_csv
+from nlica.io.models import render_model
 
-RESULT_FILES = ("sources.csv", "influence.csv", "support.csv", "rows.csv", "summary.json")
+REPORT_FILE = "report.html"
+RESULT_FILES = (
+    "sources.csv",
+    "rows.csv",
+    "influence.csv",
+    "support.csv",
+    "summary.json",
+    "model.nlica",
+    REPORT_FILE,
+)
 
 
 def render_results(
-    model: MixingICA, table: pd.DataFrame, summary: dict[str, Any]
+    model: MixingICA, table: pd.DataFrame, summary: dict[str, Any], report: str
 ) -> dict[str, bytes]:
     """The content of each of `RESULT_FILES`."""
-    names = model.get_feature_names_out()
-    influence = pd.DataFrame(model.influence_, table.columns, names)
-    support = pd.DataFrame(model.support_.astype(int), table.columns, names)
-    texts = (
-        pd.DataFrame(model.transform(table), columns=names).to_csv(index=False),
-        influence.to_csv(index_label="variable"),
-        support.to_csv(index_label="variable"),
-        model.row_diagnostics(table).to_csv(index=False),
-        json.dumps(summary, indent=2, ensure_ascii=False, allow_nan=False) + "\n",
+    variables, names = pd.Index(table.columns, name="variable"), model.get_feature_names_out()
+    sources, rows = zip(*apply_in_blocks(find_sources, model, [table]), strict=True)
+    contents = (
+        _render_blocks(sources),
+        _render_blocks(rows),
+        render_csv(pd.DataFrame(model.influence_, variables, names)),
+        render_csv(pd.DataFrame(model.support_.astype(int), variables, names)),
+        (json.dumps(summary, indent=2, ensure_ascii=False, allow_nan=False) + "\n").encode(),
+        render_model(model),
+        report.encode(),
     )
-    return {name: text.encode() for name, text in zip(RESULT_FILES, texts, strict=True)}
+    return dict(zip(RESULT_FILES, contents, strict=True))
+
+
+def _render_blocks(blocks: tuple[pd.DataFrame, ...]) -> bytes:
+    return b"".join(render_csv(block, header=not index) for index, block in enumerate(blocks))

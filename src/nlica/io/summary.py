@@ -9,6 +9,7 @@ import pandas as pd
 from nlica.estimators.mixing import MixingICA
 
 DIRECTIONS = {1: "rises", -1: "falls", 0: "mixed"}
+MOST_SCORED_ROWS = 16_384  # more would cost a search for every row, and barely move the mean
 
 
 def summarise(model: MixingICA, table: pd.DataFrame) -> dict[str, Any]:
@@ -19,9 +20,10 @@ def summarise(model: MixingICA, table: pd.DataFrame) -> dict[str, Any]:
         "seed": model.random_state,
         "n_rows": len(table),
         "n_variables": len(table.columns),
+        "set_aside": dict(table.attrs.get("set_aside", {})),
         "n_sources": model.n_components_,
         "mixing": "linear" if diagnostics.is_linear else "nonlinear",
-        "score": model.score(table),
+        "score": model.score(table.iloc[:: -(-len(table) // MOST_SCORED_ROWS)]),
         "held_out_fit": diagnostics.held_out_fit,
         "count_evidence": [{"n_sources": count, "held_out_fit": fit} for count, fit in evidence],
         "sources": [_source(model, list(table.columns), *source) for source in enumerate(names)],

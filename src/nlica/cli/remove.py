@@ -1,0 +1,58 @@
+"""`nlica remove`."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from nlica.cli.model import enable_compilation_cache
+from nlica.cli.reading import ReadOptions
+from nlica.cli.terminal import complain
+from nlica.errors import InputError
+
+
+def remove(
+    model: Path,
+    file: Path,
+    /,
+    *,
+    source: Annotated[list[str], Parameter(negative=())],
+    out: Path,
+    force: bool = False,
+    reading: ReadOptions | None = None,
+) -> None:
+    """Write a table as it would be without some of its sources.
+
+    Args:
+        model: The model.nlica of a fit.
+        file: A table with the columns that the model was fitted to, in any order.
+        source: The name of a source to hold at its typical value, such as s2. Repeat it for
+            several.
+        out: The CSV file for the table's identifiers and the cleaned variables.
+        force: Replace an earlier file of that name.
+    """
+    enable_compilation_cache()
+    from nlica.cli.streaming import check_output, stream
+    from nlica.io.applying import remove_sources
+    from nlica.io.models import load
+
+    check_output(out, [model, file], force=force)
+    fitted = load(model)
+    if not hasattr(fitted, "remove_sources"):
+        raise InputError(
+            f"{model} holds a fit of {type(fitted).__name__}, and only SparseICA and "
+            "LinearSparseICA can remove a source."
+        )
+    _check_sources(fitted, source)
+    task = partial(remove_sources, names=source)
+    stream(task, fitted, file, reading or ReadOptions(), out, force=force)
+
+
+def _check_sources(model: Any, chosen: list[str]) -> None:
+    names = list(model.get_feature_names_out())
+    if unknown := [name for name in chosen if name not in names]:
+        raise InputError(f"There is no source {unknown[0]!r}: the model has {', '.join(names)}.")
+    for name, verdict in zip(names, model.diagnostics_.verdicts, strict=True):
+        if name in chosen and verdict != "reliable":
+            complain(f"warning: {name} is {verdict}, so what is removed may not be a single cause.")

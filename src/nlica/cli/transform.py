@@ -1,0 +1,32 @@
+"""`nlica transform`."""
+
+from pathlib import Path
+
+from nlica.cli.model import enable_compilation_cache
+from nlica.cli.reading import ReadOptions
+
+
+def transform(
+    model: Path,
+    file: Path,
+    /,
+    *,
+    out: Path,
+    force: bool = False,
+    reading: ReadOptions | None = None,
+) -> None:
+    """Find the sources of new rows with a saved model.
+
+    Args:
+        model: The model.nlica of a fit.
+        file: A table with the columns that the model was fitted to, in any order.
+        out: The CSV file for the table's identifiers and the sources.
+        force: Replace an earlier file of that name.
+    """
+    enable_compilation_cache()
+    from nlica.cli.streaming import check_output, stream
+    from nlica.io.applying import find_sources
+    from nlica.io.models import load
+
+    check_output(out, [model, file], force=force)
+    stream(find_sources, load(model), file, reading or ReadOptions(), out, force=force)
