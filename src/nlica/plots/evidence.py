@@ -20,12 +20,10 @@ def stability(model: Any, *, ax: Axes | None = None) -> Axes:
         model: A fitted `SparseICA` or `LinearSparseICA`.
         ax: Where to draw. By default, on a new figure.
     """
-    diagnostics = diagnostics_of(model)
-    correlations = diagnostics.stability
+    correlations = diagnostics_of(model).stability
     if not len(correlations):
         raise InputError("The fit had no second start to compare with: give it a larger n_init.")
-    names = zip(short_labels(model.get_feature_names_out()), diagnostics.verdicts, strict=True)
-    labels = [f"{name}: {verdict}" for name, verdict in names]
+    labels = short_labels(model.get_feature_names_out())
     ax = sized_axes(ax, 5, 1 + len(labels) * (0.34 if len(labels) < 16 else 0.24))
     starts, sources = np.mgrid[: len(correlations), : len(labels)]
     heights = sources + 0.7 * ((starts + 0.5) / len(correlations) - 0.5)  # equal marks stay apart

@@ -15,6 +15,7 @@ from nlica.plots.selection import chosen_variables, require_fitted, thinned, var
 
 MOST_NUMBERED_SOURCES = 12  # narrower cells have room for a sign alone
 SIGNS = {1: "↑", -1: "↓", 0: "↕"}
+DARK = 0.71  # the place on the colour scale beyond which white type is clearer than black
 CURVE_POINTS = 25
 USUAL_RANGE = (2, 98)  # percentiles, which leave wild values out
 
@@ -38,7 +39,7 @@ def influence(
     mesh = ax.pcolormesh(*edges, model.influence_[shown], cmap="Blues", vmin=0, vmax=darkest)
     style = {"size": FONT_SIZE - 1, "in_layout": False, **literal(SIGNS.values())}
     for row, source in np.argwhere(model.support_[shown]):
-        colour = "white" if model.influence_[shown[row], source] > 0.62 * darkest else "black"
+        colour = "white" if model.influence_[shown[row], source] > DARK * darkest else "black"
         mark = _mark(model, shown[row], source)
         ax.text(source, row, mark, color=colour, ha="center", va="center", **style)
     bar = ax.figure.colorbar(mesh, ax=ax, fraction=0.05, pad=0.03, anchor=(0, 1), aspect=25)
@@ -71,7 +72,7 @@ def responses(
     is_driven = model.support_[shown]
     ax.add_collection(LineCollection(list(lines[is_driven]), colors=BLUE, linewidths=1.8))
     ax.add_collection(LineCollection(list(lines[~is_driven]), colors="#b5b5b5", linewidths=0.6))
-    caption(ax, "In each cell, the source rises to the right.", note)
+    caption(ax, "Each source rises to the right.", note)
     return ax
 
 
@@ -82,7 +83,7 @@ def _grid(model: Any, shown: NDArray, ax: Axes | None, *, row_height: float) -> 
     columns = short_labels(model.get_feature_names_out())
     cell_width = float(np.clip(6 / len(columns), 0.22, 0.6))
     heading = max(map(len, columns)) / CHARACTERS_PER_INCH
-    is_upright = heading > cell_width
+    is_upright = heading > 0.8 * cell_width
     width = max(map(len, rows)) / CHARACTERS_PER_INCH + cell_width * len(columns) + 1
     ax = sized_axes(ax, width, row_height * len(rows) + 0.9 + heading * is_upright)
     ax.xaxis.tick_top()

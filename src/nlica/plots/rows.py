@@ -29,7 +29,7 @@ def sources(model: Any, table: ArrayLike, *, ax: Axes | None = None) -> Axes:
     rows, positions = thinned(table)
     values = _unit_range(np.asarray(model.transform(rows)))
     names = short_labels(model.get_feature_names_out())
-    ax = sized_axes(ax, 5.5, 0.8 + len(names) * float(np.clip(6 / len(names), 0.26, 0.75)))
+    ax = sized_axes(ax, 5, 0.8 + len(names) * float(np.clip(6 / len(names), 0.26, 0.75)))
     for strip, source in enumerate(values.T):
         _dots(ax, positions + 1, strip + 0.42 - 0.84 * source)
         ax.axhline(strip - 0.5, color=PALE, linewidth=0.6)

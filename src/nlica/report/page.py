@@ -24,7 +24,7 @@ def render_report(
     Args:
         model: A fitted `SparseICA` or `LinearSparseICA`.
         table: The table that it was fitted to.
-        summary: What `summarise` says of them, with any columns that were `"set_aside"`.
+        summary: What `summarise` says of them.
         title: The page's heading, such as the file's name.
         true_sources: A simulation's sources, (row, source), to compare with.
     """
@@ -39,7 +39,7 @@ def render_report(
     return environment.get_template("report.html").render(
         title=title,
         summary=summary,
-        set_aside=summary.get("set_aside") or {},
+        n_gaps=int(table.isna().to_numpy().sum()),
         answer=Answer.of(summary),
         pictures=draw_pictures(model, table, true_sources),
         altered_names=altered_names(model),
