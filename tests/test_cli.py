@@ -5,7 +5,6 @@ import os
 import re
 import subprocess
 import sys
-import warnings
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -222,16 +221,23 @@ def test_a_failed_fit_has_said_what_it_read_and_leaves_earlier_results(capsys):
     assert [path.read_text() for path in Path("out").iterdir()] == ["earlier"]
 
 
-@pytest.mark.filterwarnings("default:Few rows")
-def test_a_warning_is_plain_and_ctrl_c_is_quiet(monkeypatch, capsys):
-    def fit(*_):
-        warnings.warn("Few rows.", stacklevel=1)
-        raise KeyboardInterrupt
+@pytest.mark.filterwarnings("default:20 rows are few")
+@pytest.mark.usefixtures("no_pictures")
+def test_a_warning_of_the_fit_is_plain_and_reaches_the_summary(table, capsys, monkeypatch):
+    quick = nlica.LinearSparseICA(2, n_init=1, random_state=0)
+    monkeypatch.setattr(sys.modules["nlica.cli.fit"], "make_model", Mock(return_value=quick))
+    table[:20].to_csv("table.csv", index=False)
+    main(FIT.split())
+    kept = json.loads(Path("out/summary.json").read_bytes())["warnings"]
+    assert kept[0].startswith("20 rows are few for 8 variables")
+    assert capsys.readouterr().err.splitlines() == [f"warning: {text}" for text in kept]
 
-    monkeypatch.setattr(nlica.SparseICA, "fit", fit)
+
+def test_ctrl_c_is_quiet(monkeypatch, capsys):
+    monkeypatch.setattr(nlica.SparseICA, "fit", Mock(side_effect=KeyboardInterrupt))
     with pytest.raises(SystemExit, match="130"):
         main(FIT.split())
-    assert capsys.readouterr().err == "warning: Few rows.\n"
+    assert not capsys.readouterr().err
 
 
 def test_the_compilation_cache_is_per_user_unless_already_chosen(monkeypatch):

@@ -69,12 +69,13 @@ def test_transform_matches_names_and_passes_identifiers_through(model, table, ca
     assert "Wrote 500 rows" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("sources", [["s2"], ["s1", "s2"]])
-def test_remove_writes_the_table_without_the_sources(sources, model, table):
+@pytest.mark.parametrize(
+    ("chosen", "sources"), [("s2", [1]), ("s1 --source s2", [0, 1]), ("s2,s1", [0, 1])]
+)
+def test_remove_writes_the_table_without_the_sources(chosen, sources, model, table):
     gappy = table.mask(np.eye(*table.shape, dtype=bool))
     gappy.fillna(-99).assign(site="north").to_csv("new.csv", index=False)
-    chosen = " ".join(f"--source {name}" for name in sources)
-    main(f"remove rig.nlica new.csv {chosen} --missing -99 --out out.csv".split())
+    main(f"remove rig.nlica new.csv --source {chosen} --missing -99 --out out.csv".split())
     cleaned = nlica.read_table("out.csv")
     assert (list(cleaned), set(cleaned.index)) == (NAMES, {"north"})
     np.testing.assert_allclose(cleaned, model.remove_sources(gappy, sources), atol=1e-5)
@@ -95,6 +96,15 @@ def test_doubtful_rows_are_counted_across_blocks(command, model, table, capsys):
     assert f"those of the fit): {n_outside} of 500 rows" in out
     assert f"misfit above 2): {n_bad} of 500 rows" in out
     assert "Many rows fit badly" in err
+
+
+def test_a_dead_sensor_and_a_wrong_unit_are_named(table, capsys):
+    table.assign(p1=np.nan, rpm=table.rpm.mask(table.index >= 400, 1e6)).to_csv("new.csv")
+    main(TRANSFORM.split())
+    out, err = capsys.readouterr()
+    assert "taken for one): 500 of 500 rows" in out
+    assert "No row has a value for 'p1'." in err
+    assert "Many values of 'rpm' lie too far" in err
 
 
 @pytest.mark.parametrize("command", [TRANSFORM, REMOVE])

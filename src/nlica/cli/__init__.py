@@ -4,6 +4,7 @@ import io
 import sys
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -18,11 +19,16 @@ from nlica.cli.terminal import complain
 from nlica.cli.transform import transform
 from nlica.errors import FitError, InputError
 
+
+def _shown_default(value: object) -> Any:
+    """Help says nothing of a default that only means "not given"."""
+    return None if value is None or value is False or value == () else str(value)
+
+
 app = App(
     name="nlica",
     help="Nonlinear independent component analysis: a table in, its hidden sources out.",
-    help_format="plaintext",  # spares `--help` the import of a Markdown parser
-    default_parameter=Parameter(negative=()),
+    default_parameter=Parameter(negative=(), show_default=_shown_default),
     result_action="return_none",
 )
 app.command(demo)

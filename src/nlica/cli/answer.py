@@ -12,7 +12,8 @@ def print_answer(summary: dict[str, Any]) -> None:
     found = f"Found {count} source{'s' * (count != 1)} ({origin}) in a {summary['mixing']} mixing."
     say(found, *summary["notes"])
     for source in summary["sources"]:
-        say("", f"{source['name']} drives {', '.join(source['drives']) or 'no variable'}")
+        driven = ", ".join(repr(name) if "," in name else name for name in source["drives"])
+        say("", f"{source['name']} drives {driven or 'no variable'}")
         say(f"  {source['verdict']}: {source['reason']}")
     for warning in summary["warnings"]:
         complain(f"warning: {warning}")

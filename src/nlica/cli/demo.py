@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nlica.cli.answer import print_answer, print_whereabouts
-from nlica.cli.model import Seed, enable_compilation_cache, make_model
+from nlica.cli.model import Seed, enable_compilation_cache, fit_and_summarise, make_model
 from nlica.cli.terminal import say
 
 if TYPE_CHECKING:
@@ -37,7 +37,6 @@ def demo(*, out: Path | None = None, seed: Seed = 0, force: bool = False) -> Non
     from nlica.io.csv_output import render_csv
     from nlica.io.folders import check_folder, write_files
     from nlica.io.results import REPORT_FILE, RESULT_FILES, render_results
-    from nlica.io.summary import summarise
     from nlica.report import render_report
 
     folder = out or (OWN_FOLDER if force else _unused_folder())
@@ -47,8 +46,8 @@ def demo(*, out: Path | None = None, seed: Seed = 0, force: bool = False) -> Non
     say(f"Mixed {N_SOURCES} sources into {N_VARIABLES} noisy variables, nonlinearly.")
     say(f"Fitting {TRAIN_ROWS:,} rows, to score on {TEST_ROWS:,} others.")
 
-    model = make_model(N_SOURCES, seed).fit(table)
-    summary = summarise(model, table)
+    model = make_model(N_SOURCES, seed)
+    summary = fit_and_summarise(model, table)
     report = render_report(model, table, summary, title="nlica demo", true_sources=true_sources)
     files = render_results(model, table, summary, report) | {TABLE_FILE: render_csv(table)}
     write_files(folder, files, force=force)

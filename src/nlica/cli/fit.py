@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from nlica.cli.answer import print_answer, print_whereabouts
-from nlica.cli.model import Seed, enable_compilation_cache, make_model
+from nlica.cli.model import Seed, enable_compilation_cache, fit_and_summarise, make_model
 from nlica.cli.reading import ReadOptions, describe
 from nlica.cli.terminal import say
 
@@ -42,7 +42,6 @@ def fit(
     enable_compilation_cache()
     from nlica.io.folders import check_folder, write_files
     from nlica.io.results import REPORT_FILE, RESULT_FILES, render_results
-    from nlica.io.summary import summarise
     from nlica.io.supports import read_support
     from nlica.io.tables import read_table
     from nlica.report import render_report
@@ -53,8 +52,7 @@ def fit(
     say(*describe(table))
 
     model = make_model(None if n_sources == "auto" else int(n_sources), seed)
-    model.set_params(support=known).fit(table)
-    summary = summarise(model, table)
+    summary = fit_and_summarise(model.set_params(support=known), table)
     report = render_report(model, table, summary, title=file.name)
     write_files(out, render_results(model, table, summary, report), force=force)
 

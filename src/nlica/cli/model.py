@@ -2,12 +2,15 @@
 
 import os
 import sys
+import warnings
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter, validators
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from nlica.estimators.sparse import SparseICA
 
 Seed = Annotated[int, Parameter(validator=validators.Number(gte=0, lt=2**32))]
@@ -19,6 +22,17 @@ def make_model(n_sources: int | None, seed: int) -> "SparseICA":
     from nlica.estimators.sparse import SparseICA
 
     return SparseICA(n_sources or "auto", verbose=sys.stderr.isatty(), random_state=seed)
+
+
+def fit_and_summarise(model: "SparseICA", table: "pd.DataFrame") -> dict[str, Any]:
+    """The fit's own warnings join the summary, so that whoever is sent the report sees them."""
+    from nlica.io.summary import summarise
+
+    with warnings.catch_warnings(record=True) as caught:
+        model.fit(table)
+    summary = summarise(model, table)
+    raised = [str(warning.message) for warning in caught]
+    return summary | {"warnings": list(dict.fromkeys(raised + summary["warnings"]))}
 
 
 def enable_compilation_cache() -> None:

@@ -2,9 +2,7 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
-
-from cyclopts import Parameter
+from typing import Any
 
 from nlica.cli.model import enable_compilation_cache
 from nlica.cli.reading import ReadOptions
@@ -17,7 +15,7 @@ def remove(
     file: Path,
     /,
     *,
-    source: Annotated[list[str], Parameter(negative=())],
+    source: list[str],
     out: Path,
     force: bool = False,
     reading: ReadOptions | None = None,
@@ -27,8 +25,7 @@ def remove(
     Args:
         model: The model.nlica of a fit.
         file: A table with the columns that the model was fitted to, in any order.
-        source: The name of a source to hold at its typical value, such as s2. Repeat it for
-            several.
+        source: The sources to hold at their typical value, such as s2 or s2,s3.
         out: The CSV file for the table's identifiers and the cleaned variables.
         force: Replace an earlier file of that name.
     """
@@ -44,15 +41,17 @@ def remove(
             f"{model} holds a fit of {type(fitted).__name__}, and only SparseICA and "
             "LinearSparseICA can remove a source."
         )
-    _check_sources(fitted, source)
-    task = partial(remove_sources, names=source)
+    task = partial(remove_sources, names=_chosen_sources(fitted, source))
     stream(task, fitted, file, reading or ReadOptions(), out, force=force)
 
 
-def _check_sources(model: Any, chosen: list[str]) -> None:
+def _chosen_sources(model: Any, given: list[str]) -> list[str]:
     names = list(model.get_feature_names_out())
+    lists = ([item] if item in names else item.split(",") for item in given)
+    chosen = [name if name in names else name.strip() for listed in lists for name in listed]
     if unknown := [name for name in chosen if name not in names]:
         raise InputError(f"There is no source {unknown[0]!r}: the model has {', '.join(names)}.")
     for name, verdict in zip(names, model.diagnostics_.verdicts, strict=True):
         if name in chosen and verdict != "reliable":
             complain(f"warning: {name} is {verdict}, so what is removed may not be a single cause.")
+    return chosen

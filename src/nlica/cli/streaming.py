@@ -1,41 +1,22 @@
 """What `transform` and `remove` share: a file through a saved model, a block at a time."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from nlica.cli.reading import ReadOptions, describe
-from nlica.cli.terminal import complain, say
+from nlica.cli.tally import Tally
+from nlica.cli.terminal import say
 from nlica.errors import InputError
 from nlica.io.applying import Task, apply_in_blocks
 from nlica.io.csv_output import render_csv
 from nlica.io.folders import check_folder, write_files
 from nlica.io.tables import read_blocks
 
-BAD_MISFIT = 2
-MANY_BAD_ROWS = 0.1  # as a share
-OTHER_FORMATS = {".xlsx", ".xls", ".xlsm", ".xlsb", ".ods", ".parquet", ".npy", ".gz", ".nlica"}
-
-
-@dataclass
-class _Tally:
-    rows: int = 0
-    judged: int = 0
-    out_of_range: int = 0
-    misfits: int = 0
-
-    def add(self, n_rows: int, diagnostics: pd.DataFrame | None) -> None:
-        self.rows += n_rows
-        if diagnostics is not None:
-            self.judged += n_rows
-            self.out_of_range += int(diagnostics["out_of_range"].sum())
-            self.misfits += int((diagnostics["misfit"] > BAD_MISFIT).sum())
-
-    def share(self, count: int) -> str:
-        return f"{count:,} of {self.rows:,} rows ({count / self.rows:.1%})"
+WORKBOOKS = {".xlsx", ".xls", ".xlsm", ".xlsb", ".ods"}
+OTHER_FORMATS = WORKBOOKS | {".tsv", ".parquet", ".npy", ".gz", ".nlica"}
 
 
 def check_output(out: Path, inputs: list[Path], *, force: bool) -> None:
@@ -48,17 +29,23 @@ def stream(
     task: Task, model: Any, file: Path, reading: ReadOptions, out: Path, *, force: bool
 ) -> None:
     """Write the task's result for every row of the file, and say how well the rows fit."""
-    tally = _Tally()
-    answers = apply_in_blocks(task, model, _matching_blocks(model, file, reading))
-    write_files(out.parent, {out.name: _rendered(answers, tally)}, force=force)
-    say(f"Wrote {tally.rows:,} row{'s' * (tally.rows != 1)} to {out}")
-    if not tally.judged:
+    tally, n_rows = Tally(model), 0
+
+    def pieces() -> Iterator[bytes]:
+        nonlocal n_rows
+        blocks = _matching_blocks(model, file, reading)
+        for rows, result, diagnostics in apply_in_blocks(task, model, blocks):
+            yield render_csv(result, header=not n_rows)
+            n_rows += len(rows)
+            if diagnostics is not None:
+                tally.add(rows, diagnostics)
+
+    write_files(out.parent, {out.name: pieces()}, force=force)
+    say(f"Wrote {n_rows:,} row{'s' * (n_rows != 1)} to {out}")
+    if tally.rows:
+        tally.announce()
+    else:
         say(f"{type(model).__name__} cannot say which rows are out of range or fit badly.")
-        return
-    say(f"Out of range (a value beyond those of the fit): {tally.share(tally.out_of_range)}.")
-    say(f"Fit badly (a misfit above {BAD_MISFIT}): {tally.share(tally.misfits)}.")
-    if tally.misfits > MANY_BAD_ROWS * tally.rows:
-        complain("warning: Many rows fit badly: check the units, or fit again on rows like these.")
 
 
 def _matching_blocks(model: Any, file: Path, reading: ReadOptions) -> Iterator[pd.DataFrame]:
@@ -80,11 +67,3 @@ def _matching_blocks(model: Any, file: Path, reading: ReadOptions) -> Iterator[p
     say(*describe(first)[1:])  # its first line would count the rows of one block only
     yield first
     yield from blocks
-
-
-def _rendered(
-    answers: Iterable[tuple[pd.DataFrame, pd.DataFrame | None]], tally: _Tally
-) -> Iterator[bytes]:
-    for result, diagnostics in answers:
-        yield render_csv(result, header=not tally.rows)
-        tally.add(len(result), diagnostics)

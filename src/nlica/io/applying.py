@@ -30,16 +30,21 @@ def remove_sources(model: MixingICA, rows: pd.DataFrame, *, names: list[str]) ->
     return pd.DataFrame(cleaned, rows.index, rows.columns)
 
 
+def wild_cells(model: MixingICA, rows: pd.DataFrame) -> NDArray:
+    """Which values lie so far out that the model takes them for gaps."""
+    return model._columns.is_wild(rows.to_numpy())
+
+
 def apply_in_blocks(
     task: Task, model: Any, tables: Iterable[pd.DataFrame]
-) -> Iterator[tuple[pd.DataFrame, pd.DataFrame | None]]:
-    """Each block's result, with its row diagnostics if the estimator has any."""
+) -> Iterator[tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame | None]]:
+    """Each block, its result, and its row diagnostics if the estimator has any."""
     model, n_done = _sharing_searches(model), 0
     for table in tables:
         for start in range(0, len(table), BLOCK_ROWS):
             rows = table.iloc[start : start + BLOCK_ROWS]
             try:
-                answers = task(model, rows), _judge(model, rows)
+                answers = rows, task(model, rows), _judge(model, rows)
             except (InputError, FitError) as error:
                 raise type(error)(_renumbered(str(error), n_done)) from None
             yield answers
@@ -49,7 +54,8 @@ def apply_in_blocks(
 def _judge(model: Any, rows: pd.DataFrame) -> pd.DataFrame | None:
     if not isinstance(model, MixingICA):
         return None
-    return model.row_diagnostics(_as_fitted(model, rows)).set_axis(rows.index)
+    diagnostics = model.row_diagnostics(_as_fitted(model, rows)).set_axis(rows.index)
+    return diagnostics.astype(np.float32).astype({"out_of_range": bool})
 
 
 def _as_fitted(model: Any, rows: pd.DataFrame) -> pd.DataFrame | NDArray:

@@ -27,11 +27,11 @@ def render_results(
 ) -> dict[str, bytes]:
     """The content of each of `RESULT_FILES`."""
     variables, names = pd.Index(table.columns, name="variable"), model.get_feature_names_out()
-    sources, rows = zip(*apply_in_blocks(find_sources, model, [table]), strict=True)
+    _, sources, rows = zip(*apply_in_blocks(find_sources, model, [table]), strict=True)
     contents = (
         _render_blocks(sources),
         _render_blocks(rows),
-        render_csv(pd.DataFrame(model.influence_, variables, names)),
+        render_csv(pd.DataFrame(model.influence_, variables, names, "float32")),
         render_csv(pd.DataFrame(model.support_.astype(int), variables, names)),
         (json.dumps(summary, indent=2, ensure_ascii=False, allow_nan=False) + "\n").encode(),
         render_model(model),
