@@ -20,6 +20,24 @@ def test_reads_what_pandas_writes(path, dtype, corner):
     pd.testing.assert_frame_equal(read_support(path), SUPPORT.astype(float))
 
 
+@pytest.mark.parametrize(
+    ("delimiter", "encoding"), [(";", "cp1252"), ("\t", "utf-16"), (",", "utf-8")]
+)
+def test_reads_what_a_spreadsheet_saves(path, delimiter, encoding):
+    SUPPORT.to_csv(path, sep=delimiter, encoding=encoding)
+    pd.testing.assert_frame_equal(read_support(path), SUPPORT.astype(float))
+
+
+def test_reads_a_workbook(tmp_path):
+    SUPPORT.to_excel(tmp_path / "support.xlsx")
+    pd.testing.assert_frame_equal(read_support(tmp_path / "support.xlsx"), SUPPORT.astype(float))
+
+
+def test_a_guarded_name_is_read_as_it_was_typed(path):
+    path.write_text("variable,a\n'=1+1,1\n'-x,0\n")
+    assert list(read_support(path).index) == ["=1+1", "-x"]
+
+
 def test_a_gap_can_stand_for_unknown(path):
     path.write_text("variable,a,b\nx, 1 ,\n\ny,0,1\n")
     np.testing.assert_array_equal(read_support(path, allow_unknown=True), [[1, np.nan], [0, 1]])
@@ -42,8 +60,7 @@ def test_prints_each_verdict_in_the_files_names(path, capsys):
     [
         (None, "No such file"),
         (b"", "a line for each variable"),
-        (b"\xff\xfe", "UTF-8"),
-        (b"variable;a;b\nx;1;0\n", "separated by commas"),
+        (b"variable\nx\n", "must name the sources"),
         (b"x,1,0\ny,0,1\n", "first line must name the sources"),
         (b"a,b\n1,0\n0,1\n", "first column must name the variables"),
         (b"variable,a,a\nx,1,0\n", "2 sources are named 'a'"),

@@ -1,6 +1,5 @@
 """Read a support: which source drives which variable."""
 
-import csv
 import math
 from collections import Counter
 from pathlib import Path
@@ -8,6 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from nlica.errors import InputError
+from nlica.io.guard import unguard
+from nlica.io.reading.formats import explain_failure, open_grid
 
 _ENTRIES = {"0": 0.0, "0.0": 0.0, "false": 0.0, "1": 1.0, "1.0": 1.0, "true": 1.0}
 
@@ -16,24 +17,13 @@ def read_support(path: Path, *, allow_unknown: bool = False) -> pd.DataFrame:
     """A (variable, source) table of 0.0 and 1.0, named by the first column and the header.
 
     Args:
-        path: A CSV file in UTF-8.
+        path: Delimited text or a workbook, saved in any way that `read_table` takes.
         allow_unknown: Read a blank cell as NaN, and do not refuse it.
     """
-    try:
-        return _parse(_split_cells(path), allow_unknown)
-    except InputError as error:
-        raise InputError(f"Cannot read {path}: {error}.") from error.__cause__
-
-
-def _split_cells(path: Path) -> list[list[str]]:
-    try:
-        with Path(path).open(encoding="utf-8-sig", newline="") as file:
-            rows = [[cell.strip() for cell in row] for row in csv.reader(file, strict=True)]
-    except OSError as error:
-        raise InputError(error.strerror) from error
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise InputError("it is not a CSV file in UTF-8") from error
-    return [row for row in rows if any(row)]
+    with explain_failure(Path(path)):
+        grid = open_grid(Path(path))
+        rows = [[unguard(cell) for cell in row.cells] for row in grid.rows()]
+        return _parse([grid.names, *rows] if grid.names else rows, allow_unknown)
 
 
 def _parse(rows: list[list[str]], allow_unknown: bool) -> pd.DataFrame:
@@ -42,7 +32,7 @@ def _parse(rows: list[list[str]], allow_unknown: bool) -> pd.DataFrame:
     (corner, *sources), *body = rows
     variables = [row[0] for row in body]
     if not sources:
-        raise InputError("its first line must name the sources, separated by commas")
+        raise InputError("its first line must name the sources, in a cell each")
     # pandas leaves the corner blank above an index, and then "0" and "1" are names.
     if corner and all(_is_entry(name) or not name for name in sources):
         raise InputError("its first line must name the sources, but holds no name")

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from nlica.errors import InputError
@@ -48,12 +49,15 @@ def read_table(
         variables = len(reader.roles.variables)
         if reader.grid.is_longer_than(row_limit(variables)):
             raise too_many_rows(variables)
-        blocks, rows = [], 0
+        # One growing buffer needs half the memory that joining the blocks would.
+        values, labels, rows = bytearray(), [], 0
         for block in reader.blocks(BLOCK_ROWS):
-            blocks.append(block)
+            values += block.to_numpy().tobytes()
+            labels.append(block.index)
             if (rows := rows + len(block)) > row_limit(variables):
                 raise too_many_rows(variables)
-    table = pd.concat(blocks)
+    numbers = np.frombuffer(values).reshape(rows, variables)
+    table = pd.DataFrame(numbers, labels[0].append(labels[1:]), block.columns, copy=False)
     table.attrs = reader.attrs
     return table
 

@@ -15,18 +15,19 @@ _SPACERS = " \u00a0\u202f\u2009'\u2019"
 def _number_pattern(decimal: str) -> re.Pattern[str]:
     grouped = rf"[1-9][0-9]{{0,2}}(?:[{OTHER_MARK[decimal]}{_SPACERS}][0-9]{{3}})+"
     digits = rf"(?:(?:[0-9]+|{grouped})(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)"
-    return re.compile(rf"[-+\u2212]?{digits}(?:[eE][-+\u2212]?[0-9]+)?")
+    return re.compile(rf"[-+\u2212]?{digits}(?:(?:[eE][-+\u2212]?|D[-+])[0-9]+)?")
 
 
 _NUMBER = {mark: _number_pattern(mark) for mark in OTHER_MARK}
 _TO_PYTHON = {
-    mark: str.maketrans(f"{mark}\u2212", ".-", other + _SPACERS)
+    mark: str.maketrans(f"{mark}\u2212D", ".-e", other + _SPACERS)
     for mark, other in OTHER_MARK.items()
 }
 _DOUBTFUL = re.compile(r"[-+\u2212]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _DECORATED = re.compile(
-    r"[<>~≤≥]?\s*[-+(]?[$€£¥]?\s*-?\d[\d.,]*\)?\s*(?:[%‰$€£]|°[CF]?)?"
+    r"[<>~≤≥]?\s*[-+(]?(?:[$€£¥]|EUR |USD |GBP |CHF )?\s*-?\d[\d.,]*[-)]?\s*(?:[%‰$€£]|°[CF]?)?"
     r"|[-+]?\d+(?:[.,]\d+ ?| )[^\W\d]{1,4}(?:/\w+)?|[-+]?(?i:inf|infinity)"
+    r"|[-+]?\d+(?:[kmc][gm]|[mnµ]s|m[VA]|k?Pa|k?Hz|rpm|ppm|bar)"
 )
 _DOTTED_DATE = re.compile(r"\d+\.\d+\.[\d.]+")
 

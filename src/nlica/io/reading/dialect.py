@@ -13,7 +13,10 @@ from nlica.io.reading.cells import is_missing, is_number
 
 SAMPLE_BYTES = 1 << 16
 SAMPLE_LINES, SAMPLE_CHARACTERS = 200, 10_000
-NOT_TEXT = "it is not a workbook, .npy, Parquet, or text in UTF-8, UTF-16 or Windows-1252"
+NOT_TEXT = (
+    "it holds NUL or other bytes that are not text in UTF-8, UTF-16 or Windows-1252, "
+    "and is not a workbook, .npy or Parquet"
+)
 
 
 def find_encoding(file: IO[bytes]) -> str:

@@ -12,6 +12,7 @@ from nlica.errors import InputError
 from nlica.io.reading.limits import check_width
 
 HEAD_ROWS, MIN_HEAD_ROWS, HEAD_CELLS = 1000, 100, 100_000
+MAX_HEAD_CELLS = 300_000  # so that a table that is far too wide is refused quickly
 
 
 class Row(NamedTuple):
@@ -59,7 +60,8 @@ def take_head(rows: Iterable[Row]) -> list[Row]:
         check_width(len(row.cells))
         head.append(row)
         cells += len(row.cells)
-        if len(head) >= (HEAD_ROWS if cells < HEAD_CELLS else MIN_HEAD_ROWS):
+        enough_rows = HEAD_ROWS if cells < HEAD_CELLS else MIN_HEAD_ROWS
+        if len(head) >= enough_rows or cells >= MAX_HEAD_CELLS:
             break
     return head
 

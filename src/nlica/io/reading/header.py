@@ -8,13 +8,15 @@ from dataclasses import dataclass, field
 from nlica.errors import InputError
 from nlica.io.reading.cells import is_missing, is_number, is_quantity
 from nlica.io.reading.grid import Grid, Row, fit_width, is_comment, is_remark
-from nlica.io.reading.numeric_names import holds_numeric_names
+from nlica.io.reading.numeric_names import MIN_ROWS, holds_numeric_names
 
 _UNIT = re.compile(
     r"[\[(].*[\])]|.*[°%‰²³/].*|[pnuµμmcdhkMG]?(?:[mgsAVWNJKLlFHTSCΩ]|Pa|Hz|bar|mol|[Oo]hm|Wh|Nm)"
     r"|(?i:units?|deg ?[cf]?|rad|rpm|pp[mb]|psi|db|lu?x|sec|min|hr?|counts?|a\.?u\.?|volts?|in|ft"
-    r"|lbs?|pct|percent|degrees?|seconds|usd|eur|avg|smp|tot|1)"
+    r"|lbs?|pct|percent|degrees?|seconds|usd|eur|avg|smp|tot|1|celsius|kelvin|fahrenheit|[lg]pm"
+    r"|lit(?:re|er)s?|met(?:re|er)s?|knots|kn|kts|mph|kph|amps?|watts?)"
 )
+_NUMBER_WITH_UNIT = re.compile(r"[0-9].*[^0-9.,)-]")
 
 
 @dataclass
@@ -22,6 +24,7 @@ class Layout:
     names: list[str]  # blank where the header leaves a column unnamed
     body: list[Row]  # the head's rows of values, each as wide as `names`
     notes: list[str] = field(default_factory=list)
+    headings: list[list[str]] = field(default_factory=list)  # the rows of names and of units
 
 
 def find_layout(grid: Grid, missing: Collection[str]) -> Layout:
@@ -48,6 +51,8 @@ class _Head:
         self.numeric = [k for k, column in enumerate(columns) if self._is_numeric(column)]
         if not self.numeric:
             raise InputError("it has no column of numbers")
+        values = filter(is_quantity, self._cells(later[-1]))
+        self.is_plain = not any(map(_NUMBER_WITH_UNIT.fullmatch, values))
 
     def layout(self) -> Layout:
         first = self._first_full_row()
@@ -57,12 +62,24 @@ class _Head:
         start = header + 1
         while start < first and self._is_units(self.rows[start]):
             start += 1
-        body = self._body(start)
+        headings = [row.cells for row in self.rows[header:start] if self._cannot_be_values(row)]
+        body = [row for row in self._body(start) if row.cells not in headings]
+        if not body:
+            raise InputError("it has column names but no rows")
         notes = _skipped(self.rows[:header], "above the column names")
         notes += _skipped(self.rows[header + 1 : start], "as units")
         if header == first:
             notes.append(f"Took the numbers in row {self.rows[header].number} for column names.")
-        return Layout(self._names(self.rows[header], body), body, notes)
+        notes += self._comments(start)
+        return Layout(self._names(self.rows[header], body), body, notes, headings)
+
+    def _cannot_be_values(self, row: Row) -> bool:
+        counts_columns = self._cells(row) == [str(k) for k in range(len(self.numeric))]
+        return len(row.cells) == self.width and not counts_columns
+
+    def _comments(self, start: int) -> list[str]:
+        comments = [row for row in self.rows[start:] if is_remark(row, self.width)]
+        return _skipped(comments[:1], "as a comment, like any other that starts with '# '")
 
     def _is_numeric(self, column: tuple[str, ...]) -> bool:
         filled = [cell for cell in column if not is_missing(cell, self.missing)]
@@ -73,12 +90,18 @@ class _Head:
         cells = [""] * (len(row.cells) == self.width - 1) + row.cells
         return [cells[k] if k < len(cells) else "" for k in self.numeric]
 
+    def _is_value(self, cell: str) -> bool:
+        """Above plain numbers, 400 nm is a name."""
+        if is_number(cell):
+            return True
+        return is_quantity(cell) and not (self.is_plain and _NUMBER_WITH_UNIT.fullmatch(cell))
+
     def _numbers(self, row: Row) -> list[str]:
-        return [cell for cell in self._cells(row) if is_quantity(cell)]
+        return list(filter(self._is_value, self._cells(row)))
 
     def _words(self, row: Row) -> list[str]:
-        cells = self._cells(row)
-        return [cell for cell in cells if not (is_missing(cell, self.missing) or is_quantity(cell))]
+        filled = (cell for cell in self._cells(row) if not is_missing(cell, self.missing))
+        return [cell for cell in filled if not self._is_value(cell)]
 
     def _first_full_row(self) -> int:
         counts = [0 if is_remark(row, self.width) else len(self._numbers(row)) for row in self.rows]
@@ -89,7 +112,8 @@ class _Head:
         wordy = [k for k in range(first) if self._could_name(self.rows[k])]
         if not wordy or self.rows[wordy[-1]].number < self.rows[first].number - 1:
             below = [self._cells(row) for row in self.rows[first + 1 :]]
-            if holds_numeric_names(self.rows[first].number, self._cells(self.rows[first]), below):
+            row, has_heading = self.rows[first], self._has_heading(first)
+            if holds_numeric_names(row.number, self._cells(row), below, has_heading=has_heading):
                 return first
         if not wordy:
             return None
@@ -97,6 +121,13 @@ class _Head:
         while header - 1 in wordy and self._names_better(*self.rows[header - 1 : header + 1]):
             header -= 1
         return header
+
+    def _has_heading(self, first: int) -> bool:
+        """Whether a blank or a word tops a column of identifiers such as 0, 1, 2 or s1, s2, s3."""
+        top, below = self.rows[first].cells[0], [row.cells[0] for row in self.rows[first + 1 :]]
+        if len(below) < MIN_ROWS or any(map(str.isdigit, top)):
+            return False
+        return _are_row_names(below) and (not top or all(re.search(r"\d", x) for x in below))
 
     def _could_name(self, row: Row) -> bool:
         if is_remark(row, self.width) or (self.width > 1 and not any(row.cells[1:])):
@@ -112,6 +143,8 @@ class _Head:
         return all(self._cells(above)) and (is_flawed or self._is_units(row))
 
     def _is_units(self, row: Row) -> bool:
+        if _is_dashes(row):  # for "no unit", unless the table writes its gaps that way
+            return not any("-" in self._cells(other) for other in self.rows if other is not row)
         words = self._words(row)
         if not words or set(self._numbers(row)) - {"1"}:
             return False
@@ -148,7 +181,9 @@ class _Head:
         used = [k for k in range(self.width) if any(row.cells[k] for row in body)]
         names = [f"x{k - used[0]}" if used[0] <= k <= used[-1] else "" for k in range(self.width)]
         note = "Found no column names, so the columns are x0, x1, …"
-        return Layout(names, body, [*_skipped(above, "above the numbers"), note])
+        return Layout(
+            names, body, [*_skipped(above, "above the numbers"), note, *self._comments(start)]
+        )
 
     def _is_values(self, row: Row) -> bool:
         if is_remark(row, self.width):
@@ -160,6 +195,10 @@ class _Head:
         if not rows:
             raise InputError("it has column names but no rows")
         return [Row(row.number, fit_width(row, self.width)) for row in rows]
+
+
+def _is_dashes(row: Row) -> bool:
+    return not "".join(row.cells).strip("-")
 
 
 def _are_row_names(cells: list[str]) -> bool:

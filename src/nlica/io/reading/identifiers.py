@@ -17,10 +17,14 @@ _SERIAL_NAME = re.compile(
     r"(?i:(?:row|record|sample|subject|participant|patient|case|obs|observation|run|trial|scan"
     r"|frame|step|serial|batch)s?(?:[\W_]*(?:no|nr|num|number|name|#)\.?)?|nr\.?|no\.)"
 )
+_CLOCK_UNIT = r"(?i:\s*[\[(].*[\])]|[\W_]*(?:[mnuµ]?s|sec|seconds|min|h|utc))?"
+# A "time" may be a measurement, such as a reaction time, but a "timestamp" is not.
+_STAMP_NAME = re.compile(
+    rf"(?i:(?:unix|date)[\W_]?time|(?:unix[\W_]?)?time[\W_]?stamp|date){_CLOCK_UNIT}"
+)
 _TIME_NAME = re.compile(
-    r"(?:t|(?i:(?:unix|elapsed|date)?[\W_]?time(?:[\W_]?stamp)?|date|epoch|elapsed|zeit|year|day"
-    r"|sec|seconds|millis|minutes|hours))"
-    r"(?i:\s*[\[(].*[\])]|[\W_]+(?:[mnuµ]?s|sec|seconds|min|h|utc))?"
+    r"(?:t|(?i:(?:elapsed[\W_]?)?time|epoch|elapsed|zeit|year|day|sec|seconds|millis|minutes|hours))"
+    + _CLOCK_UNIT
 )
 _DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}|\d\d?:\d\d")
 
@@ -37,7 +41,7 @@ def why_identifier(name: str, cells: list[str], *, is_first: bool) -> str | None
         return "an ID"
     if is_whole and _SERIAL_NAME.fullmatch(name) and (_rises(steps) or _are_distinct(cells)):
         return "an ID"
-    if _TIME_NAME.fullmatch(name) and _rises(steps):
+    if _STAMP_NAME.fullmatch(name) or (_TIME_NAME.fullmatch(name) and _runs_one_way(steps)):
         return "a time"
     if len(numbers) == len(cells) >= MIN_COUNTER_ROWS and _rises_evenly(steps):
         if is_whole and steps[0] == 1:
@@ -60,6 +64,11 @@ def always_rises(cells: list[str]) -> bool:
 def _rises(steps: np.ndarray) -> bool:
     """A clock may repeat a reading, and start again now and then."""
     return bool((steps > 0).sum() > 4 * (steps < 0).sum())
+
+
+def _runs_one_way(steps: np.ndarray) -> bool:
+    """Some exports put the newest row first."""
+    return _rises(steps) or _rises(-steps)
 
 
 def _rises_evenly(steps: np.ndarray) -> bool:

@@ -1,6 +1,7 @@
 """How a file writes its numbers, and their conversion."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -15,10 +16,12 @@ from nlica.io.reading.cells import (
     is_doubtful,
     is_missing,
     is_number,
+    is_quantity,
     to_number,
 )
 from nlica.io.reading.grid import Grid
 
+_HUNDREDS = re.compile(r"-?[1-9][0-9]{2}")
 _MARK_NAMES = {".": "point", ",": "comma"}
 
 
@@ -59,6 +62,8 @@ class Notation:
         if math.isfinite(to_number(cell)):
             mark = _MARK_NAMES[self.decimal]
             return InputError(f"{where}, but the decimal mark of the table is a {mark}")
+        if is_quantity(cell) and re.match(r"[-+]?[$€£¥]|[A-Z]{3} |[-+]?\d.*\D$", cell):
+            return InputError(f"{where}, so save it as plain numbers, without units or symbols")
         return InputError(
             f"{where}, which is not a finite number: correct it, or pass it to --missing"
         )
@@ -109,8 +114,12 @@ def _customary_notation(
     # Thousands would leave some numbers without a mark.
     if doubtful and all("." in cell for cells in samples.values() for cell in cells.values()):
         decimal = "."
+    # So would 1.234 beside 987, where the delimiter does not settle it.
+    mixed = [
+        name for name, cells in samples.items() if any(map(_HUNDREDS.fullmatch, cells.values()))
+    ]
     for name, row, cell in doubtful:
-        if decimal not in cell:
+        if decimal not in cell or (delimiter != "," and name in mixed):
             raise InputError(
                 f"column {name!r} has {cell!r} in row {row}, where the mark could separate "
                 "thousands or decimals, so save the table with decimal points and no separators"

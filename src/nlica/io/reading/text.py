@@ -3,17 +3,25 @@
 import csv
 import gzip
 import io
+import os
+from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, count, islice
 from pathlib import Path
 from typing import IO, cast
 
+import numpy as np
 import pandas as pd
 
 from nlica.errors import InputError
-from nlica.io.reading.cells import COMMON_MISSING
+from nlica.io.reading.cells import COMMON_MISSING, is_number
 from nlica.io.reading.dialect import NOT_TEXT, find_delimiter, find_encoding
 from nlica.io.reading.grid import Body, Grid, Row, frame_of, take_head
+
+# Small stretches reuse their memory, and large ones spread pandas' cost for each column.
+CHARACTERS_PER_COLUMN, MAX_CHARACTERS = 150_000, 25_000_000
+THREADS = min(os.cpu_count() or 1, 4)
 
 
 class TextGrid(Grid):
@@ -37,18 +45,25 @@ class TextGrid(Grid):
                     yield row
 
     def blocks(self, body: Body, block_rows: int) -> Iterator[pd.DataFrame]:
-        with self._open() as file:
-            unread = enumerate(islice(file, body.first_row - 1, None), body.first_row)
-            while numbered := list(islice(unread, block_rows)):
-                first, lines = numbered[0][0], [line for _, line in numbered]
-                block = self._parse_regular(lines, first, body)
-                if block is None:
-                    # A quoted cell may run on past the block's last line.
-                    rows = self._split(
-                        chain(lines, (line for _, line in unread)), first, len(lines)
-                    )
-                    block = frame_of((row for row in rows if any(row.cells)), body.width)
-                yield block
+        for stretch in self._stretches(body):
+            for start in range(0, len(stretch), block_rows):
+                yield stretch.iloc[start : start + block_rows]
+
+    def _stretches(self, body: Body) -> Iterator[pd.DataFrame]:
+        """Parse a few ahead in threads, since pandas releases the interpreter while it does."""
+        size, first = min(CHARACTERS_PER_COLUMN * body.width, MAX_CHARACTERS), body.first_row
+        ahead: deque[Future[tuple[pd.DataFrame, int]]] = deque()
+        with self._open() as file, ThreadPoolExecutor(THREADS) as pool:
+            deque(islice(file, first - 1), maxlen=0)
+            while text := file.read(size) + file.readline():
+                n_lines = text.count("\n") + (not text.endswith("\n"))
+                runs_on = '"' in text and text.count('"') % 2 == 1
+                rest = file if runs_on else ()
+                ahead.append(pool.submit(self._parse, text, rest, first, n_lines, body))
+                while len(ahead) > (1 if runs_on else THREADS):
+                    yield ahead.popleft().result()[0]
+                first += ahead[-1].result()[1] if runs_on else n_lines
+            yield from (parsed.result()[0] for parsed in ahead)
 
     def is_longer_than(self, rows: int) -> bool:
         least_bytes = sum(len(cell) + 1 for cell in self.head[-1].cells) * rows // 2
@@ -64,12 +79,12 @@ class TextGrid(Grid):
     def _open(self) -> IO[str]:
         return io.TextIOWrapper(self._open_bytes(), self.encoding)
 
-    def _split(self, lines: Iterable[str], first: int, count: int | None = None) -> Iterator[Row]:
-        """The rows that start in the first `count` lines."""
+    def _split(self, lines: Iterable[str], first: int, n_lines: int | None = None) -> Iterator[Row]:
+        """The rows that start in the first `n_lines` lines."""
         if self.delimiter == " ":
             lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
         reader = csv.reader(map(_defuse, lines), delimiter=self.delimiter, skipinitialspace=True)
-        while count is None or reader.line_num < count:
+        while n_lines is None or reader.line_num < n_lines:
             number = first + reader.line_num
             try:
                 cells = next(reader, None)
@@ -82,29 +97,48 @@ class TextGrid(Grid):
 
     def _check_quotes(self, cells: list[str], number: int) -> None:
         """A stray quotation mark swallows the rows below it."""
-        for cell in cells:
-            if "\n" in cell and cell.count(self.delimiter) > cell.count(" ") + 2 * len(cells):
-                raise InputError(f"a quotation mark in row {number} is never closed")
-        if cells and cells[-1].endswith("\n") and self.delimiter in cells[-1]:
+        is_open = cells and cells[-1].endswith("\n") and self.delimiter in cells[-1]
+        if is_open or any("\n" in cell and self._holds_rows(cell, len(cells)) for cell in cells):
             raise InputError(f"a quotation mark in row {number} is never closed")
 
-    def _parse_regular(self, lines: list[str], first: int, body: Body) -> pd.DataFrame | None:
+    def _holds_rows(self, cell: str, width: int) -> bool:
+        lines = [line.split(self.delimiter) for line in cell.split("\n")]
+        # Two marks in one column, such as dittos, enclose the end of a row and the start of one.
+        if len(lines[0]) + len(lines[-1]) == width + 1 > 2 and any(map(is_number, chain(*lines))):
+            return True
+        return cell.count(self.delimiter) > cell.count(" ") + 2 * width
+
+    def _parse(
+        self, text: str, rest: Iterable[str], first: int, n_lines: int, body: Body
+    ) -> tuple[pd.DataFrame, int]:
+        """The rows, and the number of lines used, since a quoted cell may run on into `rest`."""
+        if (block := self._parse_regular(text, first, n_lines, body)) is not None:
+            return block, n_lines
+        used = count()
+        lines = (line for line, _ in zip(chain(io.StringIO(text), rest), used, strict=False))
+        rows = self._split(lines, first, n_lines)
+        return frame_of((row for row in rows if any(row.cells)), body.width), next(used)
+
+    def _parse_regular(
+        self, text: str, first: int, n_lines: int, body: Body
+    ) -> pd.DataFrame | None:
         """Parse at the speed of pandas, if each line is blank or one whole row."""
-        text = "".join(lines).encode()
-        if b"\0" in text or text.startswith(b"#") or (b"#" in text and b"\n#" in text):
+        if "\0" in text or text.startswith("#") or ("#" in text and "\n#" in text):
             return None
         try:
-            block = self._read_csv(text, body)
+            block = self._read_csv(text.encode(), body)
         except (pd.errors.ParserError, pd.errors.EmptyDataError):
             return None
-        if block.shape != (len(lines), body.width):
+        if block.shape != (n_lines, body.width):
             return None
         if any(_lost_its_text(column) for _, column in block.items()):
             return None
         block.index += first
         # pandas fills a short row with gaps, so look again at each row that ends in one.
         last, blank = block[body.width - 1], []
-        for number in block.index[last.isna() | (last == "")].tolist():
+        doubtful = block.index[last.isna() | (last == "")].tolist()
+        lines = text.split("\n") if doubtful else []
+        for number in doubtful:
             line = lines[number - first]
             if not line.strip(f'{self.delimiter}" \t\n'):
                 blank.append(number)
@@ -118,7 +152,7 @@ class TextGrid(Grid):
             sep=r"\s+" if self.delimiter == " " else self.delimiter,
             header=None,
             decimal=body.decimal,
-            dtype=dict.fromkeys(body.as_text, object),
+            dtype=dict.fromkeys(body.as_text, np.dtype(object)),
             na_values={k: COMMON_MISSING for k in range(body.width) if k not in body.as_text},
             keep_default_na=False,
             skipinitialspace=True,
