@@ -28,6 +28,8 @@ def _shown_default(value: object) -> Any:
 app = App(
     name="nlica",
     help="Nonlinear independent component analysis: a table in, its hidden sources out.",
+    # Halves the time of `--help`, but keeps line breaks: describe each argument on one line.
+    help_format="plaintext",
     default_parameter=Parameter(negative=(), show_default=_shown_default),
     result_action="return_none",
 )

@@ -9,8 +9,7 @@ def check(file: Path, /) -> None:
     """Say which support conditions hold, and what to measure where one fails.
 
     Args:
-        file: A CSV file of 0 and 1, like the support.csv of a fit: source names on the first
-            line, then a row for each variable, named in the first column.
+        file: A table of 0 and 1 like support.csv: a named row for each variable, under the sources.
     """
     from nlica.identifiability.support import check_support
     from nlica.io.supports import read_support

@@ -28,8 +28,7 @@ def demo(*, out: Path | None = None, seed: Seed = 0, force: bool = False) -> Non
     """Simulate a table, recover its sources, score them against the truth, and write a report.
 
     Args:
-        out: The folder for the table, the results and the report. By default it is nlica-demo,
-            with a number if that name is taken.
+        out: The folder for the table and the results; by default nlica-demo, numbered if taken.
         seed: Chooses the simulated problem, and seeds the fit.
         force: Replace earlier results in that folder.
     """

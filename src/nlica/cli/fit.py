@@ -30,12 +30,10 @@ def fit(
     """Find the sources behind a table, the variables that each drives, and which to trust.
 
     Args:
-        file: The table, with a column for each variable: CSV or other text, Excel, ODS, Parquet
-            or .npy.
+        file: The table, a column for each variable: CSV or other text, Excel, ODS, Parquet or .npy.
         n_sources: How many sources to look for; auto lets held-out rows decide.
         out: The folder for the results and the report.
-        support: What you already know: a row for each variable, a column for each source, and in
-            each cell 1 (drives), 0 (does not) or a blank (unknown).
+        support: What you know, laid out like support.csv: 1 (drives), 0 (does not) or a blank.
         seed: The same seed gives the same result.
         force: Replace earlier results in that folder.
     """

@@ -42,12 +42,10 @@ def simulate(
     """Write a simulated table, with the sources and the support behind it.
 
     Args:
-        kind: How the sources are mixed. The paper's SS is sparse, its II moebius, its VP
-            volume-preserving and its Base flow.
+        kind: The mixing. The paper's SS is sparse, II moebius, VP volume-preserving and Base flow.
         out: The folder for data.csv, sources.csv and support.csv.
         n_sources: How many sources: 4 by default. Not for polar or triangles.
-        n_variables: How many variables, for sparse (by default one for each source) and linear
-            (four for each).
+        n_variables: How many variables, for sparse (by default 1 a source) and linear (4 a source).
         n_rows: How many rows: 10,000 by default, and 25,000 for triangles.
         noise: The standard deviation of noise on each variable, for sparse and linear.
         seed: The same seed gives the same table.
