@@ -94,7 +94,7 @@ class ParquetGrid(_TypedGrid):
     @contextmanager
     def _open(self) -> Iterator[Any]:
         try:
-            from pyarrow import ArrowException, parquet  # type: ignore[import-untyped]
+            from pyarrow import ArrowException, parquet
         except ImportError as error:
             raise InputError("Parquet needs pyarrow: pip install 'nlica[parquet]'") from error
         try:
