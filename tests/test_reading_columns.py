@@ -70,6 +70,8 @@ def test_the_options_override_the_choice(save):
     ("options", "cause"),
     [
         ({"columns": ["a", "y", "z"]}, "no columns 'y', 'z'"),
+        ({"columns": ["a", "y, z"]}, r"no column 'y, z' \(it has"),
+        ({"columns": ["b, z"]}, r"no column 'b, z' or 'z' \(it has"),
         ({"ids": "a", "exclude": "a"}, "'a' can be in only one of"),
         ({"exclude": "a,b"}, "no column is left"),
         ({"sheet": 1}, "not a workbook"),

@@ -103,18 +103,29 @@ def _positions(given: Names, names: list[str]) -> list[int]:
     """A name with commas that is no column's stands for several."""
     items = [given] if isinstance(given, str) else [] if given is None else map(str, given)
     places = {name: k for k, name in enumerate(names)}
-    wanted = [
-        name
+    meanings = {
+        item: [item] if item in places else [part.strip() for part in item.split(",")]
         for item in items
-        for name in ([item] if item in places else map(str.strip, item.split(",")))
+    }
+    wanted = [name for parts in meanings.values() for name in parts]
+    absent = [
+        _name_absent(item, parts, places)
+        for item, parts in meanings.items()
+        if any(part not in places for part in parts)
     ]
-    if absent := [name for name in wanted if name not in places]:
+    if absent:
         raise InputError(
-            f"it has no column{'s' * (len(absent) > 1)} {', '.join(map(repr, absent))} "
+            f"it has no column{'s' * (len(absent) > 1)} {', '.join(absent)} "
             f"(it has {', '.join(map(repr, names[:6]))}{', …' * (len(names) > 6)})"
         )
     _check_distinct([name for name in names if name in set(wanted)])
     return [places[name] for name in dict.fromkeys(wanted)]
+
+
+def _name_absent(item: str, parts: list[str], names: Collection[str]) -> str:
+    """It may be one name or a list, so quote it whole, and any part that spoils the list."""
+    absent = [part for part in parts if part not in names]
+    return repr(item) if absent == parts else " or ".join(map(repr, [item, *absent]))
 
 
 def _check_no_conflict(names: list[str], *groups: list[int]) -> None:
