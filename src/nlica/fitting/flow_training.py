@@ -68,9 +68,10 @@ def train_best(
 ) -> Trained:
     """Train each start on a standardised table, and keep the one whose loss ends lowest."""
     progress.begin("Fitting", training.n_steps * len(starts))
-    rows = table.astype(np.float32)
+    # As an argument, Dask would keep the rows on one worker, and lose them with it.
+    train = partial(_train, table=table.astype(np.float32))
     outcomes = Parallel(n_jobs if len(starts) > 1 else 1, prefer="threads")(
-        delayed(_train)(start, rows, training, own_rng, progress)
+        delayed(train)(start, training, own_rng, progress)
         for start, own_rng in zip(starts, rng.spawn(len(starts)), strict=True)
     )
     survivors = [outcome for outcome in outcomes if outcome is not None]
@@ -80,7 +81,7 @@ def train_best(
 
 
 def _train(
-    flow: Flow, table: NDArray, training: Training, rng: np.random.Generator, progress: Progress
+    flow: Flow, training: Training, rng: np.random.Generator, progress: Progress, table: NDArray
 ) -> Trained | None:
     """The trained flow, or None if it diverged."""
     weights, fixed = eqx.partition(jax.device_put(flow), eqx.is_inexact_array)

@@ -1,6 +1,7 @@
 """The Möbius map under which a table is most likely to be Gaussian."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -88,8 +89,10 @@ def fit_moebius(
     points = scaled @ basis
 
     progress.begin("Fitting", len(starts))
+    # As an argument, Dask would keep the rows on one worker, and lose them with it.
+    descend = partial(_descend, points)
     descents = Parallel(n_jobs, prefer="threads")(
-        delayed(_descend)(points, start, max_steps, progress) for start in starts
+        delayed(descend)(start, max_steps, progress) for start in starts
     )
     best = min(descents, key=lambda descent: descent.loss)
 
