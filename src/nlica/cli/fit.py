@@ -6,7 +6,14 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from nlica.cli.answer import print_answer, print_whereabouts
-from nlica.cli.model import Seed, enable_compilation_cache, fit_and_summarise, make_model
+from nlica.cli.model import (
+    Count,
+    Seed,
+    enable_compilation_cache,
+    fit_and_summarise,
+    make_model,
+    use_scheduler,
+)
 from nlica.cli.reading import ReadOptions, describe
 from nlica.cli.terminal import say
 
@@ -24,6 +31,8 @@ def fit(
     out: Path,
     support: Path | None = None,
     seed: Seed = 0,
+    max_iter: Count = None,
+    scheduler: str | None = None,
     force: bool = False,
     reading: ReadOptions | None = None,
 ) -> None:
@@ -35,6 +44,8 @@ def fit(
         out: The folder for the results and the report.
         support: What you know, laid out like support.csv: 1 (drives), 0 (does not) or a blank.
         seed: The same seed gives the same result.
+        max_iter: About how many training steps each start takes; by default 6000.
+        scheduler: Run the starts on the Dask cluster at this address, tcp://HOST:PORT.
         force: Replace earlier results in that folder.
     """
     enable_compilation_cache()
@@ -46,11 +57,12 @@ def fit(
 
     check_folder(out, RESULT_FILES, force=force, inputs=[file, support] if support else [file])
     known = read_support(support, allow_unknown=True) if support else None
-    table = read_table(file, **(reading or ReadOptions()).keywords())
-    say(*describe(table))
-
     model = make_model(None if n_sources == "auto" else int(n_sources), seed)
-    summary = fit_and_summarise(model.set_params(support=known), table)
+    model.set_params(support=known, max_iter=max_iter or model.max_iter)
+    with use_scheduler(scheduler):
+        table = read_table(file, **(reading or ReadOptions()).keywords())
+        say(*describe(table))
+        summary = fit_and_summarise(model, table)
     report = render_report(model, table, summary, title=file.name)
     write_files(out, render_results(model, table, summary, report), force=force)
 

@@ -3,7 +3,7 @@
 import os
 import sys
 import warnings
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter, validators
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
     from nlica.estimators.sparse import SparseICA
 
+Count = Annotated[int | None, Parameter(validator=validators.Number(gte=1))]
 Seed = Annotated[int, Parameter(validator=validators.Number(gte=0, lt=2**32))]
 
 
@@ -33,6 +34,15 @@ def fit_and_summarise(model: "SparseICA", table: "pd.DataFrame") -> dict[str, An
     summary = summarise(model, table)
     raised = [str(warning.message) for warning in caught]
     return summary | {"warnings": list(dict.fromkeys(raised + summary["warnings"]))}
+
+
+def use_scheduler(address: str | None) -> AbstractContextManager[None]:
+    """Within this, parallel work goes to the Dask cluster at that address, if there is one."""
+    if address is None:
+        return nullcontext()
+    from nlica.cli.cluster import on_cluster
+
+    return on_cluster(address)
 
 
 def enable_compilation_cache() -> None:

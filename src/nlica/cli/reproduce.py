@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from cyclopts import Parameter, validators
+from cyclopts import Group, Parameter, validators
 
-from nlica.cli.model import enable_compilation_cache
+from nlica.cli.model import Count, enable_compilation_cache, use_scheduler
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from nlica.experiments.runs import Outcome
     from nlica.experiments.trials import Effort
 
-Count = Annotated[int | None, Parameter(validator=validators.Number(gte=1))]
+_WHERE = Group(validator=validators.MutuallyExclusive())
 Sizes = Annotated[
     tuple[int, ...],
     Parameter(validator=validators.Number(gte=2), consume_multiple=True, show_default=False),
@@ -31,7 +31,8 @@ def reproduce(
     seeds: Count = None,
     methods: Methods = (),
     steps: Count = None,
-    jobs: Count = None,
+    jobs: Annotated[Count, Parameter(group=_WHERE)] = None,
+    scheduler: Annotated[str | None, Parameter(group=_WHERE)] = None,
     force: bool = False,
 ) -> None:
     """Rerun the paper's experiments. The same command again resumes where it stopped.
@@ -46,6 +47,7 @@ def reproduce(
         methods: Run only these methods, named as in results.csv.
         steps: Train the flows and SparseICA for this many steps.
         jobs: How many runs at once; by default one for each core.
+        scheduler: Send the runs to the Dask cluster at this address, tcp://HOST:PORT.
         force: Discard the earlier runs in that folder.
     """
     enable_compilation_cache()
@@ -56,13 +58,14 @@ def reproduce(
     sizes = sizes or (catalogue.QUICK_SIZES if quick else catalogue.SIZES)
     seeds = seeds or (catalogue.QUICK_SEEDS if quick else catalogue.SEEDS)
     runs = catalogue.plan(experiments, sizes, seeds, methods)
-    reproduction = Reproduction(out, experiments, _effort(quick, steps), force=force)
 
-    pending = reproduction.pending(runs)
-    n_stored = len(runs) - len(pending)
-    print(f"{len(runs)} runs, of which {n_stored} are already done.", file=sys.stderr)
-    for count, outcome in enumerate(reproduction.perform(pending, jobs or -1), n_stored + 1):
-        print(f"[{count}/{len(runs)}] {_describe(outcome)}", file=sys.stderr)
+    with use_scheduler(scheduler):  # first, as `force` discards the earlier runs
+        reproduction = Reproduction(out, experiments, _effort(quick, steps), force=force)
+        pending = reproduction.pending(runs)
+        n_stored = len(runs) - len(pending)
+        print(f"{len(runs)} runs, of which {n_stored} are already done.", file=sys.stderr)
+        for count, outcome in enumerate(reproduction.perform(pending, jobs or -1), n_stored + 1):
+            print(f"[{count}/{len(runs)}] {_describe(outcome)}", file=sys.stderr)
 
     _print_summary(reproduction.report())
     print(f"The results are in {out}")

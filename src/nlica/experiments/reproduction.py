@@ -1,5 +1,6 @@
 """Perform the runs that a folder lacks, and report on all that it has."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -38,9 +39,14 @@ class Reproduction:
     def perform(self, runs: Sequence[Run], n_jobs: int) -> Iterator[Outcome]:
         """Yield each outcome once it is stored. Only this process needs to see the folder."""
         parallel = Parallel(n_jobs=n_jobs, return_as="generator_unordered", batch_size=1)
-        for outcome in parallel(delayed(perform)(run, self._effort) for run in runs):
-            self._store.add(outcome)
-            yield outcome
+        outcomes = parallel(delayed(perform)(run, self._effort) for run in runs)
+        try:
+            for outcome in outcomes:
+                self._store.add(outcome)
+                yield outcome
+        finally:
+            with warnings.catch_warnings(action="ignore"):  # joblib's advice on stopping early
+                outcomes.close()
 
     def report(self) -> pd.DataFrame:
         """Write the tables and figures, and return the summary."""
