@@ -76,7 +76,7 @@ def refusal(capsys):
 
 
 def test_fit_writes_and_prints_what_the_estimator_finds(table, capsys, monkeypatch):
-    monkeypatch.setattr("nlica.io.applying.BLOCK_ROWS", 256)
+    monkeypatch.setattr("nlica.estimators.blocks.BLOCK_CELLS", 0)
     monkeypatch.setattr("nlica.io.summary.MOST_SCORED_ROWS", 250)
     Path("out").mkdir()
     Path("out/sources.csv").write_text("earlier")

@@ -12,7 +12,6 @@ import pytest
 import nlica
 from nlica.cli import main, streaming
 from nlica.fitting.mixing import Mixing
-from nlica.io import applying
 
 KEPT = Path(__file__).parent / "models" / "version-1"
 NAMES = ["flow", "°C", "=1+1", "p1", "p2, inlet", "rpm"]
@@ -35,7 +34,7 @@ def model(table):
 def _folder(model, table, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", "")
-    monkeypatch.setattr(applying, "BLOCK_ROWS", 128)
+    monkeypatch.setattr("nlica.estimators.blocks.BLOCK_CELLS", 0)
     nlica.save(model, "rig.nlica")
     table.to_csv("new.csv", index=False)
 

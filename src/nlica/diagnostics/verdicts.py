@@ -11,6 +11,7 @@ from nlica.fitting.overlap import groups, told_apart
 from nlica.fitting.separation import Separation
 from nlica.jacobian.sparsity import SUPPORT_THRESHOLD
 
+LEAST_ROWS = 100
 RECURS = 0.93  # the rank correlation with its match in another start
 GROUP_RECURS = 0.9
 MOST_STANDARD_ERROR = 0.38  # at which an estimate correlates 0.92 with the source
@@ -58,6 +59,8 @@ def judge(facts: Facts) -> tuple[list[Verdict], list[NDArray]]:
 
 def _fault(facts: Facts, source: int) -> str:
     """Why a source cannot be trusted even as part of a group; empty if it can."""
+    if len(facts.fit.sources) < LEAST_ROWS:
+        return f"With fewer than {LEAST_ROWS} rows, it cannot be told from chance."
     if facts.n_driven[source] < 2:
         driven = "only one variable" if facts.n_driven[source] else "no variable noticeably"
         return f"It drives {driven}, so it cannot be told from noise."

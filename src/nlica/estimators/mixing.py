@@ -15,6 +15,7 @@ from sklearn.utils import Tags
 from nlica.diagnostics.diagnose import diagnose
 from nlica.errors import InputError
 from nlica.estimators.base import BaseICA, require_finite
+from nlica.estimators.blocks import map_blocks
 from nlica.estimators.columns import Columns
 from nlica.estimators.known import known_support
 from nlica.fitting.found import FINAL_ROWS, Effort, Found
@@ -25,7 +26,7 @@ from nlica.fitting.progress import track_progress
 from nlica.fitting.sample import Sample
 from nlica.jacobian.sparsity import SUPPORT_THRESHOLD
 
-BLOCK_ROWS = 4096  # bounds the memory of the hidden units, and of each row's posterior
+BLOCK_ROWS = 4096  # bounds the memory of the hidden units
 
 
 class MixingICA(BaseICA):
@@ -168,8 +169,11 @@ class MixingICA(BaseICA):
         return known.shape[1], known, names
 
     def _posteriors(self, table: NDArray) -> Iterator[tuple[NDArray, Posterior]]:
-        for rows in map(self._columns.standardise, _blocks(table)):
-            yield rows, self._mixing.infer(rows)
+        def infer(block: NDArray) -> tuple[NDArray, Posterior]:
+            rows = self._columns.standardise(block)
+            return rows, self._mixing.infer(rows)
+
+        return map_blocks(infer, table, self.n_jobs)
 
     def _effects(self, sources: NDArray) -> NDArray:
         fitted = [self._mixing.decoder(block.T.astype(float)).T for block in _blocks(sources)]

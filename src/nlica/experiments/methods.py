@@ -16,7 +16,6 @@ from nlica.experiments.trials import Recovery, Trial
 
 FLOORS = (*LINEAR_FLOORS, "random rotation", "GLOW", "GIN")
 IMAGE_TRAINING = {"learning_rate": 3e-4, "batch_size": 100}  # the paper's
-LEAST_PIXEL_SPREAD = 0.1  # as a share of the largest standard deviation
 
 
 def _linear_floor(name: str, trial: Trial) -> Recovery:
@@ -57,9 +56,7 @@ def _flow(flow: str, penalty: str | None, trial: Trial) -> Recovery:
 
 def _sparse(trial: Trial) -> Recovery:
     settings = {"max_iter": trial.effort.sparse_steps, "n_init": trial.effort.sparse_starts}
-    if trial.image_shape is None:
-        return _fit(nlica.SparseICA, trial, **settings)
-    return _fit_busy_pixels(_estimator(nlica.SparseICA, trial, **settings), trial)
+    return _fit(nlica.SparseICA, trial, **settings)
 
 
 def _fit(kind: type, trial: Trial, **settings: Any) -> Recovery:
@@ -67,20 +64,6 @@ def _fit(kind: type, trial: Trial, **settings: Any) -> Recovery:
     sources = model.transform(trial.test)
     is_table = trial.image_shape is None
     return Recovery(sources, None if is_table else traverse(model.inverse_transform, sources))
-
-
-def _fit_busy_pixels(model: Any, trial: Trial) -> Recovery:
-    """For an estimator that standardises: a nearly constant pixel would be all outliers."""
-    spread = trial.train.std(axis=0)
-    is_busy = spread > LEAST_PIXEL_SPREAD * spread.max()
-    sources = model.fit(trial.train[:, is_busy]).transform(trial.test[:, is_busy])
-
-    def draw(values: NDArray) -> NDArray:
-        images = np.tile(trial.train.mean(axis=0), (len(values), 1))
-        images[:, is_busy] = model.inverse_transform(values)
-        return images
-
-    return Recovery(sources, traverse(draw, sources))
 
 
 def _estimator(kind: type, trial: Trial, **settings: Any) -> Any:

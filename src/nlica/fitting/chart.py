@@ -26,6 +26,7 @@ ENCODER_WIDTH = 64
 FIRST_NOISE = 0.5
 LEAST_NOISE = 0.05
 FIRST_LOG_SPREAD = -1.5
+MOST_LOG_SPREAD = 2.0  # or one outlying row can overflow, and end the start
 PRICE = 0.03  # weak, and eased in: a strong or early penalty makes sources collapse
 SOFTNESS = 0.3
 
@@ -56,7 +57,7 @@ def chart(
 def _loss(maps: Autoencoder, table: Array, filled: Array, draws: Array, price: float) -> Array:
     decoder, encoder = maps
     means, log_spreads = jnp.split(encoder(filled), 2)
-    log_spreads += FIRST_LOG_SPREAD
+    log_spreads = jnp.minimum(log_spreads + FIRST_LOG_SPREAD, MOST_LOG_SPREAD)
     fitted = decoder(means + jnp.exp(log_spreads) * draws)
     log_noise = decoder.log_noise[:, None]
     misfit = (residuals(table, fitted) / jnp.exp(log_noise)) ** 2 / 2

@@ -9,6 +9,7 @@ from nlica.fitting.statistics import standardised
 SPLITS = 4
 MOST_ROWS = 8192
 MOST_COMPONENTS = 24
+FEW_VARIABLES = 12
 RIDGE_ROWS = 30.0
 
 
@@ -16,7 +17,15 @@ def curvature(sample: Sample, rng: np.random.Generator) -> float:
     """The share of held-out error that curves remove, when some variables predict the others.
 
     Skewed or few-valued noise, which flatters a nonlinear likelihood, predicts nothing.
+    Very many variables predict each other linearly however curved they are, so a few are tried too.
     """
+    if sample.n_variables <= 2 * FEW_VARIABLES:
+        return _gain(sample, rng)
+    few = sample.of_variables(rng.permutation(sample.n_variables)[:FEW_VARIABLES])
+    return max(_gain(sample, rng), _gain(few, rng))
+
+
+def _gain(sample: Sample, rng: np.random.Generator) -> float:
     held_out, train = sample.at_most(MOST_ROWS, rng).split(0.25, rng)
     table = np.vstack([train.filled, held_out.filled]).astype(float)
     is_seen = ~np.isnan(held_out.table)

@@ -67,5 +67,9 @@ class Sample:
         """Rows for one start: at most `n_rows`, from blocks of its own choosing."""
         return self.split(RESAMPLED_SHARE, rng)[0].at_most(n_rows, rng)
 
+    def of_variables(self, chosen: NDArray) -> "Sample":
+        known = None if self.known is None else self.known[chosen]
+        return Sample(self.table[:, chosen], self.noise_floors[chosen], known)
+
     def _rows(self, chosen: NDArray) -> "Sample":
         return replace(self, table=self.table[chosen])

@@ -5,19 +5,20 @@ from dataclasses import replace
 import numpy as np
 from joblib import Parallel, delayed
 
-from nlica.errors import FitError
 from nlica.fitting.anchored import anchored_mixing
 from nlica.fitting.candidates import Candidate, best_of, earns_its_place
 from nlica.fitting.chunks import CHUNK_STEPS
 from nlica.fitting.counting import count_sources, unrelated_fits
 from nlica.fitting.curvature import curvature
-from nlica.fitting.found import HELD_OUT_ROWS, HELD_OUT_SHARE, START_ROWS, Effort, Found
+from nlica.fitting.found import HELD_OUT_ROWS, HELD_OUT_SHARE, Effort, Found
 from nlica.fitting.linear import fit_linear, linear_search
 from nlica.fitting.mixing import influence
 from nlica.fitting.progress import Progress
-from nlica.fitting.recipes import Recipe, charted_start, direct_start, polish
+from nlica.fitting.recipes import polish
+from nlica.fitting.restarts import run_starts
 from nlica.fitting.sample import Sample
 from nlica.fitting.separation import Separation, separate
+from nlica.fitting.wide import representatives, widened
 from nlica.jacobian.sparsity import SUPPORT_THRESHOLD
 
 LEAST_NONLINEAR_ROWS = 200
@@ -37,15 +38,47 @@ def search(
 
     With `n_sources` None, held-out rows choose it.
     """
-    if len(sample) < LEAST_NONLINEAR_ROWS or curvature(sample, rng) < LEAST_CURVATURE:
+    chosen = representatives(sample, n_sources)
+    narrow = sample.of_variables(chosen)
+    if len(sample) < LEAST_NONLINEAR_ROWS or curvature(narrow, rng) < LEAST_CURVATURE:
         found = linear_search(sample, n_sources, LINEAR_EFFORT, rng, progress)
         return replace(found, has_settled=True)
+    found = _compare(narrow, n_sources, effort, rng, progress)
+    if len(chosen) == sample.n_variables:
+        return found
+    if found.best.mixing.is_linear:
+        linear = linear_search(sample, found.best.mixing.n_sources, LINEAR_EFFORT, rng, progress)
+        return replace(found, best=linear.best, rivals=linear.rivals)
+    return _widen(found, sample, effort, rng, progress)
+
+
+def _widen(
+    found: Found, sample: Sample, effort: Effort, rng: np.random.Generator, progress: Progress
+) -> Found:
+    fits = [found.best, *found.rivals]
+    steps = [effort.n_steps // 2] + [effort.n_steps // 12] * len(found.rivals)
+    progress.begin("Adding the other variables", int(1.5 * sum(steps)))
+    best, *rivals = Parallel(effort.n_jobs, prefer="threads")(
+        delayed(widened)(fit, sample, n_steps, own_rng, progress)
+        for fit, n_steps, own_rng in zip(fits, steps, rng.spawn(len(fits)), strict=True)
+    )
+    best = replace(best, sources=best.mixing.infer(sample.table).sources)
+    return replace(found, best=best, rivals=rivals)
+
+
+def _compare(
+    sample: Sample,
+    n_sources: int | None,
+    effort: Effort,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> Found:
     held_out, train = sample.split(HELD_OUT_SHARE, rng)
     held_out = held_out.at_most(HELD_OUT_ROWS, rng)
     evidence = count_sources(train, held_out, effort, rng, progress) if n_sources is None else None
     count = n_sources or (evidence and evidence.chosen) or 1
 
-    candidates = _run_starts(train, held_out, count, effort, rng, progress)
+    candidates = run_starts(train, held_out, count, effort, rng, progress)
     best = best_of(candidates)
     has_settled = _has_settled(best.losses, sample.n_variables)
     straight, _ = fit_linear(train, train, count, replace(LINEAR_EFFORT, n_starts=1), rng, progress)
@@ -100,48 +133,3 @@ def _has_settled(losses: list[float], n_variables: int) -> bool:
         return False
     before, after = np.reshape(losses[-2 * SETTLING_CHUNKS :], (2, -1)).mean(axis=1)
     return bool(before - after < 0.15 * n_variables)
-
-
-def _run_starts(
-    train: Sample,
-    held_out: Sample,
-    n_sources: int,
-    effort: Effort,
-    rng: np.random.Generator,
-    progress: Progress,
-) -> list[Candidate]:
-    recipes = _recipes(train.n_variables, n_sources, effort.n_starts)
-    progress.begin("Fitting", int(1.3 * effort.n_steps) * len(recipes))
-    outcomes = Parallel(effort.n_jobs, prefer="threads")(
-        delayed(_try)(recipe, train, held_out, n_sources, effort.n_steps, own_rng, progress)
-        for recipe, own_rng in zip(recipes, rng.spawn(len(recipes)), strict=True)
-    )
-    candidates = [outcome for outcome in outcomes if outcome is not None]
-    if not candidates:
-        raise FitError("The fit diverged: no start kept its loss a finite number.")
-    return candidates
-
-
-def _recipes(n_variables: int, n_sources: int, n_starts: int) -> list[Recipe]:
-    turns: list[Recipe] = [direct_start]
-    if n_variables >= 1.5 * n_sources:
-        turns = [charted_start] * 3 + turns
-    elif n_variables > n_sources:
-        turns = turns * 3 + [charted_start]
-    return [turns[index % len(turns)] for index in range(n_starts)]
-
-
-def _try(
-    recipe: Recipe,
-    train: Sample,
-    held_out: Sample,
-    n_sources: int,
-    n_steps: int,
-    rng: np.random.Generator,
-    progress: Progress,
-) -> Candidate | None:
-    try:
-        start = recipe(train.resampled(START_ROWS, rng), n_sources, n_steps, rng, progress)
-    except FitError:
-        return None
-    return Candidate.tried_on(held_out, start.mixing, start.losses)

@@ -8,15 +8,16 @@ from numpy.typing import NDArray
 from scipy.linalg import polar
 
 from nlica.fitting.components import LEAST_ROWS, MOST_INFORMATION, independent_components
+from nlica.fitting.decorrelation import independent_basis
 from nlica.fitting.mixing import Mixing, influence
 from nlica.fitting.overlap import groups, told_apart
 from nlica.fitting.sample import Sample
-from nlica.fitting.statistics import mutual_information, standardised
+from nlica.fitting.statistics import mutual_information
 from nlica.jacobian.rotation import second_moments, sparse_rotation
 from nlica.jacobian.sparsity import SUPPORT_THRESHOLD
 
+LEAST_FLATNESS = 0.95
 MOST_DOUBT = 0.2  # a posterior variance above which a source's shape is mostly noise
-MOST_CORRELATION = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,11 +66,14 @@ def separate(mixing: Mixing, sample: Sample, rng: np.random.Generator) -> Separa
     table = np.where(np.isnan(sample.table), posterior.fitted, sample.table)
     unmixed = fit
     for group in tangled:
-        effects = _effects(fit, table - posterior.fitted, group)
-        unmixed = _replaced_by_components(unmixed, table, effects, group, rng)
+        is_driven = fit.influence[:, group].max(axis=1) > SUPPORT_THRESHOLD
+        effects = _effects(fit, group)[:, is_driven]
+        if _is_flat(effects, len(group)):
+            effects += (table - posterior.fitted)[:, is_driven]
+            unmixed = _replaced_by_components(unmixed, table, effects, group, rng)
     if unmixed.unmixed.any() or sample.known is not None:
         return unmixed
-    basis = _decorrelating_basis(sources, sharp)
+    basis = independent_basis(mixing.decoder, sources, sharp, rng)
     mixing, sources = mixing.reparametrised(basis), sources @ np.linalg.inv(basis).T
     strengths = influence(mixing.decoder, sources)
     return Separation(mixing, sources, strengths, fit.unmixed, fit.by_shape, np.diag(basis) != 1)
@@ -104,24 +108,15 @@ def _replaced_by_components(
     return fit
 
 
-def _effects(fit: Separation, residuals: NDArray, group: NDArray) -> NDArray:
-    """The group's variables as they would be with every other source at rest."""
+def _is_flat(effects: NDArray, count: int) -> bool:
+    """Whether they lie near a plane. If not, linear components of them are not their causes."""
+    variances = np.linalg.svd(effects - effects.mean(axis=0), compute_uv=False) ** 2
+    return bool(variances[:count].sum() > LEAST_FLATNESS * variances.sum())
+
+
+def _effects(fit: Separation, group: NDArray) -> NDArray:
+    """The variables as they would be without noise, and with every other source at rest."""
     alone = np.zeros_like(fit.sources)
     alone[:, group] = fit.sources[:, group]
-    is_driven = fit.influence[:, group].max(axis=1) > SUPPORT_THRESHOLD
     blocks = np.array_split(alone, len(alone) // 1024 + 1)
-    return (np.vstack([fit.mixing.decoder(rows.T).T for rows in blocks]) + residuals)[:, is_driven]
-
-
-def _decorrelating_basis(sources: NDArray, sharp: NDArray) -> NDArray:
-    """The least change that makes the sources uncorrelated: their covariance's square root.
-
-    With many variables to a source, the penalty can outbid independence for a smaller support.
-    """
-    basis = np.eye(sources.shape[1])
-    scores = standardised(sources)
-    is_loose = np.abs(scores.T @ scores / len(scores)) < MOST_CORRELATION + 1 / len(scores) ** 0.5
-    for group in groups(is_loose, sharp):
-        values, axes = np.linalg.eigh(np.cov(sources[:, group].T))
-        basis[np.ix_(group, group)] = axes * np.sqrt(np.maximum(values, 1e-3)) @ axes.T
-    return basis
+    return np.vstack([fit.mixing.decoder(rows.T).T for rows in blocks])

@@ -10,7 +10,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from nlica.errors import FitError, InputError
-from nlica.estimators.mixing import BLOCK_ROWS, MixingICA
+from nlica.estimators.blocks import map_blocks
+from nlica.estimators.mixing import MixingICA
 from nlica.fitting.mixing import Mixing
 from nlica.fitting.posterior import Posterior
 
@@ -39,16 +40,21 @@ def apply_in_blocks(
     task: Task, model: Any, tables: Iterable[pd.DataFrame]
 ) -> Iterator[tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame | None]]:
     """Each block, its result, and its row diagnostics if the estimator has any."""
-    model, n_done = _sharing_searches(model), 0
+
+    def apply(rows: pd.DataFrame) -> tuple | Exception:
+        twin = _sharing_searches(model)
+        try:
+            return rows, task(twin, rows), _judge(twin, rows)
+        except (InputError, FitError) as error:
+            return error  # raised in its turn, so that the first bad row is the one named
+
+    n_done = 0
     for table in tables:
-        for start in range(0, len(table), BLOCK_ROWS):
-            rows = table.iloc[start : start + BLOCK_ROWS]
-            try:
-                answers = rows, task(model, rows), _judge(model, rows)
-            except (InputError, FitError) as error:
-                raise type(error)(_renumbered(str(error), n_done)) from None
+        for answers in list(map_blocks(apply, table, n_jobs=-1)):
+            if isinstance(answers, Exception):
+                raise type(answers)(_renumbered(str(answers), n_done))
             yield answers
-            n_done += len(rows)
+            n_done += len(answers[0])
 
 
 def _judge(model: Any, rows: pd.DataFrame) -> pd.DataFrame | None:

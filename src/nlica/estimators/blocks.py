@@ -1,0 +1,25 @@
+"""Work on a long table a block of rows at a time, with every core busy."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+from joblib import Parallel, delayed, parallel_config
+
+from nlica.fitting.mixing import CHUNK_ROWS
+
+# Large, since the few rows of a block that need a second try are padded to a whole chunk.
+BLOCK_CELLS = 400_000
+
+Result = TypeVar("Result")
+
+
+def map_blocks(task: Callable[[Any], Result], table: Any, n_jobs: int | None) -> Iterator[Result]:
+    """The task's result for each block of an array or a data frame, in order."""
+    size = max(BLOCK_CELLS // table.shape[1], CHUNK_ROWS)
+    rows = getattr(table, "iloc", table)
+    blocks = [rows[start : start + size] for start in range(0, len(table), size)]
+    if len(blocks) < 2:
+        return map(task, blocks)
+    with parallel_config("threading"):  # a cluster would spend longer on moving the rows
+        parallel = Parallel(n_jobs, return_as="generator")
+    return parallel(map(delayed(task), blocks))
