@@ -131,3 +131,10 @@ def test_mutual_information_is_near_a_gaussians(rng):
     samples = rng.multivariate_normal([0, 0, 0], [[1, 0.5, 0], [0.5, 1, 0], [0, 0, 1]], 20_000)
     expected = [0, -np.log(1 - 0.5**2) / 2, 0]
     np.testing.assert_allclose(mutual_information(samples)[0], expected, rtol=0.15, atol=0.002)
+
+
+def test_a_handful_of_rows_makes_nothing_reliable(rng):
+    table = mixed(rng.normal(size=(60, 2)), np.repeat(np.eye(2), 3, axis=0))
+    diagnostics = fitted(table, 2).diagnostics_
+    assert diagnostics.verdicts == ["unreliable"] * 2
+    assert "fewer than 100 rows" in diagnostics.reasons[0]

@@ -18,7 +18,7 @@ try:
     from distributed.comm import connect
     from distributed.utils import silence_logging_cmgr
 except ImportError:
-    raise InputError("--scheduler needs Dask: pip install 'nlica[dask]'") from None
+    raise InputError("--scheduler needs Dask: pip install 'dask[distributed]'") from None
 
 PATIENCE_SECONDS = 5.0  # for the scheduler's answer, and then for a first worker
 

@@ -104,10 +104,12 @@ def _on_its_own(facts: Facts, source: int) -> Verdict:
         apart = "its clearly non-Gaussian shape sets it apart"
     else:
         apart = "the variables that it drives set it apart"
+    starts = (
+        f"{recurs.sum()} of {len(recurs)} other starts" if len(recurs) > 1 else "a second start"
+    )
     return Verdict(
         "reliable",
-        f"It drives {facts.n_driven[source]} variables, recurs in {recurs.sum()} of {len(recurs)} "
-        f"other starts, and {apart}.",
+        f"It drives {facts.n_driven[source]} variables, recurs in {starts}, and {apart}.",
     )
 
 

@@ -18,7 +18,8 @@ class SparseICA(MixingICA):
             0 where it does not, and NaN where that is unknown. A data frame's rows are matched by
             name, and its columns name the sources, which then keep that order.
         max_iter: About how many training steps each start takes.
-        n_init: The number of starts. Held-out rows choose among them.
+        n_init: The most starts. Held-out rows choose among them, and if the first two find the
+            same sources, no more are made.
         n_jobs: How many starts run at once, as in joblib. It does not change the result.
         verbose: Whether to draw a progress bar on standard error.
         random_state: A seed, or a NumPy generator.

@@ -96,7 +96,7 @@ class ParquetGrid(_TypedGrid):
         try:
             from pyarrow import ArrowException, parquet
         except ImportError as error:
-            raise InputError("Parquet needs pyarrow: pip install 'nlica[parquet]'") from error
+            raise InputError("Parquet needs pyarrow: pip install pyarrow") from error
         try:
             with parquet.ParquetFile(self.path, pre_buffer=False) as file:
                 yield file
