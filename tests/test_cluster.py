@@ -214,7 +214,7 @@ def test_a_cluster_without_this_nlica(client, is_installed, monkeypatch, capsys)
 def test_without_the_extra(idle_address, monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "distributed", None)
     monkeypatch.delitem(sys.modules, "nlica.cli.cluster")
-    assert refusal(FIT, idle_address, capsys).endswith("pip install 'nlica[dask]'")
+    assert refusal(FIT, idle_address, capsys).endswith("pip install 'dask[distributed]'")
 
 
 def test_jobs_and_a_scheduler_do_not_go_together(idle_address):

@@ -23,6 +23,8 @@ LEAST_FACTOR_GAIN = 0.005  # nats a row
 LEAST_GAIN = 0.05
 LEAST_SHARE = 0.15
 FULL = 0.7  # of the variables, from which a local dimension suggests a square mixing
+# Of the local dimension. With far too many sources every fit is poor, and a fall can be chance.
+LEAST_TRIED = 0.8
 OUT_OF_USE = 0.9  # a posterior variance
 FLOORS = (0.1, 0.1)
 NEIGHBOURS = 10
@@ -65,8 +67,9 @@ def count_sources(
     fits = {0: float(unrelated_fits(held_out).mean())}
     while True:
         progress.begin("Counting the sources", len(recipes) * int(1.3 * effort.n_steps))
+        span = width, int(LEAST_TRIED * dimension)
         runs = Parallel(effort.n_jobs, prefer="threads")(
-            delayed(_prune)(recipe, train, held_out, width, effort.n_steps, own_rng, progress)
+            delayed(_prune)(recipe, train, held_out, span, effort.n_steps, own_rng, progress)
             for recipe, own_rng in zip(recipes, rng.spawn(len(recipes)), strict=True)
         )
         for count, fit in (pair for run in runs for pair in run.items()):
@@ -110,12 +113,13 @@ def _prune(
     recipe: Recipe,
     train: Sample,
     held_out: Sample,
-    width: int,
+    span: tuple[int, int],
     budget: int,
     rng: np.random.Generator,
     progress: Progress,
 ) -> dict[int, float]:
-    """The held-out fit at each count from `width` down, until it has clearly fallen."""
+    """The held-out fit at each count of the span, and on down until it has clearly fallen."""
+    width, least = span
     fits = {0: float(unrelated_fits(held_out).mean())}
     try:
         start = recipe(train.resampled(START_ROWS, rng), width, budget, rng, progress)
@@ -126,7 +130,8 @@ def _prune(
                 start.rotate()
             fits[count] = Candidate.tried_on(held_out, start.mixing, []).fit
             counts = np.array(sorted(fits))
-            if _knee(counts, np.array([fits[one] for one in counts])) >= count + 2:
+            chosen = _knee(counts, np.array([fits[one] for one in counts]))
+            if count <= least and chosen >= count + 2:
                 break
     except FitError:
         pass  # the counts so far still stand, beside the other start's

@@ -17,6 +17,7 @@ from nlica.maps.decoder import Decoder
 MOST_CORRELATION = 0.2
 LINKING_CORRELATION = 0.04
 LINKING_INFORMATION = 0.03
+LEAST_LINEAR_SHARE = 0.35
 MOST_ROWS = 4096
 SIGN_ROWS = 256
 REVERSAL_PRICE = 10.0  # nats, for a source whose effects cancel altogether
@@ -48,12 +49,17 @@ def independent_basis(
 
 
 def _correlated_groups(sources: NDArray, sharp: NDArray) -> list[NDArray]:
-    """Each holds a clearly correlated pair, and every source that is linked to it at all."""
+    """Each holds a clearly correlated pair, and every source that is linked to it at all.
+
+    Where correlation is only a small part of a pair's dependence, no linear change will mend it.
+    """
     scores, chance = standardised(sources), len(sources) ** -0.5
     sizes = np.abs(scores.T @ scores / len(scores)) * (1 - np.eye(scores.shape[1]))
-    is_free = sizes < LINKING_CORRELATION + 2 * chance
-    linked = groups(is_free & (mutual_information(sources) < LINKING_INFORMATION), sharp)
-    return [one for one in linked if sizes[np.ix_(one, one)].max() > MOST_CORRELATION + chance]
+    information = mutual_information(sources)
+    is_free = (sizes < LINKING_CORRELATION + 2 * chance) & (information < LINKING_INFORMATION)
+    is_linear = -np.log1p(-np.minimum(sizes**2, 0.99)) / 2 > LEAST_LINEAR_SHARE * information
+    is_correlated = (sizes > MOST_CORRELATION + chance) & is_linear
+    return [one for one in groups(is_free, sharp) if is_correlated[np.ix_(one, one)].any()]
 
 
 def _thinned(rows: NDArray, most: int) -> NDArray:
