@@ -27,7 +27,7 @@ def anchors(page):
     "page", [page for page in PAGES if EXAMPLE.search(text_of(page))], ids=lambda page: page.name
 )
 def test_the_examples_of_a_page_run_in_order(page, tmp_path, monkeypatch, capsys):
-    """In a `console` block, each line below a command must start a line of its output."""
+    """In a `console` block, `cat` makes a file, and each line below `nlica` starts one it prints."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", "")
     names = {}
@@ -35,8 +35,12 @@ def test_the_examples_of_a_page_run_in_order(page, tmp_path, monkeypatch, capsys
         if language == "python":
             exec(compile(code, page.name, "exec"), names)
             continue
-        for command, *shown in map(str.splitlines, code.split("$ nlica ")[1:]):
-            main(shlex.split(command))
+        for command, *shown in map(str.splitlines, code.split("$ ")[1:]):
+            program, *arguments = shlex.split(command)
+            if program == "cat":
+                Path(*arguments).write_text("\n".join(shown), encoding="utf-8")
+                continue
+            main(arguments)
             printed = capsys.readouterr().out.splitlines()
             for line in shown:
                 assert any(own.startswith(line.removesuffix("…")) for own in printed), line
