@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nlica.diagnostics.recurrence import Recurrence
+from nlica.fitting.mixing import jacobians
 from nlica.fitting.overlap import groups, told_apart
 from nlica.fitting.separation import Separation
+from nlica.jacobian.rotation import keeps_directions, second_moments
 from nlica.jacobian.sparsity import SUPPORT_THRESHOLD
 
 LEAST_ROWS = 100
@@ -75,7 +77,9 @@ def _fault(facts: Facts, source: int) -> str:
 
 def _is_apart(facts: Facts) -> NDArray:
     fit = facts.fit
-    is_apart = told_apart(fit.influence, len(fit.sources), is_linear=fit.mixing.is_linear)
+    # A rotation can make zeros by luck in any mixing whose gradients keep their directions.
+    is_linear = keeps_directions(second_moments(jacobians(fit.mixing.decoder, fit.sources)))
+    is_apart = told_apart(fit.influence, len(fit.sources), is_linear=is_linear)
     if facts.known is not None:  # zeros that were given cannot be luck
         alone = (fit.influence > SUPPORT_THRESHOLD).T.astype(int) @ (facts.known == 0)
         is_apart |= (alone > 0) & (alone.T > 0)

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtri
 
 from nlica.errors import InputError
-from nlica.jacobian.rotation import second_moments, sparse_rotation
+from nlica.jacobian.rotation import FINE_SOFTNESS, second_moments, sparse_rotation
 
 N_STARTS = 6
 
@@ -51,7 +51,9 @@ def sparsest_rotation(
         slopes = slopes * stretches[:, None, :]
     gradients = _balanced(slopes.reshape(-1, *slopes.shape[-2:]))
     rng = np.random.default_rng(random_state)
-    rotation = sparse_rotation(second_moments(gradients), rng, n_starts=N_STARTS)
+    rotation = sparse_rotation(
+        second_moments(gradients), rng, n_starts=N_STARTS, softness=FINE_SOFTNESS
+    )
     rotation = rotation @ _fixed_order(gradients @ rotation)
     rotated = None if gaussian is None else gaussian @ rotation
     return SparsestRotation(rotation, slopes @ rotation, rotated)

@@ -11,11 +11,12 @@ from nlica.fitting.progress import Progress
 from nlica.fitting.sample import Sample
 from nlica.fitting.separation import Separation, separate
 from nlica.jacobian.guided import guided_rotation
-from nlica.jacobian.rotation import SOFTNESS, second_moments, sparse_rotation
+from nlica.jacobian.rotation import FINE_SOFTNESS, second_moments, sparse_rotation
 
 RIVALS = 3
 # Noisy variables, such as a questionnaire's items, also have small loadings that are not zero.
 SOFTNESS_PER_NOISE = 0.3
+QUIET = 0.1  # a noise below which zeros are taken to be exact
 
 
 def linear_search(
@@ -68,7 +69,8 @@ def _sparse_factors(
         turned = factors.loadings @ guided_rotation(moments, sample.known, rng)
         start = factors._replace(loadings=turned)
         return constrained_factors(sample, start, sample.known != 0, effort.n_steps)
-    least = SOFTNESS_PER_NOISE * float(np.median(factors.noise))
-    softness = sorted({max(step, least) for step in SOFTNESS}, reverse=True)
+    noise = float(np.median(factors.noise))
+    least = SOFTNESS_PER_NOISE * noise * min(noise / QUIET, 1)
+    softness = sorted({max(step, least) for step in FINE_SOFTNESS}, reverse=True)
     rotation = sparse_rotation(moments, rng, n_starts=effort.n_starts, softness=softness)
     return factors._replace(loadings=factors.loadings @ rotation)

@@ -1,4 +1,4 @@
-"""The two ways to a sparse nonlinear mixing, and the polish that the best one gets.
+"""The three ways to a sparse nonlinear mixing, and the polish that the best one gets.
 
 Each spends about `budget` training steps.
 """
@@ -9,17 +9,21 @@ from itertools import pairwise
 import numpy as np
 from scipy.stats import ortho_group
 
+from nlica.fitting.anchored import anchored_mixing
 from nlica.fitting.factors import factor_analysis, linear_mixing
 from nlica.fitting.laplace import Stage
 from nlica.fitting.mixing import Mixing
 from nlica.fitting.progress import Progress
 from nlica.fitting.sample import Sample
 from nlica.fitting.starts import Start
+from nlica.fitting.statistics import standardised
 from nlica.jacobian.guided import guided_rotation
-from nlica.jacobian.rotation import second_moments, sparse_rotation
+from nlica.jacobian.rotation import FINE_SOFTNESS, second_moments, sparse_rotation
+from nlica.jacobian.sparsity import SUPPORT_THRESHOLD
 
 FAST = (1.5e-2, 5e-3)
 SLOWING = (1e-2, 3e-4)
+GENTLE = (5e-3, 1e-4)
 WIDE_FLOORS = ((0.2, 0.15), (0.15, 0.1), (0.1, 0.1))
 NARROW_FLOORS = ((0.15, 0.1), (0.1, 0.04))
 
@@ -74,10 +78,32 @@ def direct_start(
     return start
 
 
+def straightened_start(
+    sample: Sample, n_sources: int, budget: int, rng: np.random.Generator, progress: Progress
+) -> Start:
+    """For a linear mixing behind curved sensors: straighten each, and look for exact zeros.
+
+    The other ways would bend such a mixing towards entries that are small only by luck.
+    """
+    straight = sample.straightened()
+    loadings, noise, _ = factor_analysis(straight, n_sources)
+    moments = second_moments(loadings[None])
+    if sample.known is None:
+        loadings = loadings @ sparse_rotation(moments, rng, softness=FINE_SOFTNESS)
+    else:
+        loadings = loadings @ guided_rotation(moments, sample.known, rng)
+    guess = standardised(linear_mixing(loadings, noise).encoder(straight.filled.T).T)
+    allowed = np.abs(loadings) > SUPPORT_THRESHOLD / 2
+    mixing = anchored_mixing(sample, guess, allowed, budget // 6, rng, progress)
+    start = Start(sample, mixing, guess.astype(np.float32), rng, progress)
+    start.train(Stage(budget // 4, GENTLE, (0.04, 0.02), (0.03, 0.03)), budget // 15)
+    return start
+
+
 def polish(
     mixing: Mixing, sample: Sample, budget: int, rng: np.random.Generator, progress: Progress
 ) -> Start:
     """Train on, with rows that the starts have not seen."""
     start = Start(sample, mixing, mixing.infer(sample.table).sources, rng, progress)
-    start.train(Stage(budget // 3, (5e-3, 1e-4), (0.02, 0.02), (0.05, 0.03)), budget // 4)
+    start.train(Stage(budget // 3, GENTLE, (0.02, 0.02), (0.05, 0.03)), budget // 4)
     return start

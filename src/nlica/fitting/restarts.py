@@ -1,13 +1,16 @@
 """Several starts of the nonlinear fit, each on rows of its own."""
 
+from copy import deepcopy
+
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 
 from nlica.errors import FitError
 from nlica.fitting.candidates import Candidate
+from nlica.fitting.curvature import bends_in_sensors
 from nlica.fitting.found import START_ROWS, Effort
 from nlica.fitting.progress import Progress
-from nlica.fitting.recipes import Recipe, charted_start, direct_start
+from nlica.fitting.recipes import Recipe, charted_start, direct_start, straightened_start
 from nlica.fitting.sample import Sample
 from nlica.fitting.statistics import rank_correlations
 
@@ -24,6 +27,8 @@ def run_starts(
 ) -> list[Candidate]:
     """The first two starts if they agree, or else all of them."""
     recipes = _recipes(train.n_variables, n_sources, effort.n_starts)
+    if bends_in_sensors(train, deepcopy(rng)):
+        recipes = [straightened_start, straightened_start, *recipes][: effort.n_starts]
     tasks = [
         delayed(_try)(recipe, train, held_out, n_sources, effort.n_steps, own_rng, progress)
         for recipe, own_rng in zip(recipes, rng.spawn(len(recipes)), strict=True)

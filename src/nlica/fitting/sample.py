@@ -8,6 +8,7 @@ from jaxtyping import Float
 from numpy.typing import NDArray
 
 from nlica.fitting.gaps import fill_gaps
+from nlica.fitting.statistics import normal_scores
 
 BLOCKS = 100
 RESAMPLED_SHARE = 0.75
@@ -70,6 +71,10 @@ class Sample:
     def of_variables(self, chosen: NDArray) -> "Sample":
         known = None if self.known is None else self.known[chosen]
         return Sample(self.table[:, chosen], self.noise_floors[chosen], known)
+
+    def straightened(self) -> "Sample":
+        """Each variable as normal scores, which undoes a sensor's own monotone curve."""
+        return replace(self, table=normal_scores(self.table).astype(np.float32))
 
     def _rows(self, chosen: NDArray) -> "Sample":
         return replace(self, table=self.table[chosen])

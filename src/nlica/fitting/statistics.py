@@ -7,8 +7,9 @@ from scipy.stats import rankdata
 
 
 def normal_scores(values: NDArray) -> NDArray:
-    """Each column, changed monotonically into a standard normal one."""
-    return ndtri(rankdata(values, axis=0) / (len(values) + 1))
+    """Each column, changed monotonically into a standard normal one. Gaps stay."""
+    ranks = rankdata(values, axis=0, nan_policy="omit")
+    return ndtri(ranks / ((~np.isnan(values)).sum(axis=0) + 1))
 
 
 def standardised(values: NDArray) -> NDArray:

@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 from scipy.stats import ortho_group
 
 SOFTNESS = (0.3, 0.1, 0.03)
+# Where gradients keep their directions, a rotation can make entries small by luck, but not zero.
+FINE_SOFTNESS = (*SOFTNESS, 0.005)
+MOST_WANDERING = 0.08
 MAX_SWEEPS = 12
 FEW_SOURCES = 8
 TRIES = 96
@@ -30,6 +33,12 @@ def density(moments: Float[NDArray, "variable source source"], softness: float) 
     return float(np.log1p(np.einsum("ijj->ij", moments) / softness**2).sum())
 
 
+def keeps_directions(moments: Float[NDArray, "variable source source"]) -> bool:
+    """Whether most variables follow one fixed blend of the sources, as saturating sensors do."""
+    values = np.linalg.eigvalsh(moments)
+    return bool(np.median(values[:, :-1].sum(axis=1) - MOST_WANDERING**2 * values[:, -1]) < 0)
+
+
 def sparse_rotation(
     moments: Float[NDArray, "variable source source"],
     rng: np.random.Generator,
@@ -49,29 +58,31 @@ def sparse_rotation(
     starts += [ortho_group.rvs(n_sources, random_state=rng) for _ in range(n_starts - 1)]
     rotations = [_descend(moments, starts[0], softness[-1:])]
     if n_sources <= FEW_SOURCES:
-        rotations.append(_descend(moments, _column_by_column(moments, rng), softness[-1:]))
+        built = _column_by_column(moments, rng, softness[-1])
+        rotations.append(_descend(moments, built, softness[-1:]))
     for index, start in enumerate(starts):
         rotations.append(_descend(moments, start, softness[index % len(softness) :]))
     return min(rotations, key=lambda turn: density(turn.T @ moments @ turn, softness[-1]))
 
 
-def _column_by_column(moments: NDArray, rng: np.random.Generator) -> NDArray:
+def _column_by_column(moments: NDArray, rng: np.random.Generator, softness: float) -> NDArray:
     """The best of many rotations whose columns are chosen in turn, each to spare some variables.
 
     With few sources most entries are in use, and the true basin is too narrow for a random start.
     """
     n_sources = moments.shape[-1]
-    turns = np.tile(np.eye(n_sources), (TRIES, 1, 1))
+    n_tries = round(TRIES * max(SOFTNESS[-1] / softness, 1))  # the basins narrow with it
+    turns = np.tile(np.eye(n_sources), (n_tries, 1, 1))
     for column in range(n_sources - 1):
         rest = turns[:, :, column:]
-        directions = rest @ rng.normal(size=(TRIES, n_sources - column, 1)) / np.sqrt(n_sources)
+        directions = rest @ rng.normal(size=(n_tries, n_sources - column, 1)) / np.sqrt(n_sources)
         for _ in range(REWEIGHTINGS):
             squares = np.tensordot(directions * directions.mT, moments, ([1, 2], [1, 2]))
-            blend = np.tensordot(1 / (squares + SOFTNESS[-1] ** 2), moments, 1)
+            blend = np.tensordot(1 / (squares + softness**2), moments, 1)
             axes = rest @ np.linalg.eigh(rest.mT @ blend @ rest)[1]
             directions = axes[:, :, :1]
         turns[:, :, column:] = axes
-    return min(turns, key=lambda turn: density(turn.T @ moments @ turn, SOFTNESS[-1]))
+    return min(turns, key=lambda turn: density(turn.T @ moments @ turn, softness))
 
 
 def _descend(moments: NDArray, rotation: NDArray, softness: Sequence[float]) -> NDArray:
