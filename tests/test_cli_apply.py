@@ -208,3 +208,14 @@ def test_a_model_without_names_needs_the_right_number_of_columns(refusal):
     assert "3 unnamed variables, but new.csv has 6" in refusal(TRANSFORM)
     main(f"{TRANSFORM} --columns flow,p1,rpm".split())
     assert pd.read_csv("out.csv").shape == (500, 3)
+
+
+def test_a_wider_file_without_a_header_needs_its_columns_chosen(table, refusal):
+    unnamed = table.set_axis([f"x{k}" for k in range(6)], axis=1)
+    model = nlica.LinearSparseICA(2, random_state=0).fit(unnamed)
+    nlica.save(model, "rig.nlica")
+    table.set_axis(np.arange(500) / 2).to_csv("new.csv", header=False)
+    assert "no column names, and more variables than the model's 6" in refusal(TRANSFORM)
+    main(f"{TRANSFORM} --columns x1,x2,x3,x4,x5,x6".split())
+    found = pd.read_csv("out.csv")[["s1", "s2"]]
+    np.testing.assert_allclose(found, model.transform(unnamed), atol=1e-4)

@@ -27,7 +27,7 @@ def anchors(page):
     "page", [page for page in PAGES if EXAMPLE.search(text_of(page))], ids=lambda page: page.name
 )
 def test_the_examples_of_a_page_run_in_order(page, tmp_path, monkeypatch, capsys):
-    """In a `console` block, `cat` makes a file, and each line below `nlica` starts one it prints."""
+    """In a `console` block, `cat` makes a file, and `nlica` must print what is shown below it."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", "")
     names = {}

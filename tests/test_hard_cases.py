@@ -6,14 +6,16 @@ import pytest
 import nlica
 from nlica.fitting import restarts, wide
 from nlica.fitting.candidates import Candidate
-from nlica.fitting.curvature import curvature
+from nlica.fitting.curvature import bends_in_sensors, curvature
 from nlica.fitting.decorrelation import independent_basis
 from nlica.fitting.found import Effort
+from nlica.fitting.overlap import blend_linearly
 from nlica.fitting.posterior import Posterior
 from nlica.fitting.progress import Progress
 from nlica.fitting.sample import Sample
 from nlica.fitting.search import LEAST_CURVATURE
 from nlica.fitting.statistics import standardised
+from nlica.jacobian.rotation import second_moments
 from nlica.maps.decoder import Decoder
 from nlica.metrics import match_sources, mcc, support_scores
 
@@ -71,6 +73,47 @@ def test_a_curve_is_seen_even_when_many_variables_predict_each_other_linearly(rn
     noise = rng.normal(0, 0.1, curved.shape)
     assert curvature(sample_of(curved + noise), rng) > LEAST_CURVATURE
     assert curvature(sample_of(straight + noise), rng) < LEAST_CURVATURE
+
+
+def test_curved_sensors_are_told_from_a_curved_mixing(rng):
+    sources = rng.normal(size=(3000, 3))
+    blends = sources @ rng.normal(size=(3, 10)) / 2
+    noise = rng.normal(0, 0.05, blends.shape)
+    noise[rng.random(noise.shape) < 0.02] = np.nan
+
+    def bends(table):
+        scaled = (standardised(table) + noise).astype(np.float32)
+        return bends_in_sensors(Sample(scaled, np.full(10, 0.01)), rng)
+
+    assert bends(np.exp(blends))
+    assert not bends(blends + blends * blends[:, ::-1])
+
+
+def test_saturating_sensors_are_unmixed_by_their_exact_zeros(rng):
+    # Four variables lean so nearly on one blend that a soft count of entries prefers it.
+    mixing = np.array(
+        [
+            [0, 0, 0, 0, 0, 0, 0, 0.7, 0.7, 0.8, 0.6, 0.7],
+            [0.7, 0.8, 0.6, 0.75, 0, 0, 0.7, 0.7, -0.7, 0, 0, 0],
+            [0.7, 0.6, 0.8, 0.66, 1, 0.7, 0, 0, 0, 0, 0, 0],
+            [0, 0, 0, 0, 0, 0.7, 0.7, 0, 0, 0.6, -0.8, 0],
+        ]
+    )
+    sources = rng.normal(size=(4000, 4))
+    table = np.tanh(1.2 * sources @ mixing + 0.3) + rng.normal(0, 0.03, (4000, 12))
+    model = nlica.SparseICA(4, max_iter=2000, n_init=2, random_state=0).fit(table)
+    assert not model.diagnostics_.is_linear
+    assert mcc(sources, model.transform(table)) > 0.99
+
+
+def test_only_a_pair_whose_gradients_keep_their_direction_blends_linearly(rng):
+    s = rng.normal(size=(500, 3))
+    jacobians = np.zeros((500, 2, 3))  # of tanh(s0 + 2 s1) and of s1 s2
+    jacobians[:, 0, :2] = np.outer(np.cosh(s[:, 0] + 2 * s[:, 1]) ** -2, [1, 2])
+    jacobians[:, 1, 1:] = s[:, :0:-1]
+    is_linear = blend_linearly(second_moments(jacobians))
+    assert is_linear[0, 1]
+    assert not is_linear[1, 2]
 
 
 def test_representatives_cover_a_source_of_few_variables_and_skip_noise(rng):

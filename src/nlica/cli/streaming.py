@@ -1,6 +1,7 @@
 """What `transform` and `remove` share: a file through a saved model, a block at a time."""
 
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,8 @@ from nlica.errors import InputError
 from nlica.io.applying import Task, apply_in_blocks
 from nlica.io.csv_output import render_csv
 from nlica.io.folders import check_folder, write_files
+from nlica.io.reading.grid import NO_NAMES
+from nlica.io.reading.roles import NOT_ASKED_FOR
 from nlica.io.tables import read_blocks
 
 WORKBOOKS = {".xlsx", ".xls", ".xlsm", ".xlsb", ".ods"}
@@ -49,21 +52,28 @@ def stream(
 
 
 def _matching_blocks(model: Any, file: Path, reading: ReadOptions) -> Iterator[pd.DataFrame]:
-    """The model's variables: by name, or by position if it was fitted without names."""
+    """The model's variables: by name, or by position if it or the file has no names."""
     names = list(getattr(model, "feature_names_in_", []))
-    if names and reading.columns:
-        raise InputError("--columns does not apply: the model names its own columns.")
     keywords = reading.keywords()
-    keywords["columns"] = names or keywords["columns"]
+    keywords["columns"] = keywords["columns"] or names or None
     blocks = read_blocks(file, **keywords)
     first = next(blocks)
-    if not names and len(first.columns) != model.n_features_in_:
-        raise InputError(
-            f"The model takes {model.n_features_in_} unnamed variables, but {file} has "
-            f"{len(first.columns)}: choose them with --columns."
-        )
-    if absent := [name for name in names if name not in first.columns]:
+    has_header = NO_NAMES not in first.attrs.get("notes", [])
+    if names and has_header and reading.columns:
+        raise InputError("--columns does not apply: the model names its own columns.")
+    if reading.columns or not names:
+        if len(first.columns) != model.n_features_in_:
+            raise InputError(
+                f"The model takes {model.n_features_in_} unnamed variables, but {file} has "
+                f"{len(first.columns)}: choose them with --columns."
+            )
+    elif absent := [name for name in names if name not in first.columns]:
         raise InputError(f"The model needs {', '.join(map(repr, absent))} among the variables.")
+    elif not has_header and NOT_ASKED_FOR in first.attrs["set_aside"].values():
+        raise InputError(
+            f"{file} has no column names, and more variables than the model's {len(names)}: "
+            "choose them with --columns, counting from x0."
+        )
     say(*describe(first)[1:])  # its first line would count the rows of one block only
-    yield first
-    yield from blocks
+    for block in chain([first], blocks):
+        yield block.set_axis(names, axis=1) if names else block

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from nlica.diagnostics.recurrence import Recurrence
 from nlica.fitting.mixing import jacobians
-from nlica.fitting.overlap import groups, told_apart
+from nlica.fitting.overlap import blend_linearly, groups, told_apart
 from nlica.fitting.separation import Separation
-from nlica.jacobian.rotation import keeps_directions, second_moments
+from nlica.jacobian.rotation import second_moments
 from nlica.jacobian.sparsity import SUPPORT_THRESHOLD
 
 LEAST_ROWS = 100
@@ -66,6 +66,10 @@ def _fault(facts: Facts, source: int) -> str:
     if facts.n_driven[source] < 2:
         driven = "only one variable" if facts.n_driven[source] else "no variable noticeably"
         return f"It drives {driven}, so it cannot be told from noise."
+    if facts.known is not None:
+        stated = facts.fit.influence[facts.known[:, source] == 1, source]
+        if 2 * (stated > SUPPORT_THRESHOLD).sum() < len(stated):
+            return "It barely moves most of the variables that the support gives it."
     if (error := facts.standard_errors[source]) > MOST_STANDARD_ERROR:
         return f"The data do not pin it down: its standard error is {error:.0%} of its spread."
     if not len(facts.recurrence.alone):
@@ -77,8 +81,7 @@ def _fault(facts: Facts, source: int) -> str:
 
 def _is_apart(facts: Facts) -> NDArray:
     fit = facts.fit
-    # A rotation can make zeros by luck in any mixing whose gradients keep their directions.
-    is_linear = keeps_directions(second_moments(jacobians(fit.mixing.decoder, fit.sources)))
+    is_linear = blend_linearly(second_moments(jacobians(fit.mixing.decoder, fit.sources)))
     is_apart = told_apart(fit.influence, len(fit.sources), is_linear=is_linear)
     if facts.known is not None:  # zeros that were given cannot be luck
         alone = (fit.influence > SUPPORT_THRESHOLD).T.astype(int) @ (facts.known == 0)

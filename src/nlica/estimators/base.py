@@ -2,9 +2,10 @@
 
 import warnings
 from numbers import Integral
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_array, check_random_state, get_tags
@@ -17,7 +18,7 @@ ROWS_PER_VARIABLE = 5  # with fewer, even the covariance is mostly noise
 
 
 class BaseICA(TransformerMixin, BaseEstimator):
-    """A subclass sets `n_components_` in `fit`, and defines `score_samples`."""
+    """A subclass sets `n_components_` in `_fit`, and defines `score_samples`."""
 
     n_components: Any
     max_iter: int
@@ -28,6 +29,19 @@ class BaseICA(TransformerMixin, BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "n_components_")
+
+    def fit(self, X: ArrayLike, y: None = None) -> Self:
+        """Learn the mixing behind a table, (row, variable). If that fails, an earlier fit stays."""
+        before = vars(self).copy()
+        try:
+            self._fit(self._check_training_table(X))
+        except BaseException:
+            self.__dict__ = before
+            raise
+        return self
+
+    def _fit(self, table: NDArray) -> None:
+        raise NotImplementedError
 
     def score_samples(self, X: ArrayLike) -> NDArray:
         raise NotImplementedError
@@ -71,7 +85,7 @@ class BaseICA(TransformerMixin, BaseEstimator):
             warnings.warn(
                 f"{n_rows} rows are few for {self.n_features_in_} variables: "
                 "the sources may be no more than chance.",
-                stacklevel=3,
+                stacklevel=4,
             )
 
     def _check_table(self, X: ArrayLike) -> NDArray:
@@ -80,6 +94,9 @@ class BaseICA(TransformerMixin, BaseEstimator):
 
     def _check_sources(self, sources: ArrayLike) -> NDArray:
         check_is_fitted(self)
+        names = list(self.get_feature_names_out())
+        if isinstance(sources, pd.DataFrame) and set(sources.columns) == set(names):
+            sources = sources[names]
         values = check_array(sources, dtype=np.float64, input_name="sources")
         if values.shape[1] != self.n_components_:
             raise InputError(
@@ -104,10 +121,18 @@ class BaseICA(TransformerMixin, BaseEstimator):
         return np.random.default_rng(check_random_state(self.random_state).randint(2**31, size=4))
 
     def _numbers(self, X: ArrayLike, *, reset: bool) -> NDArray:
-        _refuse_other_than_numbers(X)
-        table = validate_data(
-            self, X, reset=reset, dtype=np.float64, ensure_all_finite=False, ensure_min_samples=0
-        )
+        X = _only_numbers(X) if isinstance(X, pd.DataFrame) else X
+        try:
+            table = validate_data(
+                self,
+                X,
+                reset=reset,
+                dtype=np.float64,
+                ensure_all_finite=False,
+                ensure_min_samples=0,
+            )
+        except ValueError as error:
+            raise InputError(str(error)) from None
         if not len(table):
             raise InputError("The table is empty.")
         faults: dict[str, np.ufunc] = {"an infinite value (inf)": np.isinf}
@@ -134,12 +159,13 @@ def require_finite(values: NDArray, what: str) -> NDArray:
     return values
 
 
-def _refuse_other_than_numbers(X: Any) -> None:
-    """Name a data frame's first column of text or dates, as scikit-learn does not."""
-    if not hasattr(X, "select_dtypes"):
-        return
-    for name, column in X.select_dtypes(exclude=["number", "bool"]).items():
-        try:
-            column.astype(object).astype(float)
-        except (TypeError, ValueError):
-            raise InputError(f"Column {name!r} holds something other than numbers.") from None
+def _only_numbers(frame: pd.DataFrame) -> pd.DataFrame:
+    """Name the first column of text, dates or durations, as scikit-learn does not."""
+    frame = frame.copy(deep=False)
+    for place, (name, column) in enumerate(frame.items()):
+        if column.dtype.kind not in "biufc":
+            try:
+                frame.isetitem(place, column.astype(object).to_numpy(float, na_value=np.nan))
+            except (TypeError, ValueError):
+                raise InputError(f"Column {name!r} holds something other than numbers.") from None
+    return frame

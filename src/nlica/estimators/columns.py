@@ -7,6 +7,7 @@ from jaxtyping import Float, Int
 from numpy.typing import NDArray
 
 from nlica.errors import InputError
+from nlica.estimators.base import LEAST_ROWS
 from nlica.estimators.redundancy import SLIGHT, derived_columns
 from nlica.estimators.units import FARTHEST
 from nlica.fitting.sample import Sample
@@ -61,6 +62,10 @@ class Columns:
         weights[live] = [recipes.get(place, own) for place, own in enumerate(np.eye(len(live)))]
         kept = [place for place in range(len(live)) if place not in recipes]
         centre = np.where(varies, centre * size, least)
+        for place, own in recipes.items():  # gaps on different rows set their means apart
+            parts = np.abs(own) > SLIGHT
+            offset = np.nanmean(standardised[:, place] - standardised[:, parts] @ own[parts])
+            centre[live[place]] += scale[live[place]] * offset
         return cls(centre, scale, tame, np.array([least, greatest]), live[kept], weights[:, kept])
 
     def is_wild(self, table: NDArray) -> NDArray:
@@ -70,9 +75,15 @@ class Columns:
         return (table < self.seen[0]) | (table > self.seen[1])
 
     def standardise(self, table: NDArray) -> Float[NDArray, "row fitted"]:
-        """The fitted columns, with a gap for each wild value."""
-        values = np.where(self.is_wild(table), np.nan, table)[:, self.fitted]
-        values = (values - self.centre[self.fitted]) / self.scale[self.fitted]
+        """The fitted columns, with a gap for each wild value. A copy fills its original's gaps."""
+        table = np.where(self.is_wild(table), np.nan, table)
+        values = (table[:, self.fitted] - self.centre[self.fitted]) / self.scale[self.fitted]
+        is_part = np.abs(self.expansion) > SLIGHT
+        for copy in np.setdiff1d(np.flatnonzero(is_part.sum(axis=1) == 1), self.fitted):
+            original = is_part[copy].argmax()
+            is_gap = np.isnan(values[:, original])
+            gain = self.scale[copy] * self.expansion[copy, original]
+            values[is_gap, original] = (table[is_gap, copy] - self.centre[copy]) / gain
         return np.clip(values, -FARTHEST, FARTHEST)
 
     @property
@@ -82,6 +93,11 @@ class Columns:
 
     def sample(self, table: NDArray, known: NDArray | None) -> Sample:
         standardised = self.standardise(table)
+        standardised = standardised[~np.isnan(standardised).all(axis=1)]  # a logger's outage
+        if len(standardised) < LEAST_ROWS:
+            raise InputError(
+                f"Only {len(standardised)} rows have values: a fit needs {LEAST_ROWS}."
+            )
         floors = np.array([_least_noise(column) for column in standardised.T], np.float32)
         snapped = (np.round(standardised / GRID) * GRID).astype(np.float32)
         return Sample(snapped, floors, None if known is None else known[self.fitted])
@@ -100,6 +116,16 @@ class Columns:
                 values = "1 wild value, which was" if count == 1 else f"{count:,} wild values, each"
                 notes.append(f"{name!r} has {values} treated as a gap.")
         return notes
+
+
+def some_rows(table: NDArray, most: int, rng: np.random.Generator) -> NDArray:
+    """About so many rows at random, and enough that no column passes for empty or constant."""
+    chosen = rng.choice(len(table), min(len(table), most), replace=False)
+    rows = table[chosen]
+    for column in np.flatnonzero(~(np.fmin.reduce(rows) < np.fmax.reduce(rows))):
+        if not np.isnan(values := table[:, column]).all() and len(table) > most:
+            chosen = np.r_[chosen, np.nanargmin(values), np.nanargmax(values)]
+    return table[np.unique(chosen)]
 
 
 def _tame_bounds(column: NDArray) -> tuple[float, float]:

@@ -2,7 +2,7 @@
 
 import warnings
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -87,9 +87,7 @@ class FlowICA(BaseICA):
         self.verbose = verbose
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: None = None) -> Self:
-        """Learn the mixing behind a table, (row, variable)."""
-        table = self._check_training_table(X)
+    def _fit(self, table: NDArray) -> None:
         n_sources = self._check_n_components(table.shape[1])
         training, rng = self._training(), self._generator()
         starts = [self._untrained(table.shape[1], rng) for _ in range(self.n_init)]
@@ -101,13 +99,12 @@ class FlowICA(BaseICA):
             trained = train_best(starts, rows, training, self.n_jobs, rng, progress)
         if not trained.has_settled:
             message = f"The fit had not settled after max_iter={self.max_iter} steps: allow more."
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
         unmixing, influence = strongest_sources(trained.flow, rows, spread, n_sources, rng)
         self._units, self._unmixing = units, unmixing
         self.influence_, self.support_ = influence, influence > SUPPORT_THRESHOLD
         self.loss_curve_, self.n_iter_ = trained.losses, len(trained.losses)
         self.n_components_ = n_sources
-        return self
 
     def transform(self, X: ArrayLike) -> NDArray:
         """Each row's sources, (row, source)."""

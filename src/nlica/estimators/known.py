@@ -7,6 +7,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from nlica.errors import InputError
+from nlica.jacobian.sparsity import SUPPORT_THRESHOLD
+
+NO_NAMES = (
+    "but the table's columns have no names: give them names as text, or match the support's rows "
+    "by position with reset_index(drop=True)"
+)
 
 
 def known_support(
@@ -44,13 +50,25 @@ def known_support(
     return known, names
 
 
+def contradictions(
+    known: NDArray, influence: NDArray, variables: list[str], sources: list[str]
+) -> list[str]:
+    """A note for each source that leaves idle a variable which it was said to drive."""
+    is_idle = (known == 1) & (influence <= SUPPORT_THRESHOLD)
+    return [
+        f"{source} barely moves {', '.join(repr(variables[k]) for k in np.flatnonzero(idle))}, "
+        "although the support says that it does."
+        for source, idle in zip(sources, is_idle.T, strict=True)
+        if idle.any()
+    ]
+
+
 def _in_order(support: pd.DataFrame, variables: list[str], *, has_names: bool) -> pd.DataFrame:
     rows = [str(name) for name in support.index]
     _refuse_repeats(rows, "variable")
     if strangers := [name for name in rows if name not in variables]:
-        if not has_names and len(rows) == len(variables):
-            return support
-        raise InputError(f"The support names {strangers[0]!r}, which is not among the variables.")
+        cause = "which is not among the variables" if has_names else NO_NAMES
+        raise InputError(f"The support names {strangers[0]!r}, {cause}.")
     return support.set_axis(rows).reindex(variables)
 
 

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from numbers import Integral
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,8 +16,8 @@ from nlica.diagnostics.diagnose import diagnose
 from nlica.errors import InputError
 from nlica.estimators.base import BaseICA, require_finite
 from nlica.estimators.blocks import map_blocks
-from nlica.estimators.columns import Columns
-from nlica.estimators.known import known_support
+from nlica.estimators.columns import Columns, some_rows
+from nlica.estimators.known import contradictions, known_support
 from nlica.fitting.found import FINAL_ROWS, Effort, Found
 from nlica.fitting.mixing import jacobians
 from nlica.fitting.ordering import fixed_order
@@ -42,12 +42,10 @@ class MixingICA(BaseICA):
         tags.input_tags.allow_nan = True
         return tags
 
-    def fit(self, X: ArrayLike, y: None = None) -> Self:
-        """Learn the mixing behind a table, (row, variable). A gap is NaN."""
-        table = self._check_training_table(X)
+    def _fit(self, table: NDArray) -> None:
         variables, rng = self._variable_names(), self._generator()
         n_sources, known, names = self._check_sources_wanted(variables)
-        rows = table[np.sort(rng.choice(len(table), min(len(table), FINAL_ROWS), replace=False))]
+        rows = some_rows(table, FINAL_ROWS, rng)
         columns = Columns.of(table, rows, variables, least_kept=n_sources or 0)
         notes = columns.notes(table, variables)
         if n_sources and n_sources > len(columns.fitted):
@@ -62,7 +60,7 @@ class MixingICA(BaseICA):
             found = _in_fixed_order(self._search(sample, n_sources, effort, rng, progress), sample)
         if not found.has_settled:
             message = f"The fit had not settled after max_iter={self.max_iter} steps: allow more."
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
         self._columns, self._mixing = columns, found.best.mixing
         self._source_names = names or [f"s{k + 1}" for k in range(self._mixing.n_sources)]
@@ -71,12 +69,12 @@ class MixingICA(BaseICA):
         self.support_ = self.influence_ > SUPPORT_THRESHOLD
         if known is not None:
             self.support_ = np.where(np.isnan(known), self.support_, known == 1)
+            notes += contradictions(known, self.influence_, variables, self._source_names)
         self.diagnostics_ = diagnose(
             found, sample, self._source_names, columns.expansion, self.support_, notes, rng
         )
         self.loss_curve_, self.n_iter_ = np.array(found.losses), found.n_steps
         self.n_components_ = self._mixing.n_sources
-        return self
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray:
         """The sources' names: those in `support`, or `s1`, `s2`, …"""

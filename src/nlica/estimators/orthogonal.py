@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -65,9 +65,7 @@ class OrthogonalICA(BaseICA):
         self.verbose = verbose
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: None = None) -> Self:
-        """Learn the mixing behind a table, (row, variable)."""
-        table = self._check_training_table(X)
+    def _fit(self, table: NDArray) -> None:
         n_sources = self._check_n_components(table.shape[1])
         units = Units.of(table, self._variable_names())
         self._warn_of_few_rows(len(table))
@@ -89,7 +87,6 @@ class OrthogonalICA(BaseICA):
             self._warn_of_no_convergence()
         self._warn_of_close_variances(len(table))
         self._warn_of_dependence()
-        return self
 
     def transform(self, X: ArrayLike) -> NDArray:
         """Each row's sources, (row, source)."""
@@ -117,7 +114,7 @@ class OrthogonalICA(BaseICA):
             if self.n_iter_ >= self.max_iter
             else "The likelihood has no proper maximum: many rows may repeat, or lie on a sphere."
         )
-        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
     def _warn_of_close_variances(self, n_rows: int) -> None:
         order = np.argsort(self._mixing.spreads)
@@ -132,7 +129,7 @@ class OrthogonalICA(BaseICA):
             warnings.warn(
                 f"The variances behind {', '.join(pairs)} are too close for {n_rows} rows to tell "
                 "apart: such sources may be blends of each other.",
-                stacklevel=3,
+                stacklevel=4,
             )
 
     def _warn_of_dependence(self) -> None:
@@ -140,7 +137,7 @@ class OrthogonalICA(BaseICA):
             warnings.warn(
                 f"The sources still depend on each other (dependence_ = {self.dependence_:.2f}), "
                 "so the table is not a Möbius map of Gaussian sources: try SparseICA or FlowICA.",
-                stacklevel=3,
+                stacklevel=4,
             )
 
 

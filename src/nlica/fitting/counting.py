@@ -38,7 +38,8 @@ def unrelated_fits(sample: Sample) -> NDArray:
 def count_factors(sample: Sample, rng: np.random.Generator, progress: Progress) -> Evidence:
     """The fewest linear sources that fit held-out rows as well as any, but for chance."""
     held_out, train = sample.split(FACTOR_HELD_OUT_SHARE, rng)
-    row_fits = [_gaussian_fits(held_out, np.diag(np.diag(train.covariance) + 1e-4))]
+    variances = np.maximum(np.diag(train.covariance), train.noise_floors**2)
+    row_fits = [_gaussian_fits(held_out, np.diag(variances))]
     chosen = 0
     while len(row_fits) <= min(chosen + PATIENCE, sample.n_variables, MOST_SOURCES):
         loadings, noise, _ = factor_analysis(train, len(row_fits))

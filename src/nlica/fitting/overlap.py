@@ -1,6 +1,7 @@
 """Which sources a fitted support tells apart, and the groups that it leaves together."""
 
 import numpy as np
+from jaxtyping import Float
 from numpy.typing import NDArray
 from scipy.sparse.csgraph import connected_components
 from scipy.special import erf
@@ -11,17 +12,35 @@ from nlica.jacobian.sparsity import SUPPORT_THRESHOLD
 ABSENT = 0.06  # an influence between this and the support's threshold proves nothing either way
 CHANCE = 0.05
 LEANING = 0.3
+MOST_WANDERING = 0.08  # of a gradient's direction, in radians
 
 
-def told_apart(strengths: NDArray, n_rows: int, *, is_linear: bool) -> NDArray:
-    """For each two sources, whether each drives a variable that the other leaves alone."""
+def told_apart(strengths: NDArray, n_rows: int, *, is_linear: NDArray | bool) -> NDArray:
+    """For each two sources, whether each drives a variable that the other leaves alone.
+
+    `is_linear` is said of the whole mixing, or of each pair.
+    """
     drives = (strengths > SUPPORT_THRESHOLD).astype(float)
     alone = drives.T @ (strengths < ABSENT)
     is_apart = (alone > 0) & (alone.T > 0)
-    if is_linear:  # a rotation can always put one zero in a dense pair, and luck adds more
+    if np.any(is_linear):  # a rotation can always put one zero in a dense pair, and luck adds more
         zeros, leanings = _chance_of_zeros(strengths, n_rows), _chance_of_leanings(strengths)
-        is_apart &= (np.minimum(zeros, leanings) < CHANCE) | (drives.T @ drives == 0)
+        is_luck = (np.minimum(zeros, leanings) >= CHANCE) & (drives.T @ drives > 0)
+        is_apart &= ~(is_luck & is_linear)
     return is_apart | np.eye(len(is_apart), dtype=bool)
+
+
+def blend_linearly(moments: Float[NDArray, "variable source source"]) -> NDArray:
+    """For each two sources, whether each variable that they share follows one fixed blend of them.
+
+    A saturating sensor does. A rotation can then make zeros by luck, as in a linear mixing.
+    """
+    squares = np.einsum("ijj->ij", moments)
+    is_driven = squares > SUPPORT_THRESHOLD**2
+    is_shared = is_driven[:, :, None] & is_driven[:, None]
+    areas = squares[:, :, None] * squares[:, None] - moments**2
+    lengths = (squares[:, :, None] + squares[:, None]) ** 2
+    return (areas * is_shared).sum(axis=0) <= MOST_WANDERING**2 * (lengths * is_shared).sum(axis=0)
 
 
 def _chance_of_zeros(strengths: NDArray, n_rows: int) -> NDArray:

@@ -17,7 +17,7 @@ from nlica.jacobian.rotation import second_moments, sparse_rotation
 from nlica.maps.decoder import Decoder
 from nlica.maps.encoder import Encoder
 
-STANDARD_NORMAL_LOSS = 0.5 * np.log(2 * np.pi * np.e)
+STANDARD_NORMAL_LOSS = (1 + np.log(2 * np.pi)) / 2
 
 
 def entry_price(loss: float, n_variables: int) -> float:

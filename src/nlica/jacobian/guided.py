@@ -7,9 +7,11 @@ from scipy.optimize import linear_sum_assignment, minimize
 from scipy.stats import ortho_group
 
 from nlica.jacobian.rotation import sparse_rotation
+from nlica.jacobian.sparsity import SUPPORT_THRESHOLD
 
 FORBIDDEN_WEIGHT = 5.0  # against 1 for an unknown entry
 REQUIRED_WEIGHT = -0.1
+UNMET_COST = 35.0  # more than a broken 0, so that one mistaken 0 does not swap two names
 SOFTNESS = (0.5, 0.15, 0.05)
 RANDOM_STARTS = 4
 
@@ -23,6 +25,7 @@ def guided_rotation(
     weights = np.select([known == 0, known == 1], [FORBIDDEN_WEIGHT, REQUIRED_WEIGHT], 1.0)
     sparsest = sparse_rotation(moments, rng)
     costs = np.log1p(_squares(moments, sparsest) / SOFTNESS[-1] ** 2).T @ weights
+    costs += _unmet(moments, sparsest, known)
     sparsest = sparsest[:, linear_sum_assignment(costs.T)[1]]
     if len(sparsest) < 2:
         return sparsest
@@ -30,7 +33,12 @@ def guided_rotation(
     for _ in range(RANDOM_STARTS):
         start = ortho_group.rvs(len(sparsest), random_state=rng)
         results.append(_descend(moments, weights, start, SOFTNESS))
-    return min(results, key=lambda result: result[0])[1]
+    return min(results, key=lambda one: one[0] + np.trace(_unmet(moments, one[1], known)))[1]
+
+
+def _unmet(moments: NDArray, rotation: NDArray, known: NDArray) -> NDArray:
+    """The cost of the 1s that each rotated source would leave idle, in each place of `known`."""
+    return UNMET_COST * (_squares(moments, rotation) < SUPPORT_THRESHOLD**2).T @ (known == 1)
 
 
 def _squares(moments: NDArray, rotation: NDArray) -> NDArray:

@@ -10,7 +10,6 @@ from scipy.stats import ortho_group
 SOFTNESS = (0.3, 0.1, 0.03)
 # Where gradients keep their directions, a rotation can make entries small by luck, but not zero.
 FINE_SOFTNESS = (*SOFTNESS, 0.005)
-MOST_WANDERING = 0.08
 MAX_SWEEPS = 12
 FEW_SOURCES = 8
 TRIES = 96
@@ -31,12 +30,6 @@ def second_moments(
 def density(moments: Float[NDArray, "variable source source"], softness: float) -> float:
     """`Σ log(1 + S²/ε²)` over the entries' RMS values S: a concave stand-in for their count."""
     return float(np.log1p(np.einsum("ijj->ij", moments) / softness**2).sum())
-
-
-def keeps_directions(moments: Float[NDArray, "variable source source"]) -> bool:
-    """Whether most variables follow one fixed blend of the sources, as saturating sensors do."""
-    values = np.linalg.eigvalsh(moments)
-    return bool(np.median(values[:, :-1].sum(axis=1) - MOST_WANDERING**2 * values[:, -1]) < 0)
 
 
 def sparse_rotation(

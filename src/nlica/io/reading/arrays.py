@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from nlica.errors import InputError
-from nlica.io.reading.grid import MIN_HEAD_ROWS, Body, Grid, Row, as_text, take_head
+from nlica.io.reading.grid import MIN_HEAD_ROWS, NO_NAMES, Body, Grid, Row, as_text, take_head
 from nlica.io.reading.limits import check_width
 
 
@@ -66,7 +66,7 @@ class NumpyGrid(_TypedGrid):
         width = len(fields) if fields else self.array.shape[1]
         check_width(width)
         self.names = list(fields or (f"x{position}" for position in range(width)))
-        self.length, self.notes = len(self.array), []
+        self.length, self.notes = len(self.array), [] if fields else [NO_NAMES]
         self.head = take_head(self.rows())
 
     def _columns(self, block_rows: int) -> Iterator[list[Any]]:

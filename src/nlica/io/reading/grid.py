@@ -13,6 +13,7 @@ from nlica.io.reading.limits import check_width
 
 HEAD_ROWS, MIN_HEAD_ROWS, HEAD_CELLS = 1000, 100, 100_000
 MAX_HEAD_CELLS = 300_000  # so that a table that is far too wide is refused quickly
+NO_NAMES = "Found no column names, so the columns are x0, x1, …"
 
 
 class Row(NamedTuple):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from nlica.errors import InputError
 from nlica.io.reading.cells import is_missing, is_number, is_quantity
-from nlica.io.reading.grid import Grid, Row, fit_width, is_comment, is_remark
+from nlica.io.reading.grid import NO_NAMES, Grid, Row, fit_width, is_comment, is_remark
 from nlica.io.reading.numeric_names import MIN_ROWS, holds_numeric_names
 
 _UNIT = re.compile(
@@ -180,9 +180,8 @@ class _Head:
             raise self._mismatch(above[-1], body[0])  # a header that is split wrongly, or a title
         used = [k for k in range(self.width) if any(row.cells[k] for row in body)]
         names = [f"x{k - used[0]}" if used[0] <= k <= used[-1] else "" for k in range(self.width)]
-        note = "Found no column names, so the columns are x0, x1, …"
         return Layout(
-            names, body, [*_skipped(above, "above the numbers"), note, *self._comments(start)]
+            names, body, [*_skipped(above, "above the numbers"), NO_NAMES, *self._comments(start)]
         )
 
     def _is_values(self, row: Row) -> bool:

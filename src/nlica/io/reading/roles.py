@@ -10,6 +10,7 @@ from nlica.io.reading.identifiers import LEADING_ZEROS, SAVED_INDEX, always_rise
 from nlica.io.reading.limits import check_variables
 
 Names = str | Iterable[str] | None
+NOT_ASKED_FOR = "not asked for"
 
 
 @dataclass
@@ -54,7 +55,7 @@ def assign_roles(
             roles.empty.append(k)
             roles.reasons |= {k: "empty"} if header[k] else {}
         elif columns:
-            roles.reasons |= {k: "not asked for"} if header[k] or samples[k] else {}
+            roles.reasons |= {k: NOT_ASKED_FOR} if header[k] or samples[k] else {}
         elif not header[k]:
             raise InputError(
                 f"column {k + 1} has numbers but no name, "
