@@ -6,7 +6,7 @@ import pytest
 import nlica
 from nlica.fitting import restarts, wide
 from nlica.fitting.candidates import Candidate
-from nlica.fitting.curvature import bends_in_sensors, curvature
+from nlica.fitting.curvature import curvature
 from nlica.fitting.decorrelation import independent_basis
 from nlica.fitting.found import Effort
 from nlica.fitting.overlap import blend_linearly
@@ -60,6 +60,14 @@ def test_steady_signs_settle_a_rotation_that_shapes_cannot(rng):
     assert mcc(sources, found @ np.linalg.inv(basis).T) > 0.98
 
 
+def test_correlated_sources_are_not_blended_into_rounder_ones(rng):
+    first = rng.integers(2, size=3000)
+    second = np.where(rng.random(3000) < 0.6, first, rng.integers(2, size=3000))
+    found = standardised(np.c_[first, second] + rng.normal(0, 0.02, (3000, 2)))
+    decoder = Decoder.linear(np.repeat(np.eye(2), 3, axis=0), np.ones(6))
+    np.testing.assert_array_equal(independent_basis(decoder, found, np.arange(2), rng), np.eye(2))
+
+
 def test_uncorrelated_sources_are_left_alone(rng):
     decoder = Decoder.linear(rng.normal(size=(6, 3)), np.ones(6))
     basis = independent_basis(decoder, rng.uniform(size=(2000, 3)), np.arange(3), rng)
@@ -73,20 +81,6 @@ def test_a_curve_is_seen_even_when_many_variables_predict_each_other_linearly(rn
     noise = rng.normal(0, 0.1, curved.shape)
     assert curvature(sample_of(curved + noise), rng) > LEAST_CURVATURE
     assert curvature(sample_of(straight + noise), rng) < LEAST_CURVATURE
-
-
-def test_curved_sensors_are_told_from_a_curved_mixing(rng):
-    sources = rng.normal(size=(3000, 3))
-    blends = sources @ rng.normal(size=(3, 10)) / 2
-    noise = rng.normal(0, 0.05, blends.shape)
-    noise[rng.random(noise.shape) < 0.02] = np.nan
-
-    def bends(table):
-        scaled = (standardised(table) + noise).astype(np.float32)
-        return bends_in_sensors(Sample(scaled, np.full(10, 0.01)), rng)
-
-    assert bends(np.exp(blends))
-    assert not bends(blends + blends * blends[:, ::-1])
 
 
 def test_saturating_sensors_are_unmixed_by_their_exact_zeros(rng):

@@ -93,7 +93,7 @@ def _is_apart(facts: Facts) -> NDArray:
 def _ambiguity(facts: Facts, source: int, group: NDArray) -> str:
     others = facts.listed(group[group != source])
     if facts.fit.decorrelated[source]:
-        cause = "the sparsest answer leaves them correlated, and an independent one is not sparse"
+        cause = "the sparsest answer leaves them dependent, and an independent one is not sparse"
     else:
         cause = "they drive too many of the same variables, and their shapes do not separate them"
     return f"It recurs, but may be a blend with {others}: {cause}."

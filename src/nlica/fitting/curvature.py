@@ -1,7 +1,5 @@
 """A quick look for any sign that a mixing is not linear, before paying for a nonlinear fit."""
 
-from copy import deepcopy
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,7 +11,6 @@ MOST_ROWS = 8192
 MOST_COMPONENTS = 24
 FEW_VARIABLES = 12
 RIDGE_ROWS = 30.0
-MOST_LEFT = 0.35
 
 
 def curvature(sample: Sample, rng: np.random.Generator) -> float:
@@ -26,12 +23,6 @@ def curvature(sample: Sample, rng: np.random.Generator) -> float:
         return _gain(sample, rng)
     few = sample.of_variables(rng.permutation(sample.n_variables)[:FEW_VARIABLES])
     return max(_gain(sample, rng), _gain(few, rng))
-
-
-def bends_in_sensors(sample: Sample, rng: np.random.Generator) -> bool:
-    """Whether a linear mixing, with a monotone curve for each variable, explains the curvature."""
-    twin = deepcopy(rng)  # the same rows and variables for both
-    return curvature(sample.straightened(), twin) < MOST_LEFT * curvature(sample, rng)
 
 
 def _gain(sample: Sample, rng: np.random.Generator) -> float:

@@ -23,7 +23,6 @@ from nlica.jacobian.sparsity import SUPPORT_THRESHOLD
 
 FAST = (1.5e-2, 5e-3)
 SLOWING = (1e-2, 3e-4)
-GENTLE = (5e-3, 1e-4)
 WIDE_FLOORS = ((0.2, 0.15), (0.15, 0.1), (0.1, 0.1))
 NARROW_FLOORS = ((0.15, 0.1), (0.1, 0.04))
 
@@ -81,7 +80,7 @@ def direct_start(
 def straightened_start(
     sample: Sample, n_sources: int, budget: int, rng: np.random.Generator, progress: Progress
 ) -> Start:
-    """For a linear mixing behind curved sensors: straighten each, and look for exact zeros.
+    """For sensors that mostly rise or fall: straighten each, and look for exact zeros.
 
     The other ways would bend such a mixing towards entries that are small only by luck.
     """
@@ -96,7 +95,8 @@ def straightened_start(
     allowed = np.abs(loadings) > SUPPORT_THRESHOLD / 2
     mixing = anchored_mixing(sample, guess, allowed, budget // 6, rng, progress)
     start = Start(sample, mixing, guess.astype(np.float32), rng, progress)
-    start.train(Stage(budget // 4, GENTLE, (0.04, 0.02), (0.03, 0.03)), budget // 15)
+    start.train(Stage(budget // 5, FAST, (0.12, 0.04), (0.02, 0.02)), budget // 15)
+    start.train(Stage(budget // 4, SLOWING, (0.04, 0.02), (0.02, 0.02)), budget // 15)
     return start
 
 
@@ -105,5 +105,5 @@ def polish(
 ) -> Start:
     """Train on, with rows that the starts have not seen."""
     start = Start(sample, mixing, mixing.infer(sample.table).sources, rng, progress)
-    start.train(Stage(budget // 3, GENTLE, (0.02, 0.02), (0.05, 0.03)), budget // 4)
+    start.train(Stage(budget // 3, (5e-3, 1e-4), (0.02, 0.02), (0.05, 0.03)), budget // 4)
     return start

@@ -1,13 +1,11 @@
 """Several starts of the nonlinear fit, each on rows of its own."""
 
-from copy import deepcopy
-
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 
 from nlica.errors import FitError
 from nlica.fitting.candidates import Candidate
-from nlica.fitting.curvature import bends_in_sensors
+from nlica.fitting.factors import factor_analysis
 from nlica.fitting.found import START_ROWS, Effort
 from nlica.fitting.progress import Progress
 from nlica.fitting.recipes import Recipe, charted_start, direct_start, straightened_start
@@ -15,6 +13,9 @@ from nlica.fitting.sample import Sample
 from nlica.fitting.statistics import rank_correlations
 
 AGREEMENT = 0.97  # the rank correlation of every source, at which further starts add nothing
+MOST_STRAIGHT_NOISE = (
+    0.5  # that a linear mixing of the normal scores may leave, to be worth a start
+)
 
 
 def run_starts(
@@ -26,9 +27,7 @@ def run_starts(
     progress: Progress,
 ) -> list[Candidate]:
     """The first two starts if they agree, or else all of them."""
-    recipes = _recipes(train.n_variables, n_sources, effort.n_starts)
-    if bends_in_sensors(train, deepcopy(rng)):
-        recipes = [straightened_start, straightened_start, *recipes][: effort.n_starts]
+    recipes = _recipes(train, n_sources, effort.n_starts)
     tasks = [
         delayed(_try)(recipe, train, held_out, n_sources, effort.n_steps, own_rng, progress)
         for recipe, own_rng in zip(recipes, rng.spawn(len(recipes)), strict=True)
@@ -56,11 +55,13 @@ def _agree(first: Candidate | None, second: Candidate | None = None) -> bool:
     return bool(is_match.any(axis=0).all() and is_match.any(axis=1).all())
 
 
-def _recipes(n_variables: int, n_sources: int, n_starts: int) -> list[Recipe]:
+def _recipes(train: Sample, n_sources: int, n_starts: int) -> list[Recipe]:
     turns: list[Recipe] = [direct_start]
-    if n_variables >= 1.5 * n_sources:
+    if train.n_variables >= 1.5 * n_sources:
         turns = [charted_start] * 3 + turns
-    elif n_variables > n_sources:
+        if np.median(factor_analysis(train.straightened(), n_sources).noise) < MOST_STRAIGHT_NOISE:
+            turns = [charted_start, straightened_start]
+    elif train.n_variables > n_sources:
         turns = turns * 3 + [charted_start]
     return [turns[index % len(turns)] for index in range(n_starts)]
 
