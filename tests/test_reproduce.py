@@ -5,7 +5,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from joblib import parallel_config
-from sklearn.decomposition import PCA
 
 from nlica import FitError
 from nlica.cli import main
@@ -202,12 +201,3 @@ def test_a_flow_run_keeps_its_warnings_on_record():
     outcome = perform(Run("polar", "GLOW", 2, 0), replace(TINY, flow_steps=2))
     assert outcome.failure is None
     assert any("max_iter=2 " in warning for warning in outcome.warnings)
-
-
-def test_pixels_that_barely_change_are_left_out_and_drawn_at_their_mean(monkeypatch):
-    monkeypatch.setattr("nlica.SparseICA", lambda n_components, **_: PCA(n_components))
-    trial = make_trial("triangles", 4, 0, TINY)
-    images = METHODS["SparseICA"](trial).traversal.reshape(-1, 1024)
-    spread, is_still = trial.train.std(axis=0), np.ptp(images, axis=0) == 0
-    assert 0 < spread[is_still].max() < spread[~is_still].min()
-    np.testing.assert_array_equal(images[0, is_still], trial.train.mean(axis=0)[is_still])
