@@ -4,21 +4,26 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from sklearn.decomposition import PCA, FactorAnalysis, FastICA
+from sklearn.decomposition import FactorAnalysis
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import nlica
 from benchmarks.problems import Problem
+from nlica.experiments.floors import fit_floor
 
 
 def _unsupervised(kind: Callable[..., Any], problem: Problem, seed: int) -> Any:
     return kind(n_components=problem.n_sources, random_state=seed).fit(problem.train)
 
 
-def _linear(kind: Callable[..., Any], problem: Problem, seed: int) -> Any:
-    method = kind(n_components=problem.n_sources, random_state=seed)
+def _floor(name: str, problem: Problem, seed: int) -> Any:
+    return fit_floor(name, problem.train, problem.n_sources, seed=seed)
+
+
+def _varimax(problem: Problem, seed: int) -> Any:
+    method = FactorAnalysis(problem.n_sources, rotation="varimax", max_iter=300, random_state=seed)
     return make_pipeline(StandardScaler(), method).fit(problem.train)
 
 
@@ -47,9 +52,9 @@ def _supervised(problem: Problem, seed: int) -> Any:
 
 METHODS: dict[str, Callable[[Problem, int], Any]] = {
     "raw": lambda *_: FunctionTransformer(),
-    "PCA": partial(_linear, PCA),
-    "FastICA": partial(_linear, FastICA),
-    "varimax": partial(_linear, partial(FactorAnalysis, rotation="varimax", max_iter=300)),
+    "PCA": partial(_floor, "PCA"),
+    "FastICA": partial(_floor, "FastICA"),
+    "varimax": _varimax,
     "FrEIA": _freia,
     "FlowICA": partial(_unsupervised, partial(nlica.FlowICA, flow="glow", penalty="l1")),
     "SparseICA": partial(_unsupervised, nlica.SparseICA),

@@ -83,8 +83,7 @@ def test_a_curve_is_seen_even_when_many_variables_predict_each_other_linearly(rn
     assert curvature(sample_of(straight + noise), rng) < LEAST_CURVATURE
 
 
-def test_saturating_sensors_are_unmixed_by_their_exact_zeros(rng):
-    # Four variables lean so nearly on one blend that a soft count of entries prefers it.
+def test_saturating_sensors_are_unmixed(rng):
     mixing = np.array(
         [
             [0, 0, 0, 0, 0, 0, 0, 0.7, 0.7, 0.8, 0.6, 0.7],

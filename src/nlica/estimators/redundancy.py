@@ -32,11 +32,10 @@ def _copies(table: NDArray) -> Recipes:
     covariances = values.T @ values / np.maximum(counts, 1) - means * means.T
     products = variances * variances.T
     is_copy = (covariances**2 > (1 - TOLERANCE**2) * products) & (products > 1e-6)
-    is_copy &= counts >= np.maximum(
-        0.5 * np.minimum.outer(np.diag(counts), np.diag(counts)), SPARE_ROWS
-    )
+    n_seen = np.diag(counts)
+    is_copy &= counts >= np.maximum(0.5 * np.minimum.outer(n_seen, n_seen), SPARE_ROWS)
     copies: Recipes = {}
-    order = np.argsort(-np.diag(counts), kind="stable")  # the most complete is the original
+    order = np.argsort(-n_seen, kind="stable")  # the most complete is the original
     for column, original in order[np.argwhere(np.tril(is_copy[np.ix_(order, order)], -1))]:
         if column not in copies and original not in copies:
             slope = covariances[column, original] / variances[original, column]

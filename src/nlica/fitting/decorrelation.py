@@ -34,7 +34,7 @@ LEAST_GAIN = 0.002  # nats: below it, chance would steer
 def independent_basis(
     decoder: Decoder, sources: NDArray, sharp: NDArray, rng: np.random.Generator
 ) -> NDArray:
-    """The basis, `s = basis @ t`, of nearby independent sources among the `sharp` ones.
+    """The basis, `s = basis @ t`, of independent sources among the `sharp` ones.
 
     The covariance's square root is the least change that makes them uncorrelated. That leaves a
     rotation open, which sparsity has just shown that it cannot settle. A result that is much nearer

@@ -13,9 +13,8 @@ from nlica.fitting.sample import Sample
 from nlica.fitting.statistics import rank_correlations
 
 AGREEMENT = 0.97  # the rank correlation of every source, at which further starts add nothing
-MOST_STRAIGHT_NOISE = (
-    0.5  # that a linear mixing of the normal scores may leave, to be worth a start
-)
+# What a linear mixing of the normal scores may leave, and still be worth a start.
+MOST_STRAIGHT_NOISE = 0.5
 
 
 def run_starts(
