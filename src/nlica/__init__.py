@@ -34,9 +34,9 @@ _LAZY_NAMES = {
     "check_orthogonality": "nlica.identifiability.numerical",
     "check_span": "nlica.identifiability.numerical",
     "check_support": "nlica.identifiability.support",
-    "load": "nlica.io.models",
-    "read_table": "nlica.io.tables",
-    "save": "nlica.io.models",
+    "load": "nlica.io.models.files",
+    "read_table": "nlica.io.tables.read",
+    "save": "nlica.io.models.files",
     "sparsest_rotation": "nlica.estimators.rotation",
 }
 
@@ -49,8 +49,8 @@ if TYPE_CHECKING:
     from nlica.estimators.sparse import SparseICA
     from nlica.identifiability.numerical import check_orthogonality, check_span
     from nlica.identifiability.support import check_support
-    from nlica.io.models import load, save
-    from nlica.io.tables import read_table
+    from nlica.io.models.files import load, save
+    from nlica.io.tables.read import read_table
 
     __version__: str
 else:

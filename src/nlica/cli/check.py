@@ -12,7 +12,7 @@ def check(file: Path, /) -> None:
         file: A table of 0 and 1 like support.csv: a named row for each variable, under the sources.
     """
     from nlica.identifiability.support import check_support
-    from nlica.io.supports import read_support
+    from nlica.io.tables.supports import read_support
 
     support = read_support(file)
     say(f"Variables: {len(support)}. Sources: {len(support.columns)}.", "")

@@ -33,9 +33,9 @@ def demo(*, out: Path | None = None, seed: Seed = 0, force: bool = False) -> Non
         force: Replace earlier results in that folder.
     """
     enable_compilation_cache()
-    from nlica.io.csv_output import render_csv
     from nlica.io.folders import check_folder, write_files
-    from nlica.io.results import REPORT_FILE, RESULT_FILES, render_results
+    from nlica.io.results.csv_output import render_csv
+    from nlica.io.results.files import REPORT_FILE, RESULT_FILES, render_results
     from nlica.report import render_report
 
     folder = out or (OWN_FOLDER if force else _unused_folder())

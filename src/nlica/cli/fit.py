@@ -50,9 +50,9 @@ def fit(
     """
     enable_compilation_cache()
     from nlica.io.folders import check_folder, write_files
-    from nlica.io.results import REPORT_FILE, RESULT_FILES, render_results
-    from nlica.io.supports import read_support
-    from nlica.io.tables import read_table
+    from nlica.io.results.files import REPORT_FILE, RESULT_FILES, render_results
+    from nlica.io.tables.read import read_table
+    from nlica.io.tables.supports import read_support
     from nlica.report import render_report
 
     check_folder(out, RESULT_FILES, force=force, inputs=[file, support] if support else [file])

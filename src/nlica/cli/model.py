@@ -27,7 +27,7 @@ def make_model(n_sources: int | None, seed: int) -> "SparseICA":
 
 def fit_and_summarise(model: "SparseICA", table: "pd.DataFrame") -> dict[str, Any]:
     """The fit's own warnings join the summary, so that whoever is sent the report sees them."""
-    from nlica.io.summary import summarise
+    from nlica.io.results.summary import summarise
 
     with warnings.catch_warnings(record=True) as caught:
         model.fit(table)

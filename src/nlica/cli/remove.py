@@ -31,8 +31,8 @@ def remove(
     """
     enable_compilation_cache()
     from nlica.cli.streaming import check_output, stream
-    from nlica.io.applying import remove_sources
-    from nlica.io.models import load
+    from nlica.io.models.files import load
+    from nlica.io.results.applying import remove_sources
 
     check_output(out, [model, file], force=force)
     fitted = load(model)

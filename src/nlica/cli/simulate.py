@@ -86,7 +86,7 @@ def _generate(kind: Kind, options: dict[str, float], seed: int) -> "Mixture":
 def _render(mixture: "Mixture") -> dict[str, bytes]:
     import pandas as pd
 
-    from nlica.io.csv_output import render_csv
+    from nlica.io.results.csv_output import render_csv
 
     variables = [f"x{index + 1}" for index in range(mixture.table.shape[1])]
     sources = [f"s{index + 1}" for index in range(mixture.sources.shape[1])]

@@ -11,12 +11,12 @@ from nlica.cli.reading import ReadOptions, describe
 from nlica.cli.tally import Tally
 from nlica.cli.terminal import say
 from nlica.errors import InputError
-from nlica.io.applying import Task, apply_in_blocks
-from nlica.io.csv_output import render_csv
 from nlica.io.folders import check_folder, write_files
-from nlica.io.reading.grid import NO_NAMES
-from nlica.io.reading.roles import NOT_ASKED_FOR
-from nlica.io.tables import read_blocks
+from nlica.io.results.applying import Task, apply_in_blocks
+from nlica.io.results.csv_output import render_csv
+from nlica.io.tables.grid import NO_NAMES
+from nlica.io.tables.read import read_blocks
+from nlica.io.tables.roles import NOT_ASKED_FOR
 
 WORKBOOKS = {".xlsx", ".xls", ".xlsm", ".xlsb", ".ods"}
 OTHER_FORMATS = WORKBOOKS | {".tsv", ".parquet", ".npy", ".gz", ".nlica"}

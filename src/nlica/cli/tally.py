@@ -5,8 +5,8 @@ from collections import Counter
 import pandas as pd
 
 from nlica.cli.terminal import complain, say
-from nlica.estimators.mixing import MixingICA
-from nlica.io.applying import wild_cells
+from nlica.estimators.sparse_base import MixingICA
+from nlica.io.results.applying import wild_cells
 
 BAD_MISFIT = 2
 MANY = 0.1  # as a share of the rows

@@ -25,8 +25,8 @@ def transform(
     """
     enable_compilation_cache()
     from nlica.cli.streaming import check_output, stream
-    from nlica.io.applying import find_sources
-    from nlica.io.models import load
+    from nlica.io.models.files import load
+    from nlica.io.results.applying import find_sources
 
     check_output(out, [model, file], force=force)
     stream(find_sources, load(model), file, reading or ReadOptions(), out, force=force)

@@ -6,7 +6,7 @@ from scipy.stats import ortho_group
 
 from nlica.datasets.mixture import Mixture
 from nlica.datasets.settings import Seed, random_spreads, require_count
-from nlica.maps.moebius import Moebius
+from nlica.moebius.transformation import Moebius
 
 POLE_RADII = 2
 POLE_DEVIATIONS = 6

@@ -43,7 +43,10 @@ def _coupling_mixture(
 ) -> Mixture:
     require_count("n_sources", n_sources, minimum=2)
     require_count("n_rows", n_rows, minimum=1)
-    from nlica.maps.flow import mix, random_flow  # loads JAX, which no other generator needs
+    from nlica.flows.construction import (  # loads JAX, which no other generator needs
+        mix,
+        random_flow,
+    )
 
     rng = np.random.default_rng(random_state)
     flow = random_flow(kind, n_sources, rng)

@@ -7,11 +7,11 @@ from nlica.diagnostics.effects import directions, explained_shares
 from nlica.diagnostics.record import Diagnostics
 from nlica.diagnostics.recurrence import Recurrence
 from nlica.diagnostics.verdicts import MOST_INFORMATION, Facts, Verdict, judge
-from nlica.fitting.found import Found
-from nlica.fitting.mixing import JACOBIAN_ROWS, jacobians
-from nlica.fitting.sample import Sample
-from nlica.fitting.statistics import mutual_information
 from nlica.jacobian.sparsity import SUPPORT_THRESHOLD
+from nlica.model.mixing import JACOBIAN_ROWS, jacobians
+from nlica.preparation.sample import Sample
+from nlica.search.found import Found
+from nlica.stats.samples import mutual_information
 
 NOTHING_SHARED = "The variables share nothing: no source fits held-out rows better than none."
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from nlica.maps.decoder import Decoder
+from nlica.model.decoder import Decoder
 
 ONE_WAY = 0.6  # a mean slope of this share of the mean absolute slope: four parts in five agree
 

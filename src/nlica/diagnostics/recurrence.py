@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
-from nlica.fitting.separation import Separation
-from nlica.fitting.statistics import normal_scores, rank_correlations, standardised
+from nlica.search.separation import Separation
+from nlica.stats.samples import normal_scores, rank_correlations, standardised
 
 
 @dataclass(frozen=True, eq=False)

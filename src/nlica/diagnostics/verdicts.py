@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nlica.diagnostics.recurrence import Recurrence
-from nlica.fitting.mixing import jacobians
-from nlica.fitting.overlap import blend_linearly, groups, told_apart
-from nlica.fitting.separation import Separation
 from nlica.jacobian.rotation import second_moments
 from nlica.jacobian.sparsity import SUPPORT_THRESHOLD
+from nlica.model.mixing import jacobians
+from nlica.search.overlap import blend_linearly, groups, told_apart
+from nlica.search.separation import Separation
 
 LEAST_ROWS = 100
 RECURS = 0.93  # the rank correlation with its match in another start

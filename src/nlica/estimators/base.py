@@ -12,8 +12,8 @@ from sklearn.utils import check_array, check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nlica.errors import FitError, InputError
+from nlica.preparation.sample import LEAST_ROWS
 
-LEAST_ROWS = 10
 ROWS_PER_VARIABLE = 5  # with fewer, even the covariance is mostly noise
 
 

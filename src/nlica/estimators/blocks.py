@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from joblib import Parallel, delayed, parallel_config
 
-from nlica.fitting.mixing import CHUNK_ROWS
+from nlica.model.mixing import CHUNK_ROWS
 
 # Large, since the few rows of a block that need a second try are padded to a whole chunk.
 BLOCK_CELLS = 400_000

@@ -10,14 +10,14 @@ from sklearn.exceptions import ConvergenceWarning
 
 from nlica.errors import InputError
 from nlica.estimators.base import BaseICA, require_count, require_finite
-from nlica.estimators.units import Units
-from nlica.fitting.flow_loss import DEFAULT_WEIGHTS, Flow
-from nlica.fitting.flow_training import Training, train_best
-from nlica.fitting.flow_unmixing import strongest_sources
-from nlica.fitting.progress import track_progress
+from nlica.flows.construction import Kind, untrained_flow
+from nlica.flows.images import SIDE_MULTIPLE, ImageFlow
+from nlica.flows.loss import DEFAULT_WEIGHTS, Flow
+from nlica.flows.training import Training, train_best
+from nlica.flows.unmixing import strongest_sources
 from nlica.jacobian.sparsity import SUPPORT_THRESHOLD
-from nlica.maps.flow import Kind, untrained_flow
-from nlica.maps.image_flow import SIDE_MULTIPLE, ImageFlow
+from nlica.preparation.units import Units
+from nlica.progress import track_progress
 
 _ANGLE_PENALTIES = ("conformal", "orthogonal")
 

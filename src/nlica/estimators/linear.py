@@ -5,8 +5,8 @@ from typing import Any, Literal
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
-from nlica.estimators.mixing import MixingICA
-from nlica.fitting.linear import linear_search
+from nlica.estimators.sparse_base import MixingICA
+from nlica.search.linear import linear_search
 
 
 class LinearSparseICA(MixingICA):

@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.exceptions import ConvergenceWarning
 
 from nlica.estimators.base import BaseICA, require_finite
-from nlica.estimators.units import Units
-from nlica.fitting.moebius import MoebiusMixing, fit_moebius, starting_curvatures
-from nlica.fitting.ordering import fixed_order
-from nlica.fitting.progress import track_progress
-from nlica.fitting.rank_dependence import rank_dependence
 from nlica.jacobian.sparsity import SUPPORT_THRESHOLD
+from nlica.moebius.fit import MoebiusMixing, fit_moebius, starting_curvatures
+from nlica.preparation.units import Units
+from nlica.progress import track_progress
+from nlica.stats.ordering import fixed_order
+from nlica.stats.rank_dependence import rank_dependence
 
 LARGE_DEPENDENCE = 0.1
 # Two variances blur their axes when they differ, relatively, by less than this over √rows.

@@ -2,8 +2,8 @@
 
 from typing import Any, Literal
 
-from nlica.estimators.mixing import MixingICA
-from nlica.fitting.search import search
+from nlica.estimators.sparse_base import MixingICA
+from nlica.search.search import search
 
 
 class SparseICA(MixingICA):

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from nlica import plots
-from nlica.estimators.mixing import MixingICA
+from nlica.estimators.sparse_base import MixingICA
 from nlica.plots.canvas import SelfSizingFigure
 from nlica.plots.labels import short_labels
 from nlica.plots.rows import MOST_MATCHED_ROWS

@@ -1,1 +1,0 @@
-"""Training loops, restarts and selection, on standardised arrays."""

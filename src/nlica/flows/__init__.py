@@ -1,0 +1,1 @@
+"""Coupling flows, and their training by penalised likelihood."""

@@ -1,0 +1,73 @@
+"""The names that a model file may use, and all that they can stand for.
+
+The keys belong to the format and never change; the classes and attributes may be renamed freely.
+"""
+
+import numpy as np
+
+from nlica.diagnostics.record import Diagnostics
+from nlica.estimators.base import BaseICA
+from nlica.estimators.flow import FlowICA
+from nlica.estimators.linear import LinearSparseICA
+from nlica.estimators.orthogonal import OrthogonalICA
+from nlica.estimators.sparse import SparseICA
+from nlica.flows.coupling import Block, CouplingFlow, Layer, Subnet
+from nlica.flows.images import ImageFlow
+from nlica.flows.unmixing import FlowUnmixing
+from nlica.model.decoder import Decoder
+from nlica.model.encoder import Encoder
+from nlica.model.mixing import Mixing
+from nlica.moebius.fit import MoebiusMixing
+from nlica.moebius.transformation import Moebius
+from nlica.preparation.columns import Columns
+from nlica.preparation.units import Units
+
+ESTIMATORS: dict[str, type[BaseICA]] = {
+    "SparseICA": SparseICA,
+    "LinearSparseICA": LinearSparseICA,
+    "OrthogonalICA": OrthogonalICA,
+    "FlowICA": FlowICA,
+}
+
+FITTED_ATTRIBUTES = {
+    "n_variables": "n_features_in_",
+    "variable_names": "feature_names_in_",
+    "n_sources": "n_components_",
+    "source_names": "_source_names",
+    "influence": "influence_",
+    "support": "support_",
+    "diagnostics": "diagnostics_",
+    "dependence": "dependence_",
+    "loss_curve": "loss_curve_",
+    "n_steps": "n_iter_",
+    "columns": "_columns",
+    "units": "_units",
+    "mixing": "_mixing",
+    "unmixing": "_unmixing",
+    "output": "_sklearn_output_config",
+}
+
+RECORDS: dict[str, type] = {
+    "columns": Columns,
+    "units": Units,
+    "diagnostics": Diagnostics,
+    "sparse_mixing": Mixing,
+    "decoder": Decoder,
+    "encoder": Encoder,
+    "moebius_mixing": MoebiusMixing,
+    "moebius": Moebius,
+    "flow_unmixing": FlowUnmixing,
+    "coupling_flow": CouplingFlow,
+    "image_flow": ImageFlow,
+    "coupling_blocks": Block,
+    "subnet": Subnet,
+    "layer": Layer,
+}
+
+BIT_GENERATORS: dict[str, type[np.random.BitGenerator]] = {
+    "MT19937": np.random.MT19937,
+    "PCG64": np.random.PCG64,
+    "PCG64DXSM": np.random.PCG64DXSM,
+    "Philox": np.random.Philox,
+    "SFC64": np.random.SFC64,
+}

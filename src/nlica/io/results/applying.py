@@ -1,0 +1,97 @@
+"""Apply a fitted model to a table of any length, with one search for each row's sources."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from copy import copy
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from nlica.errors import FitError, InputError
+from nlica.estimators.blocks import map_blocks
+from nlica.estimators.sparse_base import MixingICA
+from nlica.model.mixing import Mixing
+from nlica.model.posterior import Posterior
+
+Task = Callable[[Any, pd.DataFrame], pd.DataFrame]  # of a model and some rows
+
+_ROW_NUMBER = re.compile(r"(?<=^Row )\d+|(?<= in row )\d+(?=\.$)")
+
+
+def find_sources(model: Any, rows: pd.DataFrame) -> pd.DataFrame:
+    # Single precision is all that a fit has, and takes half the digits in a file.
+    sources = np.asarray(model.transform(_as_fitted(model, rows)), np.float32)
+    return pd.DataFrame(sources, rows.index, model.get_feature_names_out())
+
+
+def remove_sources(model: MixingICA, rows: pd.DataFrame, *, names: list[str]) -> pd.DataFrame:
+    cleaned = model.remove_sources(_as_fitted(model, rows), names)
+    return pd.DataFrame(cleaned, rows.index, rows.columns)
+
+
+def wild_cells(model: MixingICA, rows: pd.DataFrame) -> NDArray:
+    """Which values lie so far out that the model takes them for gaps."""
+    return model._columns.is_wild(rows.to_numpy())
+
+
+def apply_in_blocks(
+    task: Task, model: Any, tables: Iterable[pd.DataFrame]
+) -> Iterator[tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame | None]]:
+    """Each block, its result, and its row diagnostics if the estimator has any."""
+
+    def apply(rows: pd.DataFrame) -> tuple | Exception:
+        twin = _sharing_searches(model)
+        try:
+            return rows, task(twin, rows), _judge(twin, rows)
+        except (InputError, FitError) as error:
+            return error  # raised in its turn, so that the first bad row is the one named
+
+    n_done = 0
+    for table in tables:
+        for answers in list(map_blocks(apply, table, n_jobs=-1)):
+            if isinstance(answers, Exception):
+                raise type(answers)(_renumbered(str(answers), n_done))
+            yield answers
+            n_done += len(answers[0])
+
+
+def _judge(model: Any, rows: pd.DataFrame) -> pd.DataFrame | None:
+    if not isinstance(model, MixingICA):
+        return None
+    diagnostics = model.row_diagnostics(_as_fitted(model, rows)).set_axis(rows.index)
+    return diagnostics.astype(np.float32).astype({"out_of_range": bool})
+
+
+def _as_fitted(model: Any, rows: pd.DataFrame) -> pd.DataFrame | NDArray:
+    return rows if hasattr(model, "feature_names_in_") else rows.to_numpy()
+
+
+def _renumbered(message: str, n_before: int) -> str:
+    """An estimator counts rows from the start of the block, and the user from that of the table."""
+    return _ROW_NUMBER.sub(lambda number: str(int(number[0]) + n_before), message)
+
+
+def _sharing_searches(model: Any) -> Any:
+    """A copy of the model whose methods, called in turn on one block, search it only once."""
+    twin = copy(model)
+    if isinstance(model, MixingICA):
+        twin._mixing = _LastSearch(model._mixing)
+    return twin
+
+
+class _LastSearch:
+    """Stands in for a mixing, and remembers its latest posterior."""
+
+    def __init__(self, mixing: Mixing) -> None:
+        self._mixing = mixing
+        self._last: tuple[NDArray, Posterior] | None = None
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._mixing, name)
+
+    def infer(self, rows: NDArray) -> Posterior:
+        if self._last is None or not np.array_equal(rows, self._last[0], equal_nan=True):
+            self._last = rows, self._mixing.infer(rows)
+        return self._last[1]

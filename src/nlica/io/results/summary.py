@@ -1,0 +1,58 @@
+"""A fit's answer under the user's own names: what `summary.json` holds, and the commands print."""
+
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nlica.estimators.sparse_base import MixingICA
+
+DIRECTIONS = {1: "rises", -1: "falls", 0: "mixed"}
+MOST_SCORED_ROWS = 16_384  # more would cost a search for every row, and barely move the mean
+
+
+def summarise(model: MixingICA, table: pd.DataFrame) -> dict[str, Any]:
+    diagnostics, names = model.diagnostics_, list(model.get_feature_names_out())
+    evidence = zip(diagnostics.counts.tolist(), diagnostics.count_fits.tolist(), strict=True)
+    return {
+        "nlica_version": version("nlica"),
+        "seed": model.random_state,
+        "n_rows": len(table),
+        "n_variables": len(table.columns),
+        "set_aside": dict(table.attrs.get("set_aside", {})),
+        "n_sources": model.n_components_,
+        "mixing": "linear" if diagnostics.is_linear else "nonlinear",
+        "score": model.score(table.iloc[:: -(-len(table) // MOST_SCORED_ROWS)]),
+        "held_out_fit": diagnostics.held_out_fit,
+        "count_evidence": [{"n_sources": count, "held_out_fit": fit} for count, fit in evidence],
+        "sources": [_source(model, list(table.columns), *source) for source in enumerate(names)],
+        "groups": diagnostics.groups,
+        "warnings": diagnostics.warnings,
+        "notes": diagnostics.notes,
+    }
+
+
+def _source(model: MixingICA, variables: list[str], source: int, name: str) -> dict[str, Any]:
+    diagnostics = model.diagnostics_
+    order = np.argsort(-model.influence_[:, source], kind="stable")
+    return {
+        "name": name,
+        "verdict": diagnostics.verdicts[source],
+        "reason": diagnostics.reasons[source],
+        "drives": [variables[variable] for variable in order if model.support_[variable, source]],
+        "standard_error": float(diagnostics.standard_errors[source]),
+        "stability": diagnostics.stability[:, source].tolist(),
+        "variables": [
+            {
+                "name": variables[variable],
+                "influence": float(model.influence_[variable, source]),
+                "explained": float(diagnostics.explained[variable, source]),
+                "direction": DIRECTIONS[diagnostics.directions[variable, source]]
+                if model.support_[variable, source]
+                else None,
+                "support_frequency": float(diagnostics.support_frequency[variable, source]),
+            }
+            for variable in order
+        ],
+    }

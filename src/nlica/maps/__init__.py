@@ -1,1 +1,0 @@
-"""Parametric maps between sources and variables."""

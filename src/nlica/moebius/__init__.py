@@ -1,0 +1,1 @@
+"""Möbius maps, and their fit."""

@@ -1,0 +1,81 @@
+"""Standardised rows, and the ways to divide them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from jaxtyping import Float
+from numpy.typing import NDArray
+
+from nlica.preparation.gaps import fill_gaps
+from nlica.stats.samples import normal_scores
+
+LEAST_ROWS = 10
+BLOCKS = 100
+RESAMPLED_SHARE = 0.75
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Rows to train on, in the table's order.
+
+    Attributes:
+        table: Standardised values, with NaN for a gap.
+        noise_floors: The least noise that each variable may be given.
+        known: What the user knows of the support: 1, 0, or NaN for unknown.
+    """
+
+    table: Float[NDArray, "row variable"]
+    noise_floors: Float[NDArray, " variable"]
+    known: Float[NDArray, "variable source"] | None = None
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @property
+    def n_variables(self) -> int:
+        return self.table.shape[1]
+
+    @property
+    def filled(self) -> NDArray:
+        """The table with a linear guess in each gap."""
+        return self._completion[0]
+
+    @property
+    def covariance(self) -> NDArray:
+        return self._completion[1]
+
+    @cached_property
+    def _completion(self) -> tuple[NDArray, NDArray]:
+        return fill_gaps(self.table)
+
+    def split(self, share: float, rng: np.random.Generator) -> tuple["Sample", "Sample"]:
+        """That share of the rows, and the rest.
+
+        Whole blocks go to either side, because neighbouring rows are often nearly copies.
+        """
+        n_blocks = min(BLOCKS, len(self))
+        n_chosen = np.clip(round(share * n_blocks), 1, n_blocks - 1)
+        block = np.arange(len(self)) * n_blocks // len(self)
+        is_chosen = rng.permutation(n_blocks)[block] < n_chosen
+        return self._rows(is_chosen), self._rows(~is_chosen)
+
+    def at_most(self, n_rows: int, rng: np.random.Generator) -> "Sample":
+        if len(self) <= n_rows:
+            return self
+        return self._rows(np.sort(rng.choice(len(self), n_rows, replace=False)))
+
+    def resampled(self, n_rows: int, rng: np.random.Generator) -> "Sample":
+        """Rows for one start: at most `n_rows`, from blocks of its own choosing."""
+        return self.split(RESAMPLED_SHARE, rng)[0].at_most(n_rows, rng)
+
+    def of_variables(self, chosen: NDArray) -> "Sample":
+        known = None if self.known is None else self.known[chosen]
+        return Sample(self.table[:, chosen], self.noise_floors[chosen], known)
+
+    def straightened(self) -> "Sample":
+        """Each variable as normal scores, which undoes a sensor's own monotone curve."""
+        return replace(self, table=normal_scores(self.table).astype(np.float32))
+
+    def _rows(self, chosen: NDArray) -> "Sample":
+        return replace(self, table=self.table[chosen])

@@ -1,0 +1,1 @@
+"""Statistics of samples, which every way of fitting may use."""

@@ -1,0 +1,140 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import norm
+
+import nlica
+from nlica.metrics import mcc
+from nlica.stats.samples import mutual_information, negentropy
+
+ROWS = 3000
+
+
+def mixed(sources, mixing, noise=0.1):
+    table = sources @ np.transpose(mixing)
+    return table + np.random.default_rng(1).normal(0, noise, table.shape)
+
+
+def fitted(table, n_components="auto", **settings):
+    return nlica.SparseICA(n_components, random_state=0, **settings).fit(table)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def test_pure_noise_shares_nothing(rng):
+    diagnostics = fitted(rng.normal(size=(ROWS, 8))).diagnostics_
+    assert diagnostics.verdicts == ["unreliable"]
+    assert "share nothing" in diagnostics.warnings[0]
+
+
+def test_noise_has_no_reliable_source_when_a_number_is_forced(rng):
+    assert fitted(rng.normal(size=(ROWS, 8)), 3).diagnostics_.verdicts == ["unreliable"] * 3
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_dense_mixture_of_gaussians_is_one_ambiguous_group(seed):
+    rng = np.random.default_rng(seed)
+    model = fitted(mixed(rng.normal(size=(ROWS, 3)), rng.normal(size=(8, 3))))
+    assert model.diagnostics_.verdicts == ["ambiguous"] * 3
+    assert model.diagnostics_.groups == [["s1", "s2", "s3"]]
+    assert "s2 and s3" in model.diagnostics_.reasons[0]
+
+
+def test_shape_separates_a_dense_mixture_of_other_sources(rng):
+    sources = np.c_[rng.uniform(-2, 2, ROWS), rng.exponential(size=ROWS), rng.choice([-1, 1], ROWS)]
+    table = mixed(sources, rng.normal(size=(8, 3)))
+    model = nlica.LinearSparseICA(random_state=0).fit(table)
+    assert mcc(sources, model.transform(table), method="pearson") > 0.99
+    assert model.diagnostics_.verdicts == ["reliable"] * 3
+
+
+def test_shape_separates_a_shared_support_inside_a_nonlinear_mixing(rng):
+    sources = rng.uniform(-1.7, 1.7, (ROWS, 3))
+    shared = sources[:, :2] @ rng.uniform(0.3, 1, (2, 6))
+    shared[:, :3] -= 1.3 * sources[:, :1]
+    bent = np.c_[
+        sources[:, 2], sources[:, 2] ** 2, np.sin(2 * sources[:, 2]), np.exp(sources[:, 2])
+    ]
+    table = np.c_[shared, bent] + rng.normal(0, 0.05, (ROWS, 10))
+    model = fitted(table, 3, max_iter=2000, n_init=2)
+    assert not model.diagnostics_.is_linear
+    assert mcc(sources, model.transform(table)) > 0.99
+
+
+def test_only_the_sources_that_share_a_support_are_ambiguous(rng):
+    mixing = np.zeros((8, 3))
+    mixing[:5, :2], mixing[5:, 2] = (
+        rng.uniform(0.5, 1.5, (5, 2)) * [[1, 1], [1, -1], [1, 1], [1, -1], [1, 1]],
+        [1, -1, 2],
+    )
+    model = fitted(mixed(rng.normal(size=(ROWS, 3)), mixing))
+    alone = model.support_[7].argmax()
+    diagnostics = model.diagnostics_
+    assert diagnostics.verdicts == ["reliable" if k == alone else "ambiguous" for k in range(3)]
+    assert diagnostics.directions[5:, alone].tolist() == [1, -1, 1]
+    assert diagnostics.support_frequency[:, alone].tolist() == [0] * 5 + [1] * 3
+    np.testing.assert_allclose(diagnostics.explained[5:, alone], [0.99, 0.99, 0.9975], atol=0.005)
+
+
+def test_a_source_drowned_in_noise_is_not_pinned_down(rng):
+    mixing = np.kron(np.diag([3, 0.6]), np.ones((4, 1)))
+    diagnostics = fitted(mixed(rng.normal(size=(ROWS, 2)), mixing, noise=1)).diagnostics_
+    assert diagnostics.verdicts == ["reliable", "unreliable"]
+    assert "pin it down" in diagnostics.reasons[1]
+
+
+def test_dependent_sources_get_a_warning(rng):
+    sources = rng.normal(size=(ROWS, 2)) * rng.choice([0.2, 2], (ROWS, 1))
+    table = mixed(sources, np.kron(np.eye(2), np.ones((4, 1))), noise=0.02)
+    diagnostics = nlica.LinearSparseICA(2, random_state=0).fit(table).diagnostics_
+    assert "Dependence is left among the sources (s1 and s2)" in diagnostics.warnings[0]
+    assert "reliable" not in diagnostics.verdicts
+
+
+def test_known_zeros_settle_a_rotation_that_sparsity_gets_wrong(rng):
+    sources, mixing = rng.normal(size=(ROWS, 2)), rng.uniform(0.5, 1.5, (8, 2))
+    mixing[0, 1], mixing[1:5] = 0, [1, 1]
+    table = pd.DataFrame(mixed(sources, mixing, 0.03), columns=list("abcdefgh"))
+    known = pd.DataFrame({"wind": [1], "sun": [0]}, index=["a"])
+    assert mcc(sources, fitted(table, 2).transform(table)) < 0.9
+    model = fitted(table, support=known).set_output(transform="pandas")
+    found = model.transform(table)
+    assert list(found) == ["wind", "sun"]
+    assert np.abs(np.corrcoef(sources.T, found.T).diagonal(2)).min() > 0.99
+
+
+@pytest.mark.parametrize(
+    ("support", "cause"),
+    [
+        (np.ones((2, 2)), "a row for each of the 3 variables"),
+        (np.full((3, 2), 2), "write 1, 0 or blank"),
+        (np.ones((3, 3)), "has 3 sources, but 2"),
+        (pd.DataFrame({"u": [1], "v": [1]}, index=["z"]), "names 'z'"),
+        (pd.DataFrame({"u": [1, 1, 1], "v": [0, 0, 0]}), "'v' drive no variable"),
+    ],
+)
+def test_a_bad_support_is_refused(rng, support, cause):
+    with pytest.raises(ValueError, match=cause):
+        fitted(pd.DataFrame(rng.normal(size=(50, 3)), columns=list("abc")), 2, support=support)
+
+
+def test_negentropy_agrees_with_closed_forms(rng):
+    samples = np.c_[rng.normal(size=20_000), rng.uniform(size=20_000), rng.laplace(size=20_000)]
+    entropies = np.array([norm.entropy(), np.log(12) / 2, 1 + np.log(2) / 2])
+    np.testing.assert_allclose(negentropy(samples), norm.entropy() - entropies, atol=0.015)
+
+
+def test_mutual_information_is_near_a_gaussians(rng):
+    samples = rng.multivariate_normal([0, 0, 0], [[1, 0.5, 0], [0.5, 1, 0], [0, 0, 1]], 20_000)
+    expected = [0, -np.log(1 - 0.5**2) / 2, 0]
+    np.testing.assert_allclose(mutual_information(samples)[0], expected, rtol=0.15, atol=0.002)
+
+
+def test_a_handful_of_rows_makes_nothing_reliable(rng):
+    table = mixed(rng.normal(size=(60, 2)), np.repeat(np.eye(2), 3, axis=0))
+    diagnostics = fitted(table, 2).diagnostics_
+    assert diagnostics.verdicts == ["unreliable"] * 2
+    assert "fewer than 100 rows" in diagnostics.reasons[0]

@@ -1,0 +1,94 @@
+from functools import partial
+
+import numpy as np
+import pytest
+from scipy.stats import multivariate_normal
+from sklearn.decomposition import FactorAnalysis
+from sklearn.exceptions import ConvergenceWarning
+
+import nlica
+from nlica.experiments.floors import floor_scores
+from nlica.metrics import match_sources, mcc, support_scores
+from nlica.search import starts
+
+quick = partial(nlica.SparseICA, max_iter=2000, n_init=2, random_state=0)
+
+
+@pytest.fixture(scope="module")
+def data():
+    return nlica.datasets.make_sparse_mixture(4, 12, n_rows=3000, noise=0.05, random_state=0)
+
+
+@pytest.fixture(scope="module")
+def model(data):
+    return quick(4).fit(data.table)
+
+
+def test_it_recovers_sources_and_support_where_linear_methods_cannot(data, model):
+    found = model.transform(data.table)
+    assert max(floor_scores(data.table, data.table, data.sources, seed=0).values()) < 0.92
+    assert mcc(data.sources, found) > 0.98
+    matching = match_sources(data.sources, found)
+    assert support_scores(data.support, model.support_, matching=matching).f1 > 0.95
+    assert model.loss_curve_[-1] < model.loss_curve_[0]
+
+
+def test_it_recovers_a_square_noiseless_mixture():
+    sources = np.random.default_rng(0).normal(size=(4000, 4))
+    table = sources + 0.7 * np.sin(1.3 * np.roll(sources, 1, axis=1) + np.arange(4))
+    assert mcc(sources, table) < 0.93
+    assert mcc(sources, quick(4, max_iter=4000).fit_transform(table)) > 0.98
+
+
+def test_without_sparsity_it_fits_as_well_but_recovers_less(data, model, monkeypatch):
+    monkeypatch.setattr(starts, "entry_price", lambda *_: 0.0)
+    monkeypatch.setattr(starts.Start, "rotate", lambda _: None)
+    monkeypatch.setattr("nlica.search.chart.PRICE", 0.0)
+    dense = quick(4, n_init=1).fit(data.table)
+    error = dense.inverse_transform(dense.transform(data.table)) - data.table
+    assert error.std() < 0.15
+    assert mcc(data.sources, dense.transform(data.table)) < 0.88
+
+
+def test_the_seed_decides_and_units_offsets_and_threads_do_not(data, model):
+    scales, offsets = np.geomspace(1e-13, 1e6, 12), np.linspace(-1e6, 1e6, 12)
+    table = (data.table + offsets) * scales
+    other = quick(4, n_jobs=1).fit(table)
+    np.testing.assert_allclose(other.transform(table), model.transform(data.table), atol=0.02)
+    np.testing.assert_allclose(other.influence_, model.influence_, atol=0.01)
+    expected = model.score(data.table) - np.log(scales).sum()
+    assert other.score(table) == pytest.approx(expected, abs=0.05)
+
+
+def test_a_row_gets_the_same_sources_in_any_batch(data, model):
+    np.testing.assert_array_equal(
+        model.transform(data.table[300:307]), model.transform(data.table)[300:307]
+    )
+
+
+def test_the_mixing_jacobian_is_the_slope_of_inverse_transform(model):
+    sources = np.random.default_rng(0).normal(size=(5, 4))
+    slopes = [
+        (model.inverse_transform(sources + step) - model.inverse_transform(sources - step)) / 2e-5
+        for step in 1e-5 * np.eye(4)
+    ]
+    np.testing.assert_allclose(model.mixing_jacobian(sources), np.stack(slopes, 2), atol=1e-6)
+
+
+def test_on_linear_data_the_score_is_that_of_factor_analysis():
+    rng = np.random.default_rng(0)
+    table = rng.normal(size=(150, 2)) @ rng.normal(size=(2, 7)) + rng.normal(0, 0.5, (150, 7))
+    peer = FactorAnalysis(2, tol=1e-8, svd_method="lapack", max_iter=10_000).fit(table)
+    exact = multivariate_normal(peer.mean_, peer.get_covariance()).logpdf(table)
+    assert quick(2).fit(table).score(table) == pytest.approx(exact.mean(), abs=0.02)
+
+
+def test_too_few_steps_get_a_warning(data):
+    with pytest.warns(ConvergenceWarning, match="max_iter=50"):
+        quick(4, max_iter=50).fit(data.table)
+
+
+def test_a_diverging_fit_is_an_error(data, monkeypatch):
+    monkeypatch.setattr("nlica.search.recipes.FAST", (np.inf, np.inf))
+    with pytest.raises(nlica.FitError, match="diverged"), np.errstate(all="ignore"):
+        quick(4, max_iter=50).fit(data.table)

@@ -1,0 +1,62 @@
+"""Everything that is written out in closed form, against an independent calculation."""
+
+from dataclasses import replace
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from nlica.jacobian.inverse import inverse_and_log_determinant
+from nlica.model.decoder import Decoder
+from nlica.model.posterior import descend
+from nlica.search import laplace
+
+
+@pytest.fixture(autouse=True)
+def double_precision():
+    with jax.enable_x64(True):
+        yield
+
+
+@pytest.fixture
+def decoder():
+    rng = np.random.default_rng(0)
+    bent = Decoder.linear(rng.normal(size=(5, 2)), np.full(5, 0.2)).with_hidden_units(rng)
+    return jax.tree.map(lambda a: jnp.asarray(a, float), replace(bent, readout=10 * bent.readout))
+
+
+def test_the_decoders_jacobian_is_that_of_automatic_differentiation(decoder):
+    sources = jnp.asarray(np.random.default_rng(1).normal(size=(2, 7)))
+    of_one_row = jax.jacfwd(lambda row: decoder(row[:, None])[:, 0])
+    fitted, jacobian = decoder.linearise(sources)
+    np.testing.assert_allclose(jacobian, jax.vmap(of_one_row, 1, 2)(sources), atol=1e-12)
+    np.testing.assert_allclose(fitted, decoder(sources), atol=1e-12)
+
+
+@pytest.mark.parametrize("n", [1, 3, 32])
+def test_the_sweep_agrees_with_lapack(n):
+    factors = np.random.default_rng(n).normal(size=(4, n, n + 1))
+    matrices = np.eye(n) + factors @ factors.swapaxes(1, 2)
+    inverses, log_determinants = inverse_and_log_determinant(matrices.transpose(1, 2, 0))
+    np.testing.assert_allclose(inverses.transpose(2, 0, 1), np.linalg.inv(matrices), atol=1e-10)
+    np.testing.assert_allclose(log_determinants, np.linalg.slogdet(matrices)[1])
+
+
+def test_the_likelihoods_gradient_follows_finite_differences(decoder, monkeypatch):
+    monkeypatch.setattr(laplace, "LOUDEST_ROW", np.inf)
+    rng = np.random.default_rng(1)
+    start = jnp.asarray(rng.normal(size=(2, 50)))
+    table = (decoder(start) + rng.normal(0, 0.1, (5, 50))).at[0, :5].set(np.nan)
+
+    def loss(step, direction):
+        moved = jax.tree.map(lambda value, way: value + step * way, decoder, direction)
+        return -descend(moved, table, start, 0.0, 30).log_likelihood.mean()
+
+    modes = descend(decoder, table, start, 0.0, 30).sources
+    _, gradient = jax.jit(laplace.loss_and_gradient)(decoder, table, modes, 0.0, 0.3)
+    for _ in range(3):
+        direction = jax.tree.map(lambda value: rng.normal(size=value.shape), decoder)
+        slope = sum(jax.tree.leaves(jax.tree.map(np.vdot, gradient, direction)))
+        expected = (loss(1e-4, direction) - loss(-1e-4, direction)) / 2e-4
+        assert slope == pytest.approx(float(expected), rel=0.03, abs=0.03)

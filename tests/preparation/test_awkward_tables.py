@@ -1,0 +1,113 @@
+"""Outages, rare events, mistaken knowledge and odd column types, on a linear table."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import nlica
+from nlica.errors import InputError
+from nlica.metrics import mcc
+
+MIXING = np.array(
+    [
+        [1, 1, 0.8, 0, 0, 0, 0, 0, 0.5],
+        [0, 0, 0.5, 1, 1, 0.7, 0, 0, 0],
+        [0, 0, 0, 0, 0, 0.6, 1, 1, 0.8],
+    ]
+)
+SOURCES = np.random.default_rng(0).normal(size=(1500, 3))
+
+
+@pytest.fixture
+def table():
+    noise = np.random.default_rng(1).normal(0, 0.1, (1500, 9))
+    return pd.DataFrame(SOURCES @ MIXING + noise, columns=list("abcdefghi"))
+
+
+def fitted(table, n_components="auto", **settings):
+    return nlica.LinearSparseICA(n_components, random_state=0, **settings).fit(table)
+
+
+@pytest.mark.parametrize("row", range(0, 1500, 150))
+def test_one_odd_cell_in_a_constant_column_does_not_change_the_count(table, row):
+    table["setpoint"] = np.where(table.index == row, 9999, 5)
+    assert fitted(table, n_init=1).n_components_ == 3
+
+
+def test_an_outage_does_not_change_the_verdicts(table):
+    table.iloc[600:1000] = np.nan
+    diagnostics = fitted(table).diagnostics_
+    assert diagnostics.verdicts == ["reliable"] * 3
+    assert not diagnostics.warnings
+
+
+def test_too_few_rows_with_values_are_refused(table):
+    table.iloc[5:] = np.nan
+    with pytest.raises(InputError, match="Only 5 rows have values"):
+        fitted(table)
+
+
+def test_a_copy_stands_in_for_the_gaps_of_its_original(table):
+    whole = table.assign(d2=2 * table.d + 7, e2=-3 * table.e).drop(columns=["c", "f"])
+    holed = whole.copy()
+    holed.loc[holed.d > 0, "d"] = holed.loc[:599, "e"] = holed.loc[1400:, "e2"] = np.nan
+    model = fitted(holed, 3)
+    found = model.transform(holed)
+    assert mcc(SOURCES, found) > 0.99
+    np.testing.assert_allclose(found, model.transform(whole), atol=1e-3)
+    assert np.abs((model.inverse_transform(found) - whole).mean()).max() < 0.02
+
+
+def test_a_rarely_measured_column_is_neither_empty_nor_constant(table, monkeypatch):
+    monkeypatch.setattr("nlica.estimators.sparse_base.FINAL_ROWS", 200)
+    table["lab"], table["alarm"] = np.nan, 0
+    table.loc[[10, 700], "lab"], table.loc[20, "alarm"] = [1, 2], 1
+    assert not fitted(table, 3).diagnostics_.notes
+
+
+def test_one_mistaken_zero_does_not_swap_the_names(table):
+    known = pd.DataFrame(np.nan, list("adgi"), ["load", "ambient", "wear"])
+    known.loc["a", "load"] = known.loc["d", "ambient"] = known.loc["g", "wear"] = 1
+    known.loc["i", "load"] = 0
+    correlations = np.corrcoef(SOURCES.T, fitted(table, support=known).transform(table).T)[:3, 3:]
+    assert np.abs(correlations).argmax(axis=0).tolist() == [0, 1, 2]
+
+
+def test_a_source_that_contradicts_its_support_is_not_reliable(table):
+    table["hum"] = np.random.default_rng(2).normal(size=len(table))
+    known = pd.DataFrame({"u": [1, np.nan], "v": [np.nan, 1], "w": np.nan}, ["hum", "d"])
+    diagnostics = fitted(table, support=known).diagnostics_
+    assert diagnostics.verdicts == ["unreliable", "reliable", "reliable"]
+    assert diagnostics.notes == ["u barely moves 'hum', although the support says that it does."]
+
+
+def test_named_rows_of_a_support_are_never_matched_by_position(table):
+    known = pd.DataFrame(MIXING.T != 0, table.columns).iloc[::-1]
+    with pytest.raises(InputError, match="columns have no names"):
+        fitted(table.to_numpy(), support=known)
+
+
+def test_a_failed_fit_leaves_the_earlier_one_whole(table):
+    model = fitted(table)
+    before = model.transform(table)
+    with pytest.raises(InputError, match="too few rows"):
+        model.fit(table.iloc[:5, ::-1])
+    np.testing.assert_array_equal(model.transform(table), before)
+    with pytest.raises(InputError, match="same order"):
+        model.transform(table.iloc[:, ::-1])
+
+
+def test_named_sources_may_come_in_any_order(table):
+    model = fitted(table).set_output(transform="pandas")
+    found = model.transform(table)
+    shuffled = found[["s2", "s3", "s1"]]
+    np.testing.assert_array_equal(model.inverse_transform(shuffled), model.inverse_transform(found))
+
+
+def test_durations_are_refused_by_name_and_pandas_gaps_are_gaps(table):
+    with pytest.raises(InputError, match="'lag' holds something other than numbers"):
+        fitted(table.assign(lag=pd.to_timedelta(np.arange(1500), "s")))
+    model, objects = fitted(table), table.astype({"a": object})
+    table.loc[3, "a"], objects.loc[3, "a"] = np.nan, pd.NA
+    np.testing.assert_array_equal(model.transform(objects), model.transform(table))
+    assert objects.loc[3, "a"] is pd.NA

@@ -1,0 +1,145 @@
+"""The parts of the search that only wide, overlapping or easy tables reach."""
+
+import numpy as np
+import pytest
+
+import nlica
+from nlica.jacobian.rotation import second_moments
+from nlica.metrics import match_sources, mcc, support_scores
+from nlica.model.decoder import Decoder
+from nlica.model.posterior import Posterior
+from nlica.preparation.sample import Sample
+from nlica.progress import Progress
+from nlica.search import restarts, wide
+from nlica.search.candidates import Candidate
+from nlica.search.curvature import curvature
+from nlica.search.decorrelation import independent_basis
+from nlica.search.found import Effort
+from nlica.search.overlap import blend_linearly
+from nlica.search.search import LEAST_CURVATURE
+from nlica.stats.samples import standardised
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def sample_of(table):
+    return Sample(standardised(table).astype(np.float32), np.full(table.shape[1], 0.01))
+
+
+def test_sources_that_took_over_a_common_one_are_made_independent_again(rng):
+    sources = rng.uniform(-1.7, 1.7, (3000, 4))
+    borrowing = np.eye(4)
+    borrowing[3, :3] = 0.8
+    borrowing[:3, 3] = -0.3
+    found = standardised(sources @ borrowing)
+    decoder = Decoder.linear(np.repeat(np.eye(4), 3, axis=0), np.ones(12))
+    basis = independent_basis(decoder, found, np.arange(4), rng)
+    assert mcc(sources, found) < 0.85
+    assert mcc(sources, found @ np.linalg.inv(basis).T) > 0.99
+
+
+def test_steady_signs_settle_a_rotation_that_shapes_cannot(rng):
+    sources = rng.normal(size=(3000, 2))
+    # The first variable rises with one source, and rises and falls with the other.
+    truth = Decoder(
+        offset=np.zeros(2),
+        slopes=np.array([[0.3, 0], [0, 1.0]]),
+        weights=np.array([[[0, 2.0], [0, 2.0]], [[0, 0], [0, 0]]]),
+        biases=np.array([[1.0, -1.0], [0, 0]]),
+        readout=np.array([[1.0, -1.0], [0, 0]]),
+        log_noise=np.zeros(2),
+    )
+    blend = np.array([[1, 0.9], [0, 1]])  # found = blend @ source
+    found = sources @ blend.T
+    basis = independent_basis(truth.reparametrised(np.linalg.inv(blend)), found, np.arange(2), rng)
+    values, axes = np.linalg.eigh(np.cov(found.T))
+    assert mcc(sources, found @ (axes / np.sqrt(values) @ axes.T)) < 0.93
+    assert mcc(sources, found @ np.linalg.inv(basis).T) > 0.98
+
+
+def test_correlated_sources_are_not_blended_into_rounder_ones(rng):
+    first = rng.integers(2, size=3000)
+    second = np.where(rng.random(3000) < 0.6, first, rng.integers(2, size=3000))
+    found = standardised(np.c_[first, second] + rng.normal(0, 0.02, (3000, 2)))
+    decoder = Decoder.linear(np.repeat(np.eye(2), 3, axis=0), np.ones(6))
+    np.testing.assert_array_equal(independent_basis(decoder, found, np.arange(2), rng), np.eye(2))
+
+
+def test_uncorrelated_sources_are_left_alone(rng):
+    decoder = Decoder.linear(rng.normal(size=(6, 3)), np.ones(6))
+    basis = independent_basis(decoder, rng.uniform(size=(2000, 3)), np.arange(3), rng)
+    np.testing.assert_array_equal(basis, np.eye(3))
+
+
+def test_a_curve_is_seen_even_when_many_variables_predict_each_other_linearly(rng):
+    sources = rng.normal(size=(3000, 2))
+    curved = np.tanh(2 * sources @ rng.normal(size=(2, 128)) + rng.normal(size=128))
+    straight = sources @ rng.normal(size=(2, 128))
+    noise = rng.normal(0, 0.1, curved.shape)
+    assert curvature(sample_of(curved + noise), rng) > LEAST_CURVATURE
+    assert curvature(sample_of(straight + noise), rng) < LEAST_CURVATURE
+
+
+def test_saturating_sensors_are_unmixed(rng):
+    mixing = np.array(
+        [
+            [0, 0, 0, 0, 0, 0, 0, 0.7, 0.7, 0.8, 0.6, 0.7],
+            [0.7, 0.8, 0.6, 0.75, 0, 0, 0.7, 0.7, -0.7, 0, 0, 0],
+            [0.7, 0.6, 0.8, 0.66, 1, 0.7, 0, 0, 0, 0, 0, 0],
+            [0, 0, 0, 0, 0, 0.7, 0.7, 0, 0, 0.6, -0.8, 0],
+        ]
+    )
+    sources = rng.normal(size=(4000, 4))
+    table = np.tanh(1.2 * sources @ mixing + 0.3) + rng.normal(0, 0.03, (4000, 12))
+    model = nlica.SparseICA(4, max_iter=2000, n_init=2, random_state=0).fit(table)
+    assert not model.diagnostics_.is_linear
+    assert mcc(sources, model.transform(table)) > 0.99
+
+
+def test_only_a_pair_whose_gradients_keep_their_direction_blends_linearly(rng):
+    s = rng.normal(size=(500, 3))
+    jacobians = np.zeros((500, 2, 3))  # of tanh(s0 + 2 s1) and of s1 s2
+    jacobians[:, 0, :2] = np.outer(np.cosh(s[:, 0] + 2 * s[:, 1]) ** -2, [1, 2])
+    jacobians[:, 1, 1:] = s[:, :0:-1]
+    is_linear = blend_linearly(second_moments(jacobians))
+    assert is_linear[0, 1]
+    assert not is_linear[1, 2]
+
+
+def test_representatives_cover_a_source_of_few_variables_and_skip_noise(rng):
+    sources = rng.normal(size=(2000, 2))
+    table = np.c_[np.repeat(sources, [400, 4], axis=1), np.zeros((2000, 100))]
+    chosen = wide.representatives(sample_of(table + rng.normal(0, 0.3, table.shape)), 2)
+    assert len(chosen) == wide.MOST_VARIABLES
+    assert np.isin(np.arange(400, 404), chosen).sum() >= 3
+
+
+def test_variables_left_out_of_the_search_get_their_support_and_their_fit(monkeypatch):
+    monkeypatch.setattr(wide, "MOST_VARIABLES", 12)
+    monkeypatch.setattr(wide, "VARIABLES_PER_SOURCE", 3)
+    data = nlica.datasets.make_sparse_mixture(4, 20, n_rows=3000, noise=0.05, random_state=0)
+    model = nlica.SparseICA(4, max_iter=2000, n_init=2, random_state=0).fit(data.table)
+    found = model.transform(data.table)
+    assert not model.diagnostics_.is_linear
+    assert mcc(data.sources, found) > 0.98
+    assert (model.inverse_transform(found) - data.table).std(axis=0).max() < 0.2
+    matching = match_sources(data.sources, found)
+    assert support_scores(data.support, model.support_, matching=matching).f1 > 0.95
+
+
+@pytest.mark.parametrize("n_jobs", [1, 3, 4])
+@pytest.mark.parametrize(("spread", "n_kept"), [(0.05, 2), (0.5, 4)])
+def test_starts_end_early_only_if_two_agree(rng, monkeypatch, n_jobs, spread, n_kept):
+    sources = rng.normal(size=(500, 3))
+
+    def start(_recipe, _train, _held_out, _n_sources, _n_steps, own_rng, _progress):
+        found = -own_rng.permutation(sources, axis=1) + own_rng.normal(0, spread, sources.shape)
+        return Candidate(None, Posterior(found, *[None] * 4), [])
+
+    monkeypatch.setattr(restarts, "_try", start)
+    sample = sample_of(rng.normal(size=(500, 9)))
+    kept = restarts.run_starts(sample, sample, 3, Effort(1, 4, n_jobs), rng, Progress())
+    assert len(kept) == n_kept
