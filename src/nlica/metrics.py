@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import linear_sum_assignment
 from scipy.stats import rankdata
 
+from nlica.arrays import unmasked
 from nlica.errors import InputError
 
 __all__ = ["Matching", "SupportScores", "match_sources", "mcc", "support_scores"]
@@ -92,7 +93,7 @@ def _as_matrices(true: ArrayLike, found: ArrayLike, what: str) -> tuple[NDArray,
 
 
 def _as_matrix(values: ArrayLike, what: str) -> NDArray:
-    matrix = np.asarray(values, dtype=np.float64)
+    matrix = np.asarray(unmasked(values), dtype=np.float64)
     if matrix.ndim != 2 or matrix.size == 0:
         raise InputError(f"The {what} must be a non-empty 2-D array, not of shape {matrix.shape}.")
     finite = np.isfinite(matrix).all(axis=0)

@@ -17,7 +17,7 @@ class Progress:
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return Progress, ()
 
-    def begin(self, description: str, n_steps: int) -> None:
+    def begin(self, description: str, n_steps: int | None) -> None:
         if self._bar is not None:
             self._bar.reset(self._bar.task_ids[0], description=description, total=n_steps)
 

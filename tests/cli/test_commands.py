@@ -153,10 +153,7 @@ def test_identifiers_pass_through_as_typed_and_text_stays_text(table, capsys):
     assert set(summary["set_aside"]) == {"time", "s1", "variable", "spare"}
 
 
-def test_demo_prints_our_score_beside_the_floors_and_writes_a_report(capsys, monkeypatch):
-    demo, quick = sys.modules["nlica.cli.demo"], nlica.LinearSparseICA(4, n_init=1, random_state=0)
-    monkeypatch.setattr(demo, "make_model", Mock(return_value=quick))
-    monkeypatch.setattr(demo, "TRAIN_ROWS", 500)
+def test_demo_prints_our_score_beside_the_floors_and_writes_a_report(capsys):
     Path("nlica-demo").mkdir()
     Path("nlica-demo/report.html").write_text("an earlier demo")
     main(["demo"])
@@ -164,7 +161,7 @@ def test_demo_prints_our_score_beside_the_floors_and_writes_a_report(capsys, mon
     out = capsys.readouterr().out
     scores = dict(re.findall(r"^  (.+?) +(\d\.\d{3})$", out, re.MULTILINE))
     assert list(scores) == ["raw columns", "PCA", "FastICA", "SparseICA"]
-    assert all(0.3 < float(score) <= 1 for score in scores.values())
+    assert float(scores.pop("SparseICA")) > 0.98 > 0.9 > max(map(float, scores.values()))
     assert "<html" in Path("nlica-demo-2/report.html").read_text(encoding="utf-8")
     model = nlica.load("nlica-demo-2/model.nlica")
     assert re.findall(r"^  (\w+): ", out, re.MULTILINE) == model.diagnostics_.verdicts

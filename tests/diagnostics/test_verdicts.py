@@ -1,11 +1,14 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import norm
+from scipy.signal import lfilter
 
 import nlica
+from nlica.diagnostics.recurrence import Recurrence
+from nlica.diagnostics.verdicts import RECURS, Facts, judge
 from nlica.metrics import mcc
-from nlica.stats.samples import mutual_information, negentropy
+from nlica.model.mixing import Mixing
+from nlica.stats.samples import standardised
 
 ROWS = 3000
 
@@ -84,6 +87,52 @@ def test_a_source_drowned_in_noise_is_not_pinned_down(rng):
     diagnostics = fitted(mixed(rng.normal(size=(ROWS, 2)), mixing, noise=1)).diagnostics_
     assert diagnostics.verdicts == ["reliable", "unreliable"]
     assert "pin it down" in diagnostics.reasons[1]
+    assert diagnostics.pattern_verdicts == ["reliable"] * 2
+
+
+def test_a_questionnaires_groups_are_trusted_although_no_loading_is_zero(rng):
+    mixing = np.kron(np.eye(5), np.full((5, 1), 0.6)) + rng.choice([-0.13, 0.13], (25, 5))
+    items = np.clip(mixed(rng.normal(size=(ROWS, 5)), mixing, noise=0.85).round(), -2, 2)
+    diagnostics = fitted(items).diagnostics_
+    assert diagnostics.pattern_verdicts == ["reliable"] * 5
+    assert "unreliable" in diagnostics.verdicts
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_slow_series_gets_no_reliable_blend_from_a_chance_shape(seed):
+    rng = np.random.default_rng(seed)
+    sources = standardised(lfilter([1], [1, -0.995], rng.normal(size=(ROWS, 3)), axis=0))
+    table = mixed(sources, rng.normal(size=(8, 3)))
+    diagnostics = nlica.LinearSparseICA(3, random_state=0).fit(table).diagnostics_
+    assert "reliable" not in diagnostics.verdicts
+    assert not diagnostics.warnings
+
+
+@pytest.mark.parametrize(
+    ("matches", "verdict"), [([0.99, 0.5, 0.5], "unreliable"), ([0.99, 0.99, 0.5], "reliable")]
+)
+def test_a_source_must_recur_in_most_other_starts(rng, matches, verdict):
+    mixing = Mixing.linear(np.ones((8, 1)), np.full(8, 0.1))
+    posterior = mixing.infer(mixed(rng.normal(size=(500, 1)), np.ones((8, 1))))
+    alone = np.transpose([matches])
+    facts = Facts(["s1"], mixing, posterior, Recurrence(alone, alone, None), None)
+    assert judge(facts)[0][0].word == verdict
+
+
+def test_agreement_counts_for_less_when_starts_share_most_rows(rng):
+    loadings = np.repeat(np.eye(2), 4, axis=0)
+    table, kept = mixed(rng.normal(size=(ROWS, 2)), loadings), Mixing.linear(loadings, np.ones(8))
+    turned = kept.turned(np.array([[0.96, 0.28], [-0.28, 0.96]]))
+    sources = kept.infer(table).sources
+    halves, most = (Recurrence.of(table, sources, [turned], share).alone for share in (0.5, 0.75))
+    np.testing.assert_allclose(halves, 0.96, atol=0.01)
+    assert (most < RECURS).all()
+
+
+def test_unrelated_variables_share_nothing_whatever_their_shapes(rng):
+    diagnostics = fitted(rng.exponential(size=(ROWS, 4))).diagnostics_
+    assert set(diagnostics.verdicts) == {"unreliable"}
+    assert "share nothing" in diagnostics.warnings[0]
 
 
 def test_dependent_sources_get_a_warning(rng):
@@ -119,18 +168,6 @@ def test_known_zeros_settle_a_rotation_that_sparsity_gets_wrong(rng):
 def test_a_bad_support_is_refused(rng, support, cause):
     with pytest.raises(ValueError, match=cause):
         fitted(pd.DataFrame(rng.normal(size=(50, 3)), columns=list("abc")), 2, support=support)
-
-
-def test_negentropy_agrees_with_closed_forms(rng):
-    samples = np.c_[rng.normal(size=20_000), rng.uniform(size=20_000), rng.laplace(size=20_000)]
-    entropies = np.array([norm.entropy(), np.log(12) / 2, 1 + np.log(2) / 2])
-    np.testing.assert_allclose(negentropy(samples), norm.entropy() - entropies, atol=0.015)
-
-
-def test_mutual_information_is_near_a_gaussians(rng):
-    samples = rng.multivariate_normal([0, 0, 0], [[1, 0.5, 0], [0.5, 1, 0], [0, 0, 1]], 20_000)
-    expected = [0, -np.log(1 - 0.5**2) / 2, 0]
-    np.testing.assert_allclose(mutual_information(samples)[0], expected, rtol=0.15, atol=0.002)
 
 
 def test_a_handful_of_rows_makes_nothing_reliable(rng):

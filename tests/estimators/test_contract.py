@@ -1,7 +1,9 @@
 """scikit-learn's contract, and bad input, for every estimator."""
 
 import pickle
+from dataclasses import replace
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +13,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
 
 import nlica
+from nlica.search import search
+from nlica.search.plan import PLAN
 
 ESTIMATORS = ["SparseICA", "LinearSparseICA", "OrthogonalICA", "FlowICA"]
 
@@ -34,6 +38,21 @@ def test_check_estimator(estimator):
     estimator_checks.check_estimator(estimator)
 
 
+def test_check_estimator_on_the_nonlinear_path(monkeypatch):
+    # Its tables are too short and too straight for a curve to be tried, let alone kept.
+    eager = replace(PLAN, least_curved_rows=0, least_curvature=-np.inf)
+    monkeypatch.setattr(search, "PLAN", eager)
+    monkeypatch.setattr(search, "best_of", lambda fits: max(fits, key=_bends))
+    estimator = nlica.SparseICA(2, max_iter=16, n_init=1, random_state=0)
+    estimator_checks.check_estimator(estimator)
+    table = np.random.default_rng(0).uniform(size=(30, 3))
+    assert not estimator.fit(table).diagnostics_.is_linear
+
+
+def _bends(fit):
+    return not fit.mixing.is_linear, fit.score
+
+
 @pytest.mark.parametrize(
     "check",
     [
@@ -53,10 +72,17 @@ def test_checks_that_check_estimator_leaves_out(estimator, check):
 def test_a_searched_pipeline_survives_pickling(estimator, table):
     step = type(estimator).__name__.lower()
     grid = {f"{step}__random_state": [0, 1]}
-    search = GridSearchCV(make_pipeline(StandardScaler(), estimator), grid, cv=2).fit(table)
-    assert np.isfinite(search.cv_results_["mean_test_score"]).all()
-    copy = pickle.loads(pickle.dumps(search))
-    np.testing.assert_array_equal(copy.transform(table), search.transform(table))
+    tuned = GridSearchCV(make_pipeline(StandardScaler(), estimator), grid, cv=2).fit(table)
+    assert np.isfinite(tuned.cv_results_["mean_test_score"]).all()
+    copy = pickle.loads(pickle.dumps(tuned))
+    np.testing.assert_array_equal(copy.transform(table), tuned.transform(table))
+
+
+def test_jax_in_double_precision_is_no_obstacle(estimator, table):
+    with jax.enable_x64(True):
+        found = estimator.fit(table).transform(table)
+        assert np.isfinite(estimator.score(table))
+    np.testing.assert_allclose(estimator.transform(table), found, atol=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
+from dataclasses import replace
 from functools import partial
 
+import jax
 import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
@@ -9,7 +11,9 @@ from sklearn.exceptions import ConvergenceWarning
 import nlica
 from nlica.experiments.floors import floor_scores
 from nlica.metrics import match_sources, mcc, support_scores
-from nlica.search import starts
+from nlica.search import search, training
+from nlica.search.plan import PLAN
+from nlica.search.score import Scored
 
 quick = partial(nlica.SparseICA, max_iter=2000, n_init=2, random_state=0)
 
@@ -41,9 +45,10 @@ def test_it_recovers_a_square_noiseless_mixture():
 
 
 def test_without_sparsity_it_fits_as_well_but_recovers_less(data, model, monkeypatch):
-    monkeypatch.setattr(starts, "entry_price", lambda *_: 0.0)
-    monkeypatch.setattr(starts.Start, "rotate", lambda _: None)
-    monkeypatch.setattr("nlica.search.chart.PRICE", 0.0)
+    monkeypatch.setattr(training, "PLAN", replace(PLAN, pressures=(0.0, 0.0)))
+    for jump in ("rotated", "jumped"):
+        monkeypatch.setattr(training.Fit, jump, lambda fit, _: fit)
+    monkeypatch.setattr("nlica.search.chart.PRESSURE", 0.0)
     dense = quick(4, n_init=1).fit(data.table)
     error = dense.inverse_transform(dense.transform(data.table)) - data.table
     assert error.std() < 0.15
@@ -83,12 +88,26 @@ def test_on_linear_data_the_score_is_that_of_factor_analysis():
     assert quick(2).fit(table).score(table) == pytest.approx(exact.mean(), abs=0.02)
 
 
-def test_too_few_steps_get_a_warning(data):
-    with pytest.warns(ConvergenceWarning, match="max_iter=50"):
-        quick(4, max_iter=50).fit(data.table)
+@pytest.mark.parametrize("max_iter", [50, 300])
+def test_too_few_steps_get_a_warning(data, max_iter):
+    with pytest.warns(ConvergenceWarning, match=f"max_iter={max_iter}"):
+        quick(4, max_iter=max_iter).fit(data.table)
+
+
+def test_the_model_that_is_returned_is_the_one_that_was_judged(data, model):
+    held_out, _ = search.divided(model._columns.sample(data.table, None))
+    judged = Scored.on(held_out, model._mixing)
+    assert judged.fit == pytest.approx(model.diagnostics_.held_out_fit["nonlinear"], abs=0.02)
+
+
+def test_jax_in_double_precision_changes_nothing(data, model):
+    with jax.enable_x64(True):
+        found = quick(4, n_jobs=1).fit_transform(data.table)
+    np.testing.assert_array_equal(found, model.transform(data.table))
 
 
 def test_a_diverging_fit_is_an_error(data, monkeypatch):
-    monkeypatch.setattr("nlica.search.recipes.FAST", (np.inf, np.inf))
+    wild = [replace(stage, rates=(np.inf, np.inf)) for stage in PLAN.spare]
+    monkeypatch.setattr("nlica.search.starts.PLAN", replace(PLAN, spare=wild))
     with pytest.raises(nlica.FitError, match="diverged"), np.errstate(all="ignore"):
         quick(4, max_iter=50).fit(data.table)

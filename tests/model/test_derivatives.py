@@ -9,7 +9,9 @@ import pytest
 
 from nlica.jacobian.inverse import inverse_and_log_determinant
 from nlica.model.decoder import Decoder
+from nlica.model.noise import Noise
 from nlica.model.posterior import descend
+from nlica.model.prior import Prior
 from nlica.search import laplace
 
 
@@ -22,8 +24,12 @@ def double_precision():
 @pytest.fixture
 def decoder():
     rng = np.random.default_rng(0)
-    bent = Decoder.linear(rng.normal(size=(5, 2)), np.full(5, 0.2)).with_hidden_units(rng)
-    return jax.tree.map(lambda a: jnp.asarray(a, float), replace(bent, readout=10 * bent.readout))
+    bent = Decoder.linear(rng.normal(size=(5, 2))).with_hidden_units(rng)
+    return doubled(replace(bent, readout=10 * bent.readout))
+
+
+def doubled(tree):
+    return jax.tree.map(lambda array: jnp.asarray(array, float), tree)
 
 
 def test_the_decoders_jacobian_is_that_of_automatic_differentiation(decoder):
@@ -38,25 +44,30 @@ def test_the_decoders_jacobian_is_that_of_automatic_differentiation(decoder):
 def test_the_sweep_agrees_with_lapack(n):
     factors = np.random.default_rng(n).normal(size=(4, n, n + 1))
     matrices = np.eye(n) + factors @ factors.swapaxes(1, 2)
-    inverses, log_determinants = inverse_and_log_determinant(matrices.transpose(1, 2, 0))
+    inverses, log_determinants = inverse_and_log_determinant(matrices.transpose(1, 2, 0), 1)
     np.testing.assert_allclose(inverses.transpose(2, 0, 1), np.linalg.inv(matrices), atol=1e-10)
     np.testing.assert_allclose(log_determinants, np.linalg.slogdet(matrices)[1])
 
 
-def test_the_likelihoods_gradient_follows_finite_differences(decoder, monkeypatch):
+@pytest.mark.parametrize("is_shaped", [False, True])
+def test_the_likelihoods_gradient_follows_finite_differences(decoder, is_shaped, monkeypatch):
     monkeypatch.setattr(laplace, "LOUDEST_ROW", np.inf)
+    monkeypatch.setattr(laplace, "NOISE_PRESSURE", 0)
     rng = np.random.default_rng(1)
-    start = jnp.asarray(rng.normal(size=(2, 50)))
+    prior = Prior.learned(rng.exponential(size=(2000, 2)), np.full(2, 0.3))
+    prior = doubled(prior if is_shaped else Prior.normal(2))
+    start, noise = jnp.asarray(rng.normal(size=(2, 50))), doubled(Noise.constant(np.full(5, 0.2)))
     table = (decoder(start) + rng.normal(0, 0.1, (5, 50))).at[0, :5].set(np.nan)
+    posterior = jax.jit(descend.__wrapped__)  # in double precision
 
     def loss(step, direction):
-        moved = jax.tree.map(lambda value, way: value + step * way, decoder, direction)
-        return -descend(moved, table, start, 0.0, 30).log_likelihood.mean()
+        moved = jax.tree.map(lambda value, way: value + step * way, (decoder, noise), direction)
+        return -posterior(*moved, prior, table, start, 0.0, 30).log_likelihood.mean()
 
-    modes = descend(decoder, table, start, 0.0, 30).sources
-    _, gradient = jax.jit(laplace.loss_and_gradient)(decoder, table, modes, 0.0, 0.3)
+    modes = posterior(decoder, noise, prior, table, start, 0.0, 30).sources
+    _, gradient = jax.jit(laplace.loss_and_gradient)(decoder, noise, prior, table, modes, 0.0, 0.3)
     for _ in range(3):
-        direction = jax.tree.map(lambda value: rng.normal(size=value.shape), decoder)
+        direction = jax.tree.map(lambda value: rng.normal(size=value.shape), (decoder, noise))
         slope = sum(jax.tree.leaves(jax.tree.map(np.vdot, gradient, direction)))
         expected = (loss(1e-4, direction) - loss(-1e-4, direction)) / 2e-4
-        assert slope == pytest.approx(float(expected), rel=0.03, abs=0.03)
+        assert slope == pytest.approx(float(expected), rel=0.03, abs=0.1)

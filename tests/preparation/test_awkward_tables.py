@@ -1,5 +1,7 @@
 """Outages, rare events, mistaken knowledge and odd column types, on a linear table."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ import pytest
 import nlica
 from nlica.errors import InputError
 from nlica.metrics import mcc
+from nlica.search.plan import PLAN
 
 MIXING = np.array(
     [
@@ -59,7 +62,7 @@ def test_a_copy_stands_in_for_the_gaps_of_its_original(table):
 
 
 def test_a_rarely_measured_column_is_neither_empty_nor_constant(table, monkeypatch):
-    monkeypatch.setattr("nlica.estimators.sparse_base.FINAL_ROWS", 200)
+    monkeypatch.setattr("nlica.estimators.sparse_base.PLAN", replace(PLAN, most_rows=200))
     table["lab"], table["alarm"] = np.nan, 0
     table.loc[[10, 700], "lab"], table.loc[20, "alarm"] = [1, 2], 1
     assert not fitted(table, 3).diagnostics_.notes
@@ -79,6 +82,72 @@ def test_a_source_that_contradicts_its_support_is_not_reliable(table):
     diagnostics = fitted(table, support=known).diagnostics_
     assert diagnostics.verdicts == ["unreliable", "reliable", "reliable"]
     assert diagnostics.notes == ["u barely moves 'hum', although the support says that it does."]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_ones_alone_keep_the_names_of_uniform_sources(seed):
+    rng = np.random.default_rng(seed)
+    sources, mixing = rng.uniform(-1.7, 1.7, (1500, 3)), rng.uniform(0.5, 1.5, (3, 9))
+    mixing[:, :3] = np.eye(3)
+    known = np.where(np.eye(9, 3), 1, np.nan)
+    table = sources @ mixing + rng.normal(0, 0.1, (1500, 9))
+    found = fitted(table, support=known).transform(table)
+    assert np.abs(np.corrcoef(sources.T, found.T).diagonal(3)).min() > 0.95
+
+
+def test_what_is_known_of_a_copy_holds_for_its_original(table):
+    table["c2"] = 1.8 * table.c + 32
+    known = pd.DataFrame({"u": [1, 0], "v": np.nan, "w": np.nan}, ["a", "c2"])
+    assert not fitted(table, support=known).influence_[[2, 9], 0].any()
+    with pytest.raises(InputError, match="differs between 'c' and 'c2'"):
+        fitted(table, support=known.set_axis(["c", "c2"]))
+
+
+def test_a_zero_on_a_total_that_does_not_hold_gets_a_note(table):
+    known = pd.DataFrame({"u": [1, 0], "v": np.nan, "w": np.nan}, ["a", "sum"])
+    notes = fitted(table.assign(sum=table.a + table.d), support=known).diagnostics_.notes
+    assert notes[-1] == "u moves 'sum', although the support says that it does not."
+
+
+@pytest.mark.parametrize("n_variables", [6, 8, 16])
+@pytest.mark.parametrize("seed", range(3))
+def test_an_average_reference_adds_no_source(n_variables, seed):
+    rng = np.random.default_rng(seed)
+    table = SOURCES[:, :2] @ rng.normal(size=(2, n_variables))
+    table += rng.normal(0, 0.1, table.shape)
+    assert fitted(table - table.mean(axis=1, keepdims=True), n_init=1).n_components_ == 2
+
+
+def test_a_masked_cell_is_a_gap(table):
+    is_gap = np.random.default_rng(2).random(table.shape) < 0.1
+    masked = np.ma.masked_array(np.where(is_gap, -9999, table), is_gap)
+    holed = np.where(is_gap, np.nan, table)
+    model = fitted(masked, 3)
+    np.testing.assert_array_equal(model.transform(masked), fitted(holed, 3).transform(holed))
+    with pytest.raises(ValueError, match="NaN"):
+        model.inverse_transform(masked[:, :3])
+    with pytest.raises(InputError, match="NaN"):
+        mcc(SOURCES, masked[:, :3])
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [range(400, 490, 10), range(9), pd.MultiIndex.from_product([list("xyz"), [1.5, 2, 3]])],
+    ids=["wavelengths", "positions", "levels"],
+)
+def test_labels_that_are_not_text_are_not_matched_by_position(table, labels, tmp_path):
+    table = table.set_axis(labels, axis=1)
+    nlica.save(fitted(table, 3), tmp_path / "model")
+    model = nlica.load(tmp_path / "model")
+    np.testing.assert_array_equal(model.transform(table), model.transform(table.to_numpy()))
+    with pytest.raises(InputError, match="same order"):
+        model.transform(table.iloc[:, ::-1])
+
+
+def test_a_supports_rows_are_matched_to_such_labels(table):
+    table = table.set_axis(range(400, 490, 10), axis=1)
+    known = pd.DataFrame(MIXING.T != 0, table.columns).iloc[::-1]
+    np.testing.assert_array_equal(fitted(table, support=known).support_, MIXING.T != 0)
 
 
 def test_named_rows_of_a_support_are_never_matched_by_position(table):

@@ -127,6 +127,16 @@ def test_the_count_is_found_in_a_nonlinear_table(data):
     assert {2, 3, 4} <= set(model.diagnostics_.counts)
 
 
+def test_a_weak_source_beside_curved_ones_is_counted_and_found(data):
+    rng = np.random.default_rng(0)
+    weak = rng.normal(size=(len(data.table), 1))
+    table = data.table + 0.08 * weak * rng.choice([-1, 1], 10)
+    model = nlica.SparseICA(max_iter=2000, n_init=2, random_state=0).fit(table)
+    assert model.n_components_ == 4
+    assert mcc(np.c_[data.sources, weak], model.transform(table)) > 0.96
+    assert model.support_[:, 3].sum() > 4
+
+
 def test_a_known_support_is_obeyed_in_a_nonlinear_table(data):
     known = data.support.astype(float)
     known[::3] = np.nan

@@ -1,22 +1,20 @@
 """The parts of the search that only wide, overlapping or easy tables reach."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 
 import nlica
+from nlica.diagnostics.overlap import blend_linearly
 from nlica.jacobian.rotation import second_moments
 from nlica.metrics import match_sources, mcc, support_scores
-from nlica.model.decoder import Decoder
-from nlica.model.posterior import Posterior
 from nlica.preparation.sample import Sample
 from nlica.progress import Progress
-from nlica.search import restarts, wide
-from nlica.search.candidates import Candidate
+from nlica.search import starts, wide
 from nlica.search.curvature import curvature
-from nlica.search.decorrelation import independent_basis
-from nlica.search.found import Effort
-from nlica.search.overlap import blend_linearly
-from nlica.search.search import LEAST_CURVATURE
+from nlica.search.effort import Effort
+from nlica.search.plan import PLAN
 from nlica.stats.samples import standardised
 
 
@@ -29,58 +27,13 @@ def sample_of(table):
     return Sample(standardised(table).astype(np.float32), np.full(table.shape[1], 0.01))
 
 
-def test_sources_that_took_over_a_common_one_are_made_independent_again(rng):
-    sources = rng.uniform(-1.7, 1.7, (3000, 4))
-    borrowing = np.eye(4)
-    borrowing[3, :3] = 0.8
-    borrowing[:3, 3] = -0.3
-    found = standardised(sources @ borrowing)
-    decoder = Decoder.linear(np.repeat(np.eye(4), 3, axis=0), np.ones(12))
-    basis = independent_basis(decoder, found, np.arange(4), rng)
-    assert mcc(sources, found) < 0.85
-    assert mcc(sources, found @ np.linalg.inv(basis).T) > 0.99
-
-
-def test_steady_signs_settle_a_rotation_that_shapes_cannot(rng):
-    sources = rng.normal(size=(3000, 2))
-    # The first variable rises with one source, and rises and falls with the other.
-    truth = Decoder(
-        offset=np.zeros(2),
-        slopes=np.array([[0.3, 0], [0, 1.0]]),
-        weights=np.array([[[0, 2.0], [0, 2.0]], [[0, 0], [0, 0]]]),
-        biases=np.array([[1.0, -1.0], [0, 0]]),
-        readout=np.array([[1.0, -1.0], [0, 0]]),
-        log_noise=np.zeros(2),
-    )
-    blend = np.array([[1, 0.9], [0, 1]])  # found = blend @ source
-    found = sources @ blend.T
-    basis = independent_basis(truth.reparametrised(np.linalg.inv(blend)), found, np.arange(2), rng)
-    values, axes = np.linalg.eigh(np.cov(found.T))
-    assert mcc(sources, found @ (axes / np.sqrt(values) @ axes.T)) < 0.93
-    assert mcc(sources, found @ np.linalg.inv(basis).T) > 0.98
-
-
-def test_correlated_sources_are_not_blended_into_rounder_ones(rng):
-    first = rng.integers(2, size=3000)
-    second = np.where(rng.random(3000) < 0.6, first, rng.integers(2, size=3000))
-    found = standardised(np.c_[first, second] + rng.normal(0, 0.02, (3000, 2)))
-    decoder = Decoder.linear(np.repeat(np.eye(2), 3, axis=0), np.ones(6))
-    np.testing.assert_array_equal(independent_basis(decoder, found, np.arange(2), rng), np.eye(2))
-
-
-def test_uncorrelated_sources_are_left_alone(rng):
-    decoder = Decoder.linear(rng.normal(size=(6, 3)), np.ones(6))
-    basis = independent_basis(decoder, rng.uniform(size=(2000, 3)), np.arange(3), rng)
-    np.testing.assert_array_equal(basis, np.eye(3))
-
-
 def test_a_curve_is_seen_even_when_many_variables_predict_each_other_linearly(rng):
     sources = rng.normal(size=(3000, 2))
     curved = np.tanh(2 * sources @ rng.normal(size=(2, 128)) + rng.normal(size=128))
     straight = sources @ rng.normal(size=(2, 128))
     noise = rng.normal(0, 0.1, curved.shape)
-    assert curvature(sample_of(curved + noise), rng) > LEAST_CURVATURE
-    assert curvature(sample_of(straight + noise), rng) < LEAST_CURVATURE
+    assert curvature(sample_of(curved + noise)) > PLAN.least_curvature
+    assert curvature(sample_of(straight + noise)) < PLAN.least_curvature
 
 
 def test_saturating_sensors_are_unmixed(rng):
@@ -135,11 +88,12 @@ def test_variables_left_out_of_the_search_get_their_support_and_their_fit(monkey
 def test_starts_end_early_only_if_two_agree(rng, monkeypatch, n_jobs, spread, n_kept):
     sources = rng.normal(size=(500, 3))
 
-    def start(_recipe, _train, _held_out, _n_sources, _n_steps, own_rng, _progress):
-        found = -own_rng.permutation(sources, axis=1) + own_rng.normal(0, spread, sources.shape)
-        return Candidate(None, Posterior(found, *[None] * 4), [])
+    def start(_part, _held_out, _n_sources, effort):
+        found = -effort.rng.permutation(sources, axis=1) + effort.rng.normal(0, spread, (500, 3))
+        fit = Mock(scored=Mock(sources=found, score=0.0))
+        fit.jumped.return_value = fit.trained.return_value = fit
+        return fit
 
-    monkeypatch.setattr(restarts, "_try", start)
-    sample = sample_of(rng.normal(size=(500, 9)))
-    kept = restarts.run_starts(sample, sample, 3, Effort(1, 4, n_jobs), rng, Progress())
-    assert len(kept) == n_kept
+    monkeypatch.setattr(starts, "charted", start)
+    sample, effort = sample_of(rng.normal(size=(500, 9))), Effort(1, 4, n_jobs, rng, Progress())
+    assert len(starts.run_starts([sample] * 4, sample, 3, effort, {})) == n_kept

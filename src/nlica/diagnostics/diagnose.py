@@ -6,63 +6,63 @@ from numpy.typing import NDArray
 from nlica.diagnostics.effects import directions, explained_shares
 from nlica.diagnostics.record import Diagnostics
 from nlica.diagnostics.recurrence import Recurrence
-from nlica.diagnostics.verdicts import MOST_INFORMATION, Facts, Verdict, judge
-from nlica.jacobian.sparsity import SUPPORT_THRESHOLD
-from nlica.model.mixing import JACOBIAN_ROWS, jacobians
+from nlica.diagnostics.verdicts import Facts, Verdict, judge
+from nlica.jacobian.sparsity import support_of
+from nlica.model.mixing import JACOBIAN_ROWS, Mixing
+from nlica.model.posterior import Posterior
+from nlica.preparation.columns import Columns
 from nlica.preparation.sample import Sample
-from nlica.search.found import Found
-from nlica.stats.samples import mutual_information
+from nlica.search.plan import PLAN
+from nlica.search.search import Found
+from nlica.stats.samples import some_of
 
-NOTHING_SHARED = "The variables share nothing: no source fits held-out rows better than none."
+NOTHING_SHARED = "The variables share nothing: no source explains two of them on held-out rows."
 
 
 def diagnose(
     found: Found,
+    mixing: Mixing,
+    posterior: Posterior,
     sample: Sample,
+    columns: Columns,
     names: list[str],
-    expansion: NDArray,
     support: NDArray,
     notes: list[str],
-    rng: np.random.Generator,
 ) -> Diagnostics:
-    """`expansion` gives each of the table's variables in terms of the fitted ones."""
-    best, evidence = found.best, found.evidence
-    rows = rng.permutation(len(sample))[: 2 * JACOBIAN_ROWS]
-    posterior = best.mixing.infer(sample.table[rows], hint=best.sources[rows])
-    errors = np.sqrt(posterior.variances.mean(axis=0, dtype=float))
-    recurrence = Recurrence.of(best, found.rivals)
-    facts = Facts(names, best, recurrence, errors, mutual_information(best.sources), sample.known)
-    verdicts, groups = judge(facts)
-    warnings = _dependence_warnings(facts)
-    if _share_nothing(found):
+    """`mixing` is the kept one with its sources in order, and `posterior` that of the sample."""
+    rows, sources = (some_of(own, 2 * JACOBIAN_ROWS) for own in (sample.table, posterior.sources))
+    recurrence = Recurrence.of(rows, sources, found.rivals, found.rival_share)
+    facts = Facts(names, mixing, posterior, recurrence, sample.known)
+    (verdicts, patterns, groups), warnings = judge(facts), _dependence_warnings(facts)
+    if found.best.fit < found.fits["unrelated"] + PLAN.source_price or facts.n_driven.max() < 2:
         verdicts, groups = [Verdict("unreliable", NOTHING_SHARED)] * len(names), []
-        warnings = [NOTHING_SHARED]
-    in_rivals = (np.abs(expansion) @ recurrence.influence > SUPPORT_THRESHOLD).sum(axis=0)
-    decoder = best.mixing.decoder
+        patterns, warnings = ["unreliable"] * len(names), [NOTHING_SHARED]
+    in_rivals = support_of(np.abs(columns.expansion) @ recurrence.influence).sum(axis=0)
+    ascending = sorted(found.counted, key=lambda scored: (scored.mixing.n_sources, scored.fit))
+    count_fits = {scored.mixing.n_sources: scored.fit for scored in ascending}
+    if count_fits:
+        count_fits = {0: found.fits["unrelated"]} | count_fits
     return Diagnostics(
         verdicts=[verdict.word for verdict in verdicts],
         reasons=[verdict.reason for verdict in verdicts],
         groups=[[names[source] for source in group] for group in groups],
         stability=recurrence.alone,
-        standard_errors=errors,
+        standard_errors=facts.standard_errors,
         support_frequency=(in_rivals + support) / (len(found.rivals) + 1),
-        explained=explained_shares(decoder, best.sources[rows], expansion, rng),
-        directions=directions(expansion @ jacobians(decoder, best.sources), support),
-        is_linear=best.mixing.is_linear,
-        held_out_fit=found.held_out_fits,
-        counts=evidence.counts if evidence else np.zeros(0, int),
-        count_fits=evidence.fits if evidence else np.zeros(0),
+        explained=explained_shares(mixing, sources, columns.expansion),
+        directions=directions(columns.expansion @ mixing.jacobians(sources), support),
+        is_linear=mixing.is_linear,
+        held_out_fit=found.fits,
+        counts=np.array(list(count_fits), int),
+        count_fits=np.array(list(count_fits.values()), float),
         warnings=warnings,
         notes=notes,
+        pattern_verdicts=patterns,
     )
 
 
-def _share_nothing(found: Found) -> bool:
-    return found.evidence is not None and found.evidence.chosen == 0
-
-
 def _dependence_warnings(facts: Facts) -> list[str]:
-    pairs = np.argwhere(np.triu(facts.information > MOST_INFORMATION))
+    pairs = np.argwhere(np.triu(facts.is_dependent))
     if not len(pairs):
         return []
     listed = "; ".join(facts.listed(pair) for pair in pairs[:5]) + ("; …" if len(pairs) > 5 else "")

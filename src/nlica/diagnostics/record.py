@@ -27,6 +27,7 @@ class Diagnostics:
         count_fits: The held-out log-likelihood of a row with each of those.
         warnings: What casts doubt on the whole fit.
         notes: What was done about constant or derived columns and wild values.
+        pattern_verdicts: The verdict on what each source drives, however rough its value in a row.
     """
 
     verdicts: list[str]
@@ -43,3 +44,4 @@ class Diagnostics:
     count_fits: Float[NDArray, " count"]
     warnings: list[str]
     notes: list[str]
+    pattern_verdicts: list[str]

@@ -1,4 +1,4 @@
-"""How far other starts, trained on other rows, find the same sources."""
+"""How far other fits, trained on other rows, find the same sources."""
 
 from dataclasses import dataclass
 
@@ -6,17 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
-from nlica.search.separation import Separation
+from nlica.model.mixing import Mixing
 from nlica.stats.samples import normal_scores, rank_correlations, standardised
 
 
 @dataclass(frozen=True, eq=False)
 class Recurrence:
-    """Each other start, with its sources in the order of the kept ones.
+    """Each other fit, with its sources in the order of the kept ones.
 
     Attributes:
-        alone: Each kept source's correlation with its match, (start, source).
-        together: Its correlation with the best blend of that start's sources.
+        alone: Each kept source's correlation with its match, (start, source); 0 with none.
+        together: Its correlation with the best blend of that fit's sources.
         influence: (start, variable, source).
     """
 
@@ -25,15 +25,26 @@ class Recurrence:
     influence: NDArray
 
     @classmethod
-    def of(cls, best: Separation, rivals: list[Separation]) -> "Recurrence":
-        n_variables, n_sources = best.influence.shape
-        alone, together = np.zeros((2, len(rivals), n_sources))
-        influence = np.zeros((len(rivals), n_variables, n_sources))
-        own = standardised(normal_scores(best.sources))
+    def of(
+        cls, table: NDArray, sources: NDArray, rivals: list[Mixing], share: float
+    ) -> "Recurrence":
+        """Of rivals that were trained on that `share` of the kept fit's rows.
+
+        A fit to half the rows differs from the whole's by about the whole's own error. A fit to
+        more differs by less, whatever the error, so its shortfall from 1 is scaled up to match.
+        """
+        alone, together = np.zeros((2, len(rivals), sources.shape[1]))
+        influence = np.zeros((len(rivals), table.shape[1], sources.shape[1]))
+        own = standardised(normal_scores(sources))
         for index, rival in enumerate(rivals):
-            other = standardised(normal_scores(rival.sources))
-            correlations = np.abs(rank_correlations(best.sources, rival.sources))
-            rows, order = linear_sum_assignment(-correlations)
-            alone[index], influence[index] = correlations[rows, order], rival.influence[:, order]
+            found = rival.infer(table).sources
+            # Ranks ignore a curve. But most of them are noise, where a source is rare spikes.
+            plain = standardised(sources).T @ standardised(found) / len(found)
+            correlations = np.maximum(np.abs(rank_correlations(sources, found)), np.abs(plain))
+            kept, matches = linear_sum_assignment(-correlations)
+            alone[index, kept] = correlations[kept, matches]
+            influence[index][:, kept] = rival.influence(found)[:, matches]
+            other = standardised(normal_scores(found))
             together[index] = (other @ np.linalg.lstsq(other, own)[0]).std(axis=0)
-        return cls(alone, np.maximum(alone, together), influence)
+        power = max(share / (1 - share), 1)
+        return cls(alone**power, np.maximum(alone, together) ** power, influence)

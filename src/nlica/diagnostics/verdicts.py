@@ -1,23 +1,29 @@
-"""A verdict for each source, with its reason."""
+"""A verdict for each source, with its reason, and one for the pattern of what it drives."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from nlica.diagnostics.overlap import blend_linearly, groups, has_markers, told_apart
 from nlica.diagnostics.recurrence import Recurrence
 from nlica.jacobian.rotation import second_moments
-from nlica.jacobian.sparsity import SUPPORT_THRESHOLD
-from nlica.model.mixing import jacobians
-from nlica.search.overlap import blend_linearly, groups, told_apart
-from nlica.search.separation import Separation
+from nlica.jacobian.sparsity import SUPPORT_THRESHOLD, sized
+from nlica.jacobian.straightness import is_straight
+from nlica.model.mixing import Mixing
+from nlica.model.posterior import Posterior
+from nlica.stats.samples import independent_rows, is_clearly_shaped, is_shaped, mutual_information
 
 LEAST_ROWS = 100
 RECURS = 0.93  # the rank correlation with its match in another start
 GROUP_RECURS = 0.9
 MOST_STANDARD_ERROR = 0.38  # at which an estimate correlates 0.92 with the source
 MOST_INFORMATION = 0.1  # nats shared with another source
+CLUSTERED = 0.5  # nats of negentropy
+OWN_SHARE = 0.95
+MUCH_WEAKER = 0.2
 
 
 class Verdict(NamedTuple):
@@ -27,99 +33,159 @@ class Verdict(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Facts:
-    """All that the verdicts rest on."""
+    """All that the verdicts rest on. The posterior is that of the fitted rows, in their order."""
 
     names: list[str]
-    fit: Separation
+    mixing: Mixing
+    posterior: Posterior
     recurrence: Recurrence
-    standard_errors: NDArray
-    information: NDArray  # mutual, between each two sources
     known: NDArray | None
+
+    @cached_property
+    def influence(self) -> NDArray:
+        return self.mixing.influence(self.posterior.sources)
+
+    @property
+    def strengths(self) -> NDArray:
+        return sized(self.influence)
 
     @property
     def n_driven(self) -> NDArray:
-        return (self.fit.influence > SUPPORT_THRESHOLD).sum(axis=0)
+        return (self.strengths > SUPPORT_THRESHOLD).sum(axis=0)
+
+    @property
+    def is_much_weaker(self) -> NDArray:
+        """For each two sources, whether the second is."""
+        sizes = np.linalg.norm(self.influence, axis=0)
+        return sizes < MUCH_WEAKER * sizes[:, None]
+
+    @cached_property
+    def standard_errors(self) -> NDArray:
+        return np.sqrt(np.maximum(self.posterior.variances, 0).mean(axis=0, dtype=float))
+
+    @cached_property
+    def is_straight(self) -> NDArray:
+        return is_straight(self.mixing.jacobians(self.posterior.sources))
+
+    @cached_property
+    def is_shaped(self) -> NDArray:
+        """Whether its shape is evidence. A curve can give a blend any shape, short of clusters."""
+        sources = self.posterior.sources
+        is_clear = is_clearly_shaped(sources, self.standard_errors**2)
+        return is_clear & self.is_straight | is_shaped(sources, CLUSTERED)
+
+    @cached_property
+    def is_dependent(self) -> NDArray:
+        return mutual_information(self.posterior.sources) > MOST_INFORMATION
+
+    @cached_property
+    def is_sparsely_apart(self) -> NDArray:
+        """For each two sources, whether the variables that they drive tell them apart."""
+        sources = self.posterior.sources
+        is_linear = blend_linearly(second_moments(self.mixing.jacobians(sources)))
+        n_rows = float(np.median(independent_rows(sources)))
+        is_apart = told_apart(self.strengths, n_rows, is_linear=is_linear)
+        is_apart |= np.outer(is_marked := has_markers(self.influence), is_marked)
+        if self.known is not None:  # zeros that were given cannot be luck
+            alone = (self.strengths > SUPPORT_THRESHOLD).T.astype(int) @ (self.known == 0)
+            is_apart |= (alone > 0) & (alone.T > 0)
+        return is_apart
+
+    @cached_property
+    def n_private(self) -> NDArray:
+        """How many variables each source drives strongly, and all but alone."""
+        squares = self.influence**2
+        least = np.maximum(OWN_SHARE * squares.sum(axis=1, keepdims=True), 1 / 2)
+        return (squares > least).sum(axis=0)
 
     def listed(self, sources: NDArray) -> str:
         *others, last = (self.names[source] for source in sources)
         return f"{', '.join(others)} and {last}" if others else last
 
 
-def judge(facts: Facts) -> tuple[list[Verdict], list[NDArray]]:
-    """The verdicts, and the groups of ambiguous sources."""
+def judge(facts: Facts) -> tuple[list[Verdict], list[str], list[NDArray]]:
+    """The verdicts, those on the patterns, and the groups of ambiguous sources."""
     faults = [_fault(facts, source) for source in range(len(facts.names))]
-    verdicts = [Verdict("unreliable", fault) if fault else None for fault in faults]
-    is_apart = _is_apart(facts)
-    ambiguous = []
-    for group in groups(is_apart, np.flatnonzero(facts.n_driven >= 2)):
-        stable = np.array([source for source in group if not faults[source]], int)
+    found = [Verdict("unreliable", fault) if fault else None for fault in faults]
+    # Three curves of one source pin it down, even if the others' variables all follow it too.
+    ambiguous, is_own = [], (facts.n_private >= 3) & ~facts.is_straight
+    is_apart = facts.is_sparsely_apart | facts.is_shaped | facts.is_shaped[:, None]
+    # A much weaker source that does not hold up is what a curve has left, and no cause.
+    is_remnant = facts.is_much_weaker & np.array([bool(fault) for fault in faults])
+    for group in groups(is_apart | is_remnant | is_remnant.T, np.flatnonzero(facts.n_driven >= 2)):
+        stable = np.array(
+            [source for source in group if not (faults[source] or is_own[source])], int
+        )
         for source in stable:
-            verdicts[source] = Verdict("ambiguous", _ambiguity(facts, source, group))
+            found[source] = Verdict("ambiguous", _ambiguity(facts, source, group))
         ambiguous += [group] if len(stable) else []
-    return [verdict or _on_its_own(facts, k) for k, verdict in enumerate(verdicts)], ambiguous
+    patterns = [verdict or _on_its_own(facts, k) for k, verdict in enumerate(found)]
+    verdicts = [_of_values(*pair) for pair in zip(patterns, facts.standard_errors, strict=True)]
+    return verdicts, [pattern.word for pattern in patterns], ambiguous
+
+
+def _of_values(pattern: Verdict, error: float) -> Verdict:
+    if error <= MOST_STANDARD_ERROR or pattern.word == "unreliable":
+        return pattern
+    rough = f"the data do not pin it down: its standard error is {error:.0%} of its spread."
+    if pattern.word == "reliable":
+        return Verdict("unreliable", f"What it drives can be trusted, but in a single row {rough}")
+    return Verdict("unreliable", f"{pattern.reason} In a single row, {rough}")
 
 
 def _fault(facts: Facts, source: int) -> str:
     """Why a source cannot be trusted even as part of a group; empty if it can."""
-    if len(facts.fit.sources) < LEAST_ROWS:
+    if len(facts.posterior.sources) < LEAST_ROWS:
         return f"With fewer than {LEAST_ROWS} rows, it cannot be told from chance."
-    if facts.n_driven[source] < 2:
+    # A variable of its own, in a shape that noise does not have, measures a source directly.
+    if facts.n_driven[source] < 2 and not (facts.n_private[source] and facts.is_shaped[source]):
         driven = "only one variable" if facts.n_driven[source] else "no variable noticeably"
         return f"It drives {driven}, so it cannot be told from noise."
     if facts.known is not None:
-        stated = facts.fit.influence[facts.known[:, source] == 1, source]
+        stated = facts.strengths[facts.known[:, source] == 1, source]
         if 2 * (stated > SUPPORT_THRESHOLD).sum() < len(stated):
             return "It barely moves most of the variables that the support gives it."
-    if (error := facts.standard_errors[source]) > MOST_STANDARD_ERROR:
-        return f"The data do not pin it down: its standard error is {error:.0%} of its spread."
     if not len(facts.recurrence.alone):
         return "There was no second start, so nothing shows that it recurs."
-    if facts.recurrence.together[:, source].max() < GROUP_RECURS:
+    if not _in_most(facts.recurrence.together[:, source] >= GROUP_RECURS):
         return _does_not_recur(facts, source)
     return ""
 
 
-def _is_apart(facts: Facts) -> NDArray:
-    fit = facts.fit
-    is_linear = blend_linearly(second_moments(jacobians(fit.mixing.decoder, fit.sources)))
-    is_apart = told_apart(fit.influence, len(fit.sources), is_linear=is_linear)
-    if facts.known is not None:  # zeros that were given cannot be luck
-        alone = (fit.influence > SUPPORT_THRESHOLD).T.astype(int) @ (facts.known == 0)
-        is_apart |= (alone > 0) & (alone.T > 0)
-    is_apart &= ~np.outer(fit.decorrelated, fit.decorrelated)
-    return is_apart | fit.by_shape | fit.by_shape[:, None]
+def _in_most(recurs: NDArray) -> bool:
+    return bool(2 * recurs.sum() > len(recurs))
 
 
 def _ambiguity(facts: Facts, source: int, group: NDArray) -> str:
-    others = facts.listed(group[group != source])
-    if facts.fit.decorrelated[source]:
-        cause = "the sparsest answer leaves them dependent, and an independent one is not sparse"
-    else:
-        cause = "they drive too many of the same variables, and their shapes do not separate them"
-    return f"It recurs, but may be a blend with {others}: {cause}."
+    return (
+        f"It recurs, but may be a blend with {facts.listed(group[group != source])}: they drive "
+        "too many of the same variables, and their shapes do not separate them."
+    )
 
 
 def _on_its_own(facts: Facts, source: int) -> Verdict:
     recurs = facts.recurrence.alone[:, source] >= RECURS
-    if not recurs.any():
+    if not _in_most(recurs):
         return Verdict("unreliable", _does_not_recur(facts, source))
-    if len(partners := np.flatnonzero(facts.information[source] > MOST_INFORMATION)):
+    partners = np.flatnonzero((facts.is_dependent & ~facts.is_much_weaker)[source])
+    if len(partners):
         return Verdict("unreliable", f"It is not independent of {facts.listed(partners)}.")
     if len(facts.names) == 1:
         apart = "there is no other source to confuse it with"
-    elif facts.fit.by_shape[source]:
+    elif facts.is_shaped[source] and not facts.is_sparsely_apart[source].all():
         apart = "its clearly non-Gaussian shape sets it apart"
     else:
         apart = "the variables that it drives set it apart"
+    count = facts.n_driven[source]
+    driven = f"drives {count} variables" if count > 1 else "is what one variable measures"
     starts = (
         f"{recurs.sum()} of {len(recurs)} other starts" if len(recurs) > 1 else "a second start"
     )
-    return Verdict(
-        "reliable",
-        f"It drives {facts.n_driven[source]} variables, recurs in {starts}, and {apart}.",
-    )
+    return Verdict("reliable", f"It {driven}, recurs in {starts}, and {apart}.")
 
 
 def _does_not_recur(facts: Facts, source: int) -> str:
-    nearest = facts.recurrence.alone[:, source].max()
-    return f"It does not recur: its nearest match in another start correlates {nearest:.2f}."
+    matches = facts.recurrence.alone[:, source]
+    if n_found := (matches >= RECURS).sum():
+        return f"It recurs in only {n_found} of {len(matches)} other starts."
+    return f"It does not recur: its nearest match in another start correlates {matches.max():.2f}."

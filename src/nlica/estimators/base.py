@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_array, check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from nlica.arrays import unmasked
 from nlica.errors import FitError, InputError
 from nlica.preparation.sample import LEAST_ROWS
 
@@ -97,7 +98,7 @@ class BaseICA(TransformerMixin, BaseEstimator):
         names = list(self.get_feature_names_out())
         if isinstance(sources, pd.DataFrame) and set(sources.columns) == set(names):
             sources = sources[names]
-        values = check_array(sources, dtype=np.float64, input_name="sources")
+        values = check_array(unmasked(sources), dtype=np.float64, input_name="sources")
         if values.shape[1] != self.n_components_:
             raise InputError(
                 f"The model has {self.n_components_} sources, but {values.shape[1]} were given."
@@ -120,8 +121,31 @@ class BaseICA(TransformerMixin, BaseEstimator):
             return np.random.default_rng(self.random_state.integers(2**31, size=4))
         return np.random.default_rng(check_random_state(self.random_state).randint(2**31, size=4))
 
+    def _check_labels(self, X: ArrayLike, *, reset: bool) -> None:
+        """Hold a frame to column labels that are not text, such as wavelengths.
+
+        scikit-learn would match those by position. The labels 0, 1, … do stand for positions.
+        """
+        columns = list(X.columns) if isinstance(X, pd.DataFrame) else []
+        labels = [label_text(column) for column in columns]
+        positions = [str(place) for place in range(len(labels))]
+        if reset:
+            vars(self).pop("_column_labels", None)
+            if labels != positions and not all(isinstance(column, str) for column in columns):
+                self._column_labels = labels
+        elif labels != positions and not hasattr(self, "feature_names_in_"):
+            is_shuffled = sorted(labels) == sorted(positions)
+            fitted = getattr(self, "_column_labels", positions if is_shuffled else labels)
+            for place, (own, given) in enumerate(zip(fitted, labels, strict=False)):
+                if own != given:
+                    raise InputError(
+                        f"Column {place + 1} is {given}, but in the fitted table it was {own}: the "
+                        "columns must have the same labels, in the same order."
+                    )
+
     def _numbers(self, X: ArrayLike, *, reset: bool) -> NDArray:
-        X = _only_numbers(X) if isinstance(X, pd.DataFrame) else X
+        self._check_labels(X, reset=reset)
+        X = _only_numbers(X) if isinstance(X, pd.DataFrame) else unmasked(X)
         try:
             table = validate_data(
                 self,
@@ -157,6 +181,13 @@ def require_finite(values: NDArray, what: str) -> NDArray:
     if not is_finite.all():
         raise FitError(f"Row {is_finite.argmin() + 1} is too far from the fitted rows for {what}.")
     return values
+
+
+def label_text(label: object) -> str:
+    """The same text for 400, 400.0 and "400", as a file may give back any of them."""
+    if isinstance(label, tuple):
+        return f"({', '.join(map(label_text, label))})"
+    return str(label).removesuffix(".0")
 
 
 def _only_numbers(frame: pd.DataFrame) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from nlica.estimators.sparse_base import MixingICA
-from nlica.search.linear import linear_search
+from nlica.search.search import linear_search
 
 
 class LinearSparseICA(MixingICA):

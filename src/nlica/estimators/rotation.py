@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtri
 
+from nlica.arrays import unmasked
 from nlica.errors import InputError
 from nlica.jacobian.rotation import FINE_SOFTNESS, second_moments, sparse_rotation
 
@@ -103,7 +104,7 @@ def _as_sources(sources: ArrayLike, jacobian_shape: tuple[int, ...]) -> NDArray:
 
 def _as_numbers(values: ArrayLike, name: str, dimensions: tuple[int, ...]) -> NDArray:
     try:
-        array = np.asarray(values, dtype=np.float64)
+        array = np.asarray(unmasked(values), dtype=np.float64)
     except (TypeError, ValueError):
         raise InputError(f"The {name} must be an array of numbers.") from None
     if array.ndim not in dimensions or array.size == 0:

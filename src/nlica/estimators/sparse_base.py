@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -14,16 +13,19 @@ from sklearn.utils import Tags
 
 from nlica.diagnostics.diagnose import diagnose
 from nlica.errors import InputError
-from nlica.estimators.base import BaseICA, require_finite
+from nlica.estimators.base import BaseICA, label_text, require_finite
 from nlica.estimators.blocks import map_blocks
-from nlica.jacobian.sparsity import SUPPORT_THRESHOLD
-from nlica.model.mixing import jacobians
+from nlica.jacobian.sparsity import support_of
+from nlica.model.mixing import Mixing
 from nlica.model.posterior import Posterior
-from nlica.preparation.columns import Columns, some_rows
-from nlica.preparation.known import contradictions, known_support
+from nlica.preparation.columns import Columns
+from nlica.preparation.known import contradictions, known_of_fitted, known_support
 from nlica.preparation.sample import Sample
+from nlica.preparation.wild import some_rows
 from nlica.progress import track_progress
-from nlica.search.found import FINAL_ROWS, Effort, Found
+from nlica.search.effort import Effort
+from nlica.search.plan import PLAN
+from nlica.search.search import Found
 from nlica.stats.ordering import fixed_order
 
 BLOCK_ROWS = 4096  # bounds the memory of the hidden units
@@ -45,7 +47,7 @@ class MixingICA(BaseICA):
     def _fit(self, table: NDArray) -> None:
         variables, rng = self._variable_names(), self._generator()
         n_sources, known, names = self._check_sources_wanted(variables)
-        rows = some_rows(table, FINAL_ROWS, rng)
+        rows = some_rows(table, PLAN.most_rows, np.random.default_rng(0))
         columns = Columns.of(table, rows, variables, least_kept=n_sources or 0)
         notes = columns.notes(table, variables)
         if n_sources and n_sources > len(columns.fitted):
@@ -54,27 +56,29 @@ class MixingICA(BaseICA):
                 f"own ({len(columns.fitted)}): {notes[0]}"
             )
         self._warn_of_few_rows(len(table))
-        sample = columns.sample(rows, known)
+        own = None if known is None else known_of_fitted(known, columns, variables)
+        sample = columns.sample(rows, own)
         with track_progress(self.verbose) as progress:
-            effort = Effort(self.max_iter, self.n_init, self.n_jobs)
-            found = _in_fixed_order(self._search(sample, n_sources, effort, rng, progress), sample)
+            effort = Effort(self.max_iter, self.n_init, self.n_jobs, rng, progress)
+            found = self._search(sample, n_sources, effort)
         if not found.has_settled:
             message = f"The fit had not settled after max_iter={self.max_iter} steps: allow more."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
-        self._columns, self._mixing = columns, found.best.mixing
-        self._source_names = names or [f"s{k + 1}" for k in range(self._mixing.n_sources)]
-        slopes = columns.expansion @ jacobians(self._mixing.decoder, found.best.sources)
+        mixing, posterior = _in_fixed_order(found.best.mixing, sample)
+        self._columns, self._mixing = columns, mixing
+        self._source_names = names or [f"s{k + 1}" for k in range(mixing.n_sources)]
+        slopes = columns.expansion @ mixing.jacobians(posterior.sources)
         self.influence_ = np.sqrt((slopes**2).mean(axis=0))
-        self.support_ = self.influence_ > SUPPORT_THRESHOLD
+        self.support_ = support_of(self.influence_)
         if known is not None:
+            notes += contradictions(known, self.support_, variables, self._source_names)
             self.support_ = np.where(np.isnan(known), self.support_, known == 1)
-            notes += contradictions(known, self.influence_, variables, self._source_names)
         self.diagnostics_ = diagnose(
-            found, sample, self._source_names, columns.expansion, self.support_, notes, rng
+            found, mixing, posterior, sample, columns, self._source_names, self.support_, notes
         )
-        self.loss_curve_, self.n_iter_ = np.array(found.losses), found.n_steps
-        self.n_components_ = self._mixing.n_sources
+        self.loss_curve_ = np.array(found.best.losses or [-posterior.log_likelihood.mean()], float)
+        self.n_iter_, self.n_components_ = found.best.n_steps, mixing.n_sources
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray:
         """The sources' names: those in `support`, or `s1`, `s2`, …"""
@@ -140,7 +144,7 @@ class MixingICA(BaseICA):
         misfits, errors = [], []
         for rows, posterior in self._posteriors(table):
             n_seen = np.maximum((~np.isnan(rows)).sum(axis=1), 1)
-            misfits.append(np.sqrt(2 * posterior.energy / n_seen))
+            misfits.append(np.sqrt(2 * np.maximum(posterior.surprise, 0) / n_seen))
             errors.append(np.sqrt(np.maximum(posterior.variances, 0), dtype=float))
         index = X.index if isinstance(X, pd.DataFrame) else None
         frame = pd.DataFrame(np.vstack(errors), index, [f"{n}_se" for n in self._source_names])
@@ -157,7 +161,12 @@ class MixingICA(BaseICA):
         if self.support is None:
             return n_sources, None, None
         has_names = hasattr(self, "feature_names_in_")
-        known, names = known_support(self.support, variables, has_names=has_names)
+        support, labels = self.support, getattr(self, "_column_labels", [])
+        if isinstance(support, pd.DataFrame) and set(map(label_text, support.index)) <= set(labels):
+            support = support.set_axis(
+                [variables[labels.index(label_text(k))] for k in support.index]
+            )
+        known, names = known_support(support, variables, has_names=has_names)
         if n_sources not in (None, known.shape[1]):
             raise InputError(
                 f"The support has {known.shape[1]} sources, but {n_sources} were asked for."
@@ -192,8 +201,10 @@ def _blocks(rows: NDArray) -> Iterator[NDArray]:
     return (rows[start : start + BLOCK_ROWS] for start in range(0, len(rows), BLOCK_ROWS))
 
 
-def _in_fixed_order(found: Found, sample: Sample) -> Found:
-    turn = fixed_order(sample.table, found.best.sources, found.best.influence)
+def _in_fixed_order(mixing: Mixing, sample: Sample) -> tuple[Mixing, Posterior]:
+    found = mixing.infer(sample.table)
+    turn = fixed_order(sample.table, found.sources, mixing.influence(found.sources))
     if sample.known is not None:  # the user's order, with our signs
         turn = np.diag(turn.sum(axis=1))
-    return replace(found, best=found.best.permuted(turn))
+    sources, variances = found.sources @ turn, found.variances @ np.abs(turn)
+    return mixing.turned(turn), found._replace(sources=sources, variances=variances)

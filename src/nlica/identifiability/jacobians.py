@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from nlica.arrays import unmasked
 from nlica.errors import InputError
 
 Floats = NDArray[np.float64]
@@ -36,7 +37,7 @@ def differentiate(mixing: Map, sources: Floats) -> Floats:
 
 def _as_finite(values: Any, name: str, axes: tuple[str, ...]) -> Floats:
     try:
-        array = np.asarray(values, dtype=np.float64)
+        array = np.asarray(unmasked(values), dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"The {name} must be an array of numbers.") from error
     if array.ndim != len(axes) or array.size == 0:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from nlica.arrays import unmasked
 from nlica.errors import InputError
 from nlica.identifiability.condition import default_names
 
@@ -30,7 +31,7 @@ class Pattern:
 
 
 def as_pattern(support: ArrayLike | pd.DataFrame) -> Pattern:
-    cells = np.asarray(support, dtype=object)
+    cells = np.asarray(unmasked(support), dtype=object)
     if cells.ndim != 2 or cells.size == 0:
         raise InputError(
             "A support needs a row for each variable and a column for each source, "

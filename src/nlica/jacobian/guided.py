@@ -22,11 +22,8 @@ def guided_rotation(
     rng: np.random.Generator,
 ) -> Float[NDArray, "source source"]:
     """As `sparse_rotation`, with columns in the order of `known`: 1, 0, or NaN for unknown."""
-    weights = np.select([known == 0, known == 1], [FORBIDDEN_WEIGHT, REQUIRED_WEIGHT], 1.0)
-    sparsest = sparse_rotation(moments, rng)
-    costs = np.log1p(_squares(moments, sparsest) / SOFTNESS[-1] ** 2).T @ weights
-    costs += _unmet(moments, sparsest, known)
-    sparsest = sparsest[:, linear_sum_assignment(costs.T)[1]]
+    weights, sparsest = _weights(known), sparse_rotation(moments, rng)
+    sparsest = sparsest[:, matching_order(moments, sparsest, known)]
     if len(sparsest) < 2:
         return sparsest
     results = [_descend(moments, weights, sparsest, SOFTNESS[-1:])]
@@ -34,6 +31,16 @@ def guided_rotation(
         start = ortho_group.rvs(len(sparsest), random_state=rng)
         results.append(_descend(moments, weights, start, SOFTNESS))
     return min(results, key=lambda one: one[0] + np.trace(_unmet(moments, one[1], known)))[1]
+
+
+def matching_order(moments: NDArray, basis: NDArray, known: NDArray) -> NDArray:
+    """The order in which the columns of a basis best match those of `known`."""
+    costs = np.log1p(_squares(moments, basis) / SOFTNESS[-1] ** 2).T @ _weights(known)
+    return linear_sum_assignment((costs + _unmet(moments, basis, known)).T)[1]
+
+
+def _weights(known: NDArray) -> NDArray:
+    return np.select([known == 0, known == 1], [FORBIDDEN_WEIGHT, REQUIRED_WEIGHT], 1.0)
 
 
 def _unmet(moments: NDArray, rotation: NDArray, known: NDArray) -> NDArray:

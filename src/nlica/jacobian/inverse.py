@@ -6,16 +6,16 @@ from jaxtyping import Array, Float
 
 
 def inverse_and_log_determinant(
-    matrices: Float[Array, "n n row"],
+    matrices: Float[Array, "n n row"], least: float
 ) -> tuple[Float[Array, "n n row"], Float[Array, " row"]]:
-    """Sweep each pivot in turn (Goodnight 1979), for matrices `I + JᵀJ`.
+    """Sweep each pivot in turn (Goodnight 1979), for eigenvalues of `least` or more.
 
     Plain XLA, because two batched LAPACK calls inside one `jit` can deadlock on a CPU.
     """
 
     def sweep(matrix: Array, _: None) -> tuple[Array, Array]:
         # The pivot moves to the last place, so that the loop needs no indexing.
-        pivot = jnp.maximum(matrix[0, 0], 1)  # true of I + JᵀJ, but for rounding
+        pivot = jnp.maximum(matrix[0, 0], least)  # true but for rounding
         column = matrix[1:, 0] / pivot
         rest = matrix[1:, 1:] - column[:, None] * matrix[None, 0, 1:]
         top = jnp.concatenate([rest, column[:, None]], axis=1)

@@ -14,7 +14,7 @@ Array = Any  # JAX's while training; NumPy's afterwards, in float64 and with not
 
 
 class Decoder(eqx.Module):
-    """`xᵢ = offsetᵢ + slopesᵢ·s + readoutᵢ·tanh(weightsᵢ s + biasesᵢ) + noiseᵢ`.
+    """`fᵢ(s) = offsetᵢ + slopesᵢ·s + readoutᵢ·tanh(weightsᵢ s + biasesᵢ)`.
 
     Each variable has a small network of its own, so the Jacobian has a closed form, and one
     variable can ignore a source that another needs. A linear decoder has no hidden units.
@@ -25,10 +25,9 @@ class Decoder(eqx.Module):
     weights: Float[NDArray, "variable hidden source"]
     biases: Float[NDArray, "variable hidden"]
     readout: Float[NDArray, "variable hidden"]
-    log_noise: Float[NDArray, " variable"]
 
     @classmethod
-    def linear(cls, slopes: NDArray, noise: NDArray) -> "Decoder":
+    def linear(cls, slopes: NDArray) -> "Decoder":
         n_variables, n_sources = slopes.shape
         return cls(
             offset=np.zeros(n_variables, np.float32),
@@ -36,7 +35,6 @@ class Decoder(eqx.Module):
             weights=np.zeros((n_variables, 0, n_sources), np.float32),
             biases=np.zeros((n_variables, 0), np.float32),
             readout=np.zeros((n_variables, 0), np.float32),
-            log_noise=np.log(noise).astype(np.float32),
         )
 
     def with_hidden_units(self, rng: np.random.Generator) -> "Decoder":
@@ -63,10 +61,16 @@ class Decoder(eqx.Module):
         gains = (self.weights * self.readout[:, :, None]).swapaxes(1, 2)
         return self._output(sources, hidden), self.slopes[:, :, None] + gains @ (1 - hidden**2)
 
-    def reparametrised(self, basis: Float[NDArray, "source new"]) -> "Decoder":
-        """The decoder of new sources `t`, where `s = basis @ t`."""
-        basis = basis.astype(np.float32)
-        return replace(self, slopes=self.slopes @ basis, weights=self.weights @ basis)
+    def reparametrised(self, basis: Float[NDArray, "source new"], origin: NDArray) -> "Decoder":
+        """The decoder of new sources `t`, where `s = origin + basis @ t`."""
+        basis, origin = basis.astype(np.float32), origin.astype(np.float32)
+        return replace(
+            self,
+            offset=self.offset + self.slopes @ origin,
+            slopes=self.slopes @ basis,
+            weights=self.weights @ basis,
+            biases=self.biases + self.weights @ origin,
+        )
 
     def masked(self, allowed: Float[NDArray, "variable source"]) -> "Decoder":
         """The decoder in which each variable sees only its allowed sources."""

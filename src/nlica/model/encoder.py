@@ -49,12 +49,13 @@ class Encoder(eqx.Module):
         hidden = _silu(self.second @ hidden + self.second_biases)
         return self.offset + self.slopes @ table + self.readout @ hidden
 
-    def followed_by(self, matrix: Float[NDArray, "new output"]) -> "Encoder":
+    def followed_by(self, matrix: Float[NDArray, "new output"], origin: NDArray) -> "Encoder":
+        """The encoder of `matrix @ (output − origin)`."""
         matrix = matrix.astype(np.float32)
         return replace(
             self,
             slopes=matrix @ self.slopes,
-            offset=matrix @ self.offset,
+            offset=matrix @ (self.offset - origin.astype(np.float32)[:, None]),
             readout=matrix @ self.readout,
         )
 

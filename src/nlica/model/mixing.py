@@ -1,15 +1,19 @@
-"""A fitted mixing, and the search for each row's sources under it."""
+"""A fitted model, and the search for each row's sources under it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import jax
 import numpy as np
 from jaxtyping import Float
 from numpy.typing import NDArray
 
+from nlica.model.compiled import compiled
 from nlica.model.decoder import Decoder
 from nlica.model.encoder import Encoder
+from nlica.model.noise import Noise
 from nlica.model.posterior import Posterior, descend
+from nlica.model.prior import Prior
+from nlica.stats.samples import some_of
 
 # Every call has this shape: nothing compiles twice, and a row's answer ignores its neighbours.
 CHUNK_ROWS = 256
@@ -17,16 +21,27 @@ JACOBIAN_ROWS = 1024
 NEAR = (0.05, 4)  # the slack and the steps of a descent from a good guess
 FAR = (0.5, 8)
 RETRIES = 4
+FARTHEST_GUESS = 5  # in spreads of the prior's widest component
 
-_encode = jax.jit(Encoder.__call__)
+_encode = compiled(Encoder.__call__)
 
 
 @dataclass(frozen=True, eq=False)
 class Mixing:
-    """The decoder is the model. The encoder only says where to start looking."""
+    """`x = decoder(s) + noise`, with `s` from the prior. The encoder gives a first guess."""
 
     decoder: Decoder
+    noise: Noise
+    prior: Prior
     encoder: Encoder
+
+    @classmethod
+    def linear(cls, loadings: NDArray, level: NDArray) -> "Mixing":
+        """Of Gaussian sources in constant noise, for which the encoder is the exact mode."""
+        weighted = loadings.T / level**2
+        unmixing = np.linalg.solve(np.eye(len(weighted)) + weighted @ loadings, weighted)
+        parts = Decoder.linear(loadings), Noise.constant(level), Prior.normal(len(weighted))
+        return cls(*parts, Encoder.linear(unmixing))
 
     @property
     def n_sources(self) -> int:
@@ -36,54 +51,76 @@ class Mixing:
     def is_linear(self) -> bool:
         return self.decoder.readout.size == 0
 
-    def rotated(self, rotation: Float[NDArray, "source new"]) -> "Mixing":
-        """The mixing of `sources @ rotation`, whose columns are orthonormal."""
-        return Mixing(self.decoder.reparametrised(rotation), self.encoder.followed_by(rotation.T))
+    def turned(self, turn: Float[NDArray, "source new"]) -> "Mixing":
+        """The mixing of `sources @ turn`, which may drop sources, and blend Gaussian ones."""
+        return replace(self.reparametrised(turn), prior=self.prior.followed_by(turn))
 
-    def reparametrised(self, basis: Float[NDArray, "source new"]) -> "Mixing":
-        """The mixing of new sources `t`, where `s = basis @ t`."""
-        inverse = np.linalg.inv(basis)
-        return Mixing(self.decoder.reparametrised(basis), self.encoder.followed_by(inverse))
+    def reparametrised(
+        self, basis: Float[NDArray, "source new"], origin: NDArray | None = None
+    ) -> "Mixing":
+        """The mixing of new, Gaussian sources `t`, where `s = origin + basis @ t`."""
+        origin = np.zeros(self.n_sources) if origin is None else origin
+        return Mixing(
+            self.decoder.reparametrised(basis, origin),
+            self.noise,
+            Prior.normal(basis.shape[1]),
+            self.encoder.followed_by(np.linalg.pinv(basis), origin),
+        )
+
+    def joined(self, other: "Mixing", scale: NDArray) -> "Mixing":
+        """With the sources of a linear mixing of this one's errors, in units of `scale`."""
+        padded = self.reparametrised(np.eye(self.n_sources, self.n_sources + other.n_sources))
+        slopes = np.c_[self.decoder.slopes, scale[:, None] * other.decoder.slopes]
+        offset = self.decoder.offset + scale * other.decoder.offset
+        return Mixing(
+            replace(padded.decoder, slopes=slopes, offset=offset),
+            replace(self.noise, log_level=self.noise.log_level + other.noise.log_level),
+            jax.tree.map(lambda *parts: np.vstack(parts), self.prior, other.prior),
+            padded.encoder,
+        )
+
+    def jacobians(self, sources: NDArray) -> Float[NDArray, "row variable source"]:
+        """The mixing Jacobian at enough of the rows to average over."""
+        return self.decoder.linearise(some_of(sources, JACOBIAN_ROWS).T)[1].transpose(2, 0, 1)
+
+    def influence(self, sources: NDArray) -> Float[NDArray, "variable source"]:
+        """The RMS of each entry of the mixing Jacobian."""
+        return np.sqrt((self.jacobians(sources) ** 2).mean(axis=0))
 
     def infer(self, table: NDArray, hint: NDArray | None = None) -> Posterior:
         """Each row's posterior, as (row, …) arrays. A row that fits badly gets more tries."""
         table = table.astype(np.float32)
         best = self._descend(table, self._guess(table) if hint is None else hint, *NEAR)
         n_seen = (~np.isnan(table)).sum(axis=1)
-        tolerable = (n_seen + 2.5 * np.sqrt(2 * n_seen)) / 2  # twice the energy is about χ²
+        tolerable = (n_seen + 2.5 * np.sqrt(2 * n_seen)) / 2
         jumps = np.random.default_rng(0).standard_normal((RETRIES, self.n_sources), np.float32)
         jumps[0] = 0
         for jump in jumps:
-            rows = np.flatnonzero(best.energy > tolerable + 1e-3)
+            rows = np.flatnonzero(best.surprise > tolerable + 1e-3)
             if not rows.size:
                 break
             filled = np.where(np.isnan(table[rows]), best.fitted[rows], table[rows])
             retry = self._descend(table[rows], self._guess(filled) + jump, *FAR)
-            is_better = retry.energy < best.energy[rows]
+            # A growing noise lessens the surprise of a high reading, which must not count.
+            is_better = self._cost(table[rows], retry) < self._cost(table, best, rows)
             for kept, new in zip(best, retry, strict=True):
                 kept[rows[is_better]] = new[is_better]
         return best
 
+    def _cost(self, table: NDArray, found: Posterior, rows: NDArray | slice = np.s_[:]) -> NDArray:
+        log_spreads = np.log(self.noise(found.fitted[rows].T)).T
+        return found.surprise[rows] + log_spreads.sum(axis=1, where=~np.isnan(table[rows]))
+
     def _guess(self, table: NDArray) -> NDArray:
         pieces = [_encode(self.encoder, chunk) for chunk in _in_chunks(np.nan_to_num(table))]
-        return np.clip(_joined(pieces, len(table)), -5, 5)
+        farthest = FARTHEST_GUESS * self.prior.spreads.max()
+        return np.clip(_joined(pieces, len(table)), -farthest, farthest)
 
     def _descend(self, table: NDArray, start: NDArray, slack: float, n_steps: int) -> Posterior:
-        decoder = jax.device_put(self.decoder)
+        parts = jax.device_put((self.decoder, self.noise, self.prior))
         pairs = zip(_in_chunks(table), _in_chunks(start), strict=True)
-        pieces = [descend(decoder, rows, sources, slack, n_steps) for rows, sources in pairs]
+        pieces = [descend(*parts, rows, sources, slack, n_steps) for rows, sources in pairs]
         return Posterior(*(_joined(field, len(table)) for field in zip(*pieces, strict=True)))
-
-
-def jacobians(decoder: Decoder, sources: NDArray) -> Float[NDArray, "row variable source"]:
-    """The mixing Jacobian at enough of the rows to average over."""
-    stride = -(-len(sources) // JACOBIAN_ROWS)
-    return decoder.linearise(sources[::stride].T)[1].transpose(2, 0, 1)
-
-
-def influence(decoder: Decoder, sources: NDArray) -> Float[NDArray, "variable source"]:
-    """The RMS of each entry of the mixing Jacobian."""
-    return np.sqrt((jacobians(decoder, sources) ** 2).mean(axis=0))
 
 
 def _in_chunks(array: NDArray) -> NDArray:

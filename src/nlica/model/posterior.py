@@ -10,11 +10,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from nlica.jacobian.inverse import inverse_and_log_determinant
+from nlica.model.compiled import compiled
 from nlica.model.decoder import Decoder
-
-# The noise is Gaussian up to this many standard deviations and has power-law tails beyond, so that
-# one bad cell cannot drag a row. The tails add less than 0.1% to the density's mass.
-TAIL = 3.0
+from nlica.model.noise import TAIL, Noise, cell_energies, residuals
+from nlica.model.prior import LEAST_STIFFNESS, Prior
 
 
 class Gaussian(NamedTuple):
@@ -26,36 +25,30 @@ class Gaussian(NamedTuple):
     weights: Float[Array, "variable row"]  # the precision of each cell
 
 
-def residuals(table: Array, fitted: Array) -> Array:
-    return jnp.where(jnp.isnan(table), 0, table - fitted)
+def energy(prior: Prior, table: Array, sources: Array, fitted: Array, spreads: Array) -> Array:
+    """Each row's `−log p(x, s)`, less the noise's normaliser."""
+    cells = cell_energies(residuals(table, fitted), spreads)
+    return cells.sum(axis=0) - prior.log_density(sources).sum(axis=0)
 
 
-def energy(table: Array, sources: Array, fitted: Array, noise: Array) -> Float[Array, " row"]:
-    """`−log p(x, s)`, less its constants."""
-    squares = (residuals(table, fitted) / noise[:, None]) ** 2
-    tails = TAIL**2 * jnp.log(jnp.maximum(squares / TAIL**2, 1))
-    return ((sources**2).sum(axis=0) + (jnp.minimum(squares, TAIL**2) + tails).sum(axis=0)) / 2
-
-
-def log_likelihood(
-    table: Array, sources: Array, fitted: Array, noise: Array, log_determinant: Array
-) -> Float[Array, " row"]:
-    """Laplace's approximation of `log p(x)`, given the posterior's mode."""
-    normaliser = jnp.log(noise * jnp.sqrt(2 * jnp.pi)) @ ~jnp.isnan(table)
-    return -energy(table, sources, fitted, noise) - normaliser - log_determinant / 2
+def log_likelihood(table: Array, energies: Array, spreads: Array, local: Gaussian) -> Array:
+    """Laplace's approximation of each row's `log p(x)`, given the energy at its mode."""
+    normaliser = (~jnp.isnan(table) * jnp.log(spreads * jnp.sqrt(2 * jnp.pi))).sum(axis=0)
+    volume = len(local.step) * jnp.log(2 * jnp.pi) - local.log_determinant
+    return volume / 2 - energies - normaliser
 
 
 def gaussian(
-    table: Array, sources: Array, fitted: Array, jacobian: Array, noise: Array
+    slope: Array, stiffness: Array, table: Array, fitted: Array, jacobian: Array, spreads: Array
 ) -> Gaussian:
-    """One Gauss-Newton step, with the precision `I + JᵀWJ`."""
+    """One Gauss-Newton step, given the prior's `pull`. The precision is `JᵀWJ + stiffness`."""
     errors = residuals(table, fitted)
-    weights = ~jnp.isnan(table) / jnp.maximum(noise[:, None] ** 2, (errors / TAIL) ** 2)
+    weights = ~jnp.isnan(table) / jnp.maximum(spreads, jnp.abs(errors) / TAIL) ** 2
     scaled = (jacobian * jnp.sqrt(weights)[:, None]).transpose(2, 1, 0)
     gram = (scaled @ scaled.transpose(0, 2, 1)).transpose(1, 2, 0)
-    precision = gram + jnp.eye(len(sources))[:, :, None]
-    covariance, log_determinant = inverse_and_log_determinant(precision)
-    pull = (jacobian * (weights * errors)[:, None]).sum(axis=0) - sources
+    precision = gram + jnp.eye(len(slope))[:, :, None] * stiffness
+    covariance, log_determinant = inverse_and_log_determinant(precision, LEAST_STIFFNESS)
+    pull = (jacobian * (weights * errors)[:, None]).sum(axis=0) + slope
     return Gaussian((covariance * pull).sum(axis=1), covariance, log_determinant, weights)
 
 
@@ -64,45 +57,61 @@ def shortened(steps: Array, limit: float) -> Array:
     return steps / jnp.maximum(jnp.abs(steps).max(axis=0) / limit, 1)
 
 
-def improve(decoder: Decoder, table: Array, sources: Array, noise: Array) -> Array:
-    """Take a Gauss-Newton step, a quarter of it or none: whichever leaves the least energy."""
+def improve(
+    decoder: Decoder, noise: Noise, prior: Prior, table: Array, sources: Array, slack: Any = 0.0
+) -> Array:
+    """Take a Gauss-Newton step, a quarter of it or none: whichever leaves the least energy.
+
+    `slack` widens the noise, which smooths the way from afar.
+    """
     fitted, jacobian = decoder.linearise(sources)
-    step = shortened(gaussian(table, sources, fitted, jacobian, noise).step, 1.0)
-    best, least = sources, energy(table, sources, fitted, noise)
-    for moved in (sources + step, sources + step / 4):
-        left = energy(table, moved, decoder(moved), noise)
-        best, least = jnp.where(left < least, moved, best), jnp.minimum(left, least)
-    return best
+    spreads = jnp.hypot(noise(fitted), slack)
+    step = shortened(gaussian(*prior.pull(sources), table, fitted, jacobian, spreads).step, 1.0)
+
+    def keep_better(best: tuple[Array, Array], share: Array) -> tuple[tuple[Array, Array], None]:
+        moved = sources + share * step
+        left = energy(prior, table, moved, decoder(moved), spreads)
+        return (jnp.where(left < best[1], moved, best[0]), jnp.minimum(left, best[1])), None
+
+    unmoved = sources, energy(prior, table, sources, fitted, spreads)
+    return jax.lax.scan(keep_better, unmoved, jnp.array([1, 1 / 4]))[0][0]
 
 
 class Posterior(NamedTuple):
-    """A mode for each row."""
+    """A mode for each row. Twice its `surprise` is about χ², with a degree for each cell."""
 
     sources: Any
     variances: Any
     fitted: Any
-    energy: Any
+    surprise: Any
     log_likelihood: Any
 
 
-@jax.jit
+@compiled
 def descend(
-    decoder: Decoder, table: Array, sources: Array, slack: float, n_steps: int
+    decoder: Decoder,
+    noise: Noise,
+    prior: Prior,
+    table: Array,
+    sources: Array,
+    slack: float,
+    n_steps: int,
 ) -> Posterior:
-    """Move to a mode. `slack` widens the noise at first, which smooths the way from afar."""
-    noise = jnp.exp(decoder.log_noise)
+    """Move to a mode, with less slack at each step."""
 
     def step(index: Array, sources: Array) -> Array:
         extra = slack * jnp.maximum(1 - index / jnp.maximum(n_steps - 2, 1), 0) ** 2
-        return improve(decoder, table, sources, jnp.hypot(noise, extra))
+        return improve(decoder, noise, prior, table, sources, extra)
 
     sources = jax.lax.fori_loop(0, n_steps, step, sources)
     fitted, jacobian = decoder.linearise(sources)
-    local = gaussian(table, sources, fitted, jacobian, noise)
+    spreads = noise(fitted)
+    local = gaussian(*prior.pull(sources), table, fitted, jacobian, spreads)
+    energies = energy(prior, table, sources, fitted, spreads)
     return Posterior(
         sources,
         jnp.einsum("iir->ir", local.covariance),
         fitted,
-        energy(table, sources, fitted, noise),
-        log_likelihood(table, sources, fitted, noise, local.log_determinant),
+        energies - (prior.entropy() - 0.5).sum(),
+        log_likelihood(table, energies, spreads, local),
     )

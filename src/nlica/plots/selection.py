@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from nlica.arrays import unmasked
 from nlica.diagnostics.record import Diagnostics
 from nlica.errors import InputError
 from nlica.estimators.base import BaseICA
@@ -58,7 +59,7 @@ def chosen_variables(model: Any, variables: Iterable[str] | None) -> tuple[NDArr
 
 def thinned(table: ArrayLike, most: int = MOST_ROWS) -> tuple[Any, NDArray]:
     """At most so many rows, and their positions."""
-    rows: Any = table if isinstance(table, pd.DataFrame) else np.asarray(table)
+    rows: Any = table if isinstance(table, pd.DataFrame) else np.asarray(unmasked(table))
     if rows.ndim != 2 or not len(rows):
         raise InputError(f"The plot needs a table with rows, not an array of shape {rows.shape}.")
     # A row at random from each stretch, as a fixed stride would turn a fast cycle into a slow one.

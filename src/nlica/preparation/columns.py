@@ -7,14 +7,13 @@ from jaxtyping import Float, Int
 from numpy.typing import NDArray
 
 from nlica.errors import InputError
-from nlica.preparation.redundancy import SLIGHT, derived_columns
+from nlica.preparation.redundancy import SLIGHT, derived_columns, lost_noise
 from nlica.preparation.sample import LEAST_ROWS, Sample
 from nlica.preparation.units import FARTHEST
+from nlica.preparation.wild import Screen, is_suspect, tame_bounds
 
-LEAST_NOISE = 0.01
-# A value is wild if it lies this many spans beyond the span of its column's middle 96%.
-WILD_SPANS = 4.0
-TRIMMED_SHARE = 0.02
+# Times the root of the number of columns. With less, a posterior is beyond single precision.
+LEAST_NOISE = 0.0015
 # Training amplifies rounding, so values are snapped to a grid that a change of unit leaves alone.
 GRID = 2.0**-12
 FEW_VALUES = 12
@@ -26,7 +25,7 @@ class Columns:
 
     Attributes:
         scale: The standard deviation, which is 0 for a constant.
-        tame: The bounds past which a value counts as a gap.
+        screen: Which values are wild, and count as gaps.
         seen: The least and the greatest value in training.
         fitted: The variables that are neither constant nor derived from others.
         expansion: Each standardised variable in terms of the fitted ones.
@@ -34,7 +33,7 @@ class Columns:
 
     centre: Float[NDArray, " variable"]
     scale: Float[NDArray, " variable"]
-    tame: Float[NDArray, "2 variable"]
+    screen: Screen
     seen: Float[NDArray, "2 variable"]
     fitted: Int[NDArray, " fitted"]
     expansion: Float[NDArray, "variable fitted"]
@@ -44,31 +43,23 @@ class Columns:
         """Learn the ranges from the whole table, and the rest from the chosen `rows` of it."""
         if (is_empty := np.isnan(rows).all(axis=0)).any():
             raise InputError(f"Column {names[is_empty.argmax()]!r} has no values.")
-        tame = np.transpose([_tame_bounds(column) for column in rows.T])
-        is_tame = (table >= tame[0]) & (table <= tame[1])
-        least = table.min(axis=0, where=is_tame, initial=np.inf)
-        greatest = table.max(axis=0, where=is_tame, initial=-np.inf)
-        size = np.maximum(np.maximum(np.abs(least), np.abs(greatest)), np.finfo(float).tiny)
-        rows = np.where((rows >= tame[0]) & (rows <= tame[1]), rows, np.nan) / size
-        centre, spread = np.nanmean(rows, axis=0), np.nanstd(rows, axis=0)
-        varies = np.nanmax(rows, axis=0) - np.nanmin(rows, axis=0) > 4 * np.finfo(float).eps
-        if not varies.any():
-            raise InputError("Every column is constant.")
-        scale, live = np.where(varies, spread * size, 0), np.flatnonzero(varies)
-        standardised = (rows - centre)[:, live] / spread[live]
-        recipes = derived_columns(standardised, scale[live], least_kept)
-        weights = np.zeros((len(names), len(live)))
-        weights[live] = [recipes.get(place, own) for place, own in enumerate(np.eye(len(live)))]
-        kept = [place for place in range(len(live)) if place not in recipes]
-        centre = np.where(varies, centre * size, least)
-        for place, own in recipes.items():  # gaps on different rows set their means apart
-            parts = np.abs(own) > SLIGHT
-            offset = np.nanmean(standardised[:, place] - standardised[:, parts] @ own[parts])
-            centre[live[place]] += scale[live[place]] * offset
-        return cls(centre, scale, tame, np.array([least, greatest]), live[kept], weights[:, kept])
+        bounds = tame_bounds(rows)
+        # A copy repeats its original's wild values, so it must be known before they can be.
+        tame = np.where(is_suspect(rows, bounds), np.nan, rows)
+        centre, scale, fitted, expansion = _relations(tame, least_kept)
+        may_vouch = np.zeros((len(names), len(names)), bool)
+        may_vouch[:, fitted] = np.abs(expansion) <= SLIGHT
+        screen = Screen.of(rows, bounds, may_vouch)
+        kept = np.where(screen.is_wild(rows), np.nan, rows)[~screen.is_freak(rows)]
+        if is_suspect(kept, bounds).any():
+            centre, scale, fitted, expansion = _relations(kept, least_kept)
+        is_seen = ~(screen.is_wild(table) | np.isnan(table))
+        least = table.min(axis=0, where=is_seen, initial=np.inf)
+        greatest = table.max(axis=0, where=is_seen, initial=-np.inf)
+        return cls(centre, scale, screen, np.array([least, greatest]), fitted, expansion)
 
     def is_wild(self, table: NDArray) -> NDArray:
-        return (table < self.tame[0]) | (table > self.tame[1])
+        return self.screen.is_wild(table)
 
     def is_out_of_range(self, table: NDArray) -> NDArray:
         return (table < self.seen[0]) | (table > self.seen[1])
@@ -77,13 +68,18 @@ class Columns:
         """The fitted columns, with a gap for each wild value. A copy fills its original's gaps."""
         table = np.where(self.is_wild(table), np.nan, table)
         values = (table[:, self.fitted] - self.centre[self.fitted]) / self.scale[self.fitted]
-        is_part = np.abs(self.expansion) > SLIGHT
-        for copy in np.setdiff1d(np.flatnonzero(is_part.sum(axis=1) == 1), self.fitted):
-            original = is_part[copy].argmax()
+        for copy, original in self.copies.items():
             is_gap = np.isnan(values[:, original])
             gain = self.scale[copy] * self.expansion[copy, original]
             values[is_gap, original] = (table[is_gap, copy] - self.centre[copy]) / gain
         return np.clip(values, -FARTHEST, FARTHEST)
+
+    @property
+    def copies(self) -> dict[int, int]:
+        """For each variable that copies a fitted column, that column's place among the fitted."""
+        is_part = np.abs(self.expansion) > SLIGHT
+        copies = np.setdiff1d(np.flatnonzero(is_part.sum(axis=1) == 1), self.fitted)
+        return {int(copy): int(is_part[copy].argmax()) for copy in copies}
 
     @property
     def gains(self) -> Float[NDArray, "variable fitted"]:
@@ -91,15 +87,18 @@ class Columns:
         return self.scale[:, None] * self.expansion
 
     def sample(self, table: NDArray, known: NDArray | None) -> Sample:
-        standardised = self.standardise(table)
+        """The rows to fit. `known` has a row for each fitted column."""
+        standardised = self.standardise(table[~self.screen.is_freak(table)])
         standardised = standardised[~np.isnan(standardised).all(axis=1)]  # a logger's outage
         if len(standardised) < LEAST_ROWS:
             raise InputError(
                 f"Only {len(standardised)} rows have values: a fit needs {LEAST_ROWS}."
             )
-        floors = np.array([_least_noise(column) for column in standardised.T], np.float32)
+        steps = [_blur(column) for column in standardised.T]
+        floors = np.maximum(steps, LEAST_NOISE * np.sqrt(len(steps)), dtype=np.float32)
+        standardised += lost_noise(standardised, self.gains, self.scale[self.fitted])
         snapped = (np.round(standardised / GRID) * GRID).astype(np.float32)
-        return Sample(snapped, floors, None if known is None else known[self.fitted])
+        return Sample(snapped, floors, known)
 
     def notes(self, table: NDArray, names: list[str]) -> list[str]:
         """What was done about the table's mess, in plain words."""
@@ -117,31 +116,33 @@ class Columns:
         return notes
 
 
-def some_rows(table: NDArray, most: int, rng: np.random.Generator) -> NDArray:
-    """About so many rows at random, and enough that no column passes for empty or constant."""
-    chosen = rng.choice(len(table), min(len(table), most), replace=False)
-    rows = table[chosen]
-    for column in np.flatnonzero(~(np.fmin.reduce(rows) < np.fmax.reduce(rows))):
-        if not np.isnan(values := table[:, column]).all() and len(table) > most:
-            chosen = np.r_[chosen, np.nanargmin(values), np.nanargmax(values)]
-    return table[np.unique(chosen)]
+def _relations(rows: NDArray, least_kept: int) -> tuple[NDArray, NDArray, NDArray, NDArray]:
+    """The `centre`, `scale`, `fitted` and `expansion` of rows that have no wild values."""
+    least, greatest = np.fmin.reduce(rows), np.fmax.reduce(rows)
+    size = np.fmax(np.maximum(np.abs(least), np.abs(greatest)), np.finfo(float).tiny)
+    varies = greatest / size - least / size > 4 * np.finfo(float).eps
+    if not varies.any():
+        raise InputError("Every column is constant.")
+    live = np.flatnonzero(varies)
+    rows = rows[:, live] / size[live]
+    centre, scale = np.nan_to_num(least), np.zeros(len(size))
+    mean, spread = np.nanmean(rows, axis=0), np.nanstd(rows, axis=0)
+    centre[live], scale[live] = mean * size[live], spread * size[live]
+    standardised = (rows - mean) / spread
+    recipes = derived_columns(standardised, scale[live], least_kept)
+    weights = np.zeros((len(size), len(live)))
+    weights[live] = [recipes.get(place, own) for place, own in enumerate(np.eye(len(live)))]
+    kept = [place for place in range(len(live)) if place not in recipes]
+    for place, own in recipes.items():  # gaps on different rows set their means apart
+        parts = np.abs(own) > SLIGHT
+        offset = np.nanmean(standardised[:, place] - standardised[:, parts] @ own[parts])
+        centre[live[place]] += scale[live[place]] * offset
+    return centre, scale, live[kept], weights[:, kept]
 
 
-def _tame_bounds(column: NDArray) -> tuple[float, float]:
-    values = np.sort(column[~np.isnan(column)])
-    trimmed = int(np.ceil(TRIMMED_SHARE * len(values)))
-    middle = values[trimmed : len(values) - trimmed]
-    largest = np.finfo(float).max
-    if len(middle) < 8 or middle[0] == middle[-1]:  # a rare event is not a wild value
-        return -largest, largest
-    with np.errstate(over="ignore"):
-        reach = WILD_SPANS * (middle[-1] - middle[0])
-        return max(middle[0] - reach, -largest), min(middle[-1] + reach, largest)
-
-
-def _least_noise(column: NDArray) -> float:
+def _blur(column: NDArray) -> float:
     """A rating scale is blurred by its own step; a fit that resolved the steps would chase them."""
     levels = np.unique(column[~np.isnan(column)])
     if not 1 < len(levels) <= min(FEW_VALUES, len(column) // 4):
-        return LEAST_NOISE
-    return float(np.clip(0.4 * np.median(np.diff(levels)), LEAST_NOISE, 0.5))
+        return 0.0
+    return float(min(0.4 * np.median(np.diff(levels)), 0.5))

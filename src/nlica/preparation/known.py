@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from nlica.errors import InputError
-from nlica.jacobian.sparsity import SUPPORT_THRESHOLD
+from nlica.preparation.columns import Columns
 
 NO_NAMES = (
     "but the table's columns have no names: give them names as text, or match the support's rows "
@@ -50,16 +50,33 @@ def known_support(
     return known, names
 
 
+def known_of_fitted(known: NDArray, columns: Columns, variables: list[str]) -> NDArray:
+    """The rows of the fitted columns. What is said of a copy is said of its original."""
+    merged = known[columns.fitted]
+    for copy, original in columns.copies.items():
+        if (merged[original] + known[copy] == 1).any():
+            raise InputError(
+                f"The support differs between {variables[columns.fitted[original]]!r} and "
+                f"{variables[copy]!r}, although one is a copy of the other."
+            )
+        merged[original] = np.fmax(merged[original], known[copy])
+    return merged
+
+
 def contradictions(
-    known: NDArray, influence: NDArray, variables: list[str], sources: list[str]
+    known: NDArray, is_moved: NDArray, variables: list[str], sources: list[str]
 ) -> list[str]:
-    """A note for each source that leaves idle a variable which it was said to drive."""
-    is_idle = (known == 1) & (influence <= SUPPORT_THRESHOLD)
+    """A note for each source that does other than was said. A 0 on a total cannot be enforced."""
+    faults = (
+        ("barely moves", "does", (known == 1) & ~is_moved),
+        ("moves", "does not", (known == 0) & is_moved),
+    )
     return [
-        f"{source} barely moves {', '.join(repr(variables[k]) for k in np.flatnonzero(idle))}, "
-        "although the support says that it does."
-        for source, idle in zip(sources, is_idle.T, strict=True)
-        if idle.any()
+        f"{source} {deed} {', '.join(repr(variables[k]) for k in np.flatnonzero(cells))}, "
+        f"although the support says that it {said}."
+        for deed, said, is_fault in faults
+        for source, cells in zip(sources, is_fault.T, strict=True)
+        if cells.any()
     ]
 
 

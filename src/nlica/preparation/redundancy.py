@@ -24,6 +24,29 @@ def derived_columns(table: NDArray, scale: NDArray, least_kept: int) -> Recipes:
     return copies | totals
 
 
+def lost_noise(table: NDArray, gains: NDArray, scale: NDArray) -> NDArray:
+    """Noise to add to standardised columns, for each group whose sum is held constant.
+
+    Taking a group's mean from each member, as in an average reference, also takes the mean of their
+    noise. What is left is correlated, and would pass for sources.
+
+    Args:
+        table: The fitted columns.
+        gains: How far each variable moves, in its own unit, with each of those.
+        scale: Their own standard deviations.
+    """
+    noise, rng = np.zeros(table.shape), np.random.default_rng(0)
+    for own in gains:
+        parts = np.flatnonzero(np.abs(own) > SLIGHT * scale)
+        if len(parts) > 1 and np.allclose(own[parts], -scale[parts], rtol=0.01, atol=0):
+            sizes = scale[parts] / scale[parts].max()
+            members = np.nan_to_num(table[:, parts]) * sizes
+            values = np.linalg.eigvalsh(np.cov(np.c_[members, -members.sum(axis=1)].T))
+            level = np.sqrt(max(values[1], 0) / len(values))  # the first is the constant sum
+            noise[:, parts] += rng.normal(0, level, (len(table), 1)) / sizes
+    return noise
+
+
 def _copies(table: NDArray) -> Recipes:
     is_seen, values = (~np.isnan(table)).astype(float), np.nan_to_num(table)
     counts = is_seen.T @ is_seen

@@ -11,8 +11,7 @@ from nlica.preparation.gaps import fill_gaps
 from nlica.stats.samples import normal_scores
 
 LEAST_ROWS = 10
-BLOCKS = 100
-RESAMPLED_SHARE = 0.75
+BLOCKS = 96
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,25 +48,29 @@ class Sample:
     def _completion(self) -> tuple[NDArray, NDArray]:
         return fill_gaps(self.table)
 
+    def known_for(self, n_sources: int) -> NDArray | None:
+        """What the user knows, which applies once a fit's spare sources are gone."""
+        return self.known if self.known is not None and self.known.shape[1] == n_sources else None
+
     def split(self, share: float, rng: np.random.Generator) -> tuple["Sample", "Sample"]:
-        """That share of the rows, and the rest.
+        """That share of the rows, from all along the table, and the rest.
 
         Whole blocks go to either side, because neighbouring rows are often nearly copies.
         """
         n_blocks = min(BLOCKS, len(self))
-        n_chosen = np.clip(round(share * n_blocks), 1, n_blocks - 1)
-        block = np.arange(len(self)) * n_blocks // len(self)
-        is_chosen = rng.permutation(n_blocks)[block] < n_chosen
+        stretches = np.array_split(np.arange(n_blocks), max(round(share * n_blocks), 1))
+        chosen = [rng.choice(stretch) for stretch in stretches]
+        is_chosen = np.isin(np.arange(len(self)) * n_blocks // len(self), chosen)
         return self._rows(is_chosen), self._rows(~is_chosen)
+
+    def halves(self, count: int, rng: np.random.Generator) -> list["Sample"]:
+        """So many halves of the rows. Each pair in turn shares none."""
+        return [half for _ in range(0, count, 2) for half in self.split(1 / 2, rng)][:count]
 
     def at_most(self, n_rows: int, rng: np.random.Generator) -> "Sample":
         if len(self) <= n_rows:
             return self
         return self._rows(np.sort(rng.choice(len(self), n_rows, replace=False)))
-
-    def resampled(self, n_rows: int, rng: np.random.Generator) -> "Sample":
-        """Rows for one start: at most `n_rows`, from blocks of its own choosing."""
-        return self.split(RESAMPLED_SHARE, rng)[0].at_most(n_rows, rng)
 
     def of_variables(self, chosen: NDArray) -> "Sample":
         known = None if self.known is None else self.known[chosen]

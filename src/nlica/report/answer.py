@@ -6,7 +6,6 @@ from statistics import fmean
 from typing import Any
 
 from nlica.diagnostics.diagnose import NOTHING_SHARED
-from nlica.diagnostics.verdicts import MOST_STANDARD_ERROR, RECURS
 
 VERDICTS = ("reliable", "ambiguous", "unreliable")
 MAIN_SHARE = 0.25  # of what the source explains of its best-explained variable
@@ -19,7 +18,7 @@ class Source:
     Attributes:
         share: Its share of the table's variation, in which every variable counts equally.
         drives: The variables in its support, the best explained first.
-        recurs_but_noisy: Whether it recurs, although its value in a row is too uncertain to use.
+        is_rough: Whether what it drives can be trusted, although its value in a row cannot.
     """
 
     name: str
@@ -27,17 +26,16 @@ class Source:
     reason: str
     share: float
     drives: list[dict[str, Any]]
-    recurs_but_noisy: bool
+    is_rough: bool
 
     @classmethod
     def of(cls, source: dict[str, Any]) -> "Source":
         share = fmean(variable["explained"] for variable in source["variables"])
         drives = [variable for variable in source["variables"] if variable["direction"]]
         drives.sort(key=lambda variable: -variable["explained"])
-        recurs = len(drives) > 1 and max(source["stability"], default=0) >= RECURS
-        is_noisy = source["standard_error"] > MOST_STANDARD_ERROR
         name, verdict, reason = source["name"], source["verdict"], source["reason"]
-        return cls(name, verdict, reason, share, drives, recurs and is_noisy)
+        is_rough = source["pattern_verdict"] == "reliable" != verdict
+        return cls(name, verdict, reason, share, drives, is_rough)
 
     @property
     def main_drives(self) -> list[dict[str, Any]]:

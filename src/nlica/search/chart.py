@@ -13,72 +13,72 @@ import numpy as np
 from jaxtyping import Array
 from numpy.typing import NDArray
 
+from nlica.model.compiled import compiled
 from nlica.model.decoder import Decoder
 from nlica.model.encoder import Encoder
-from nlica.model.posterior import residuals
+from nlica.model.mixing import Mixing
+from nlica.model.noise import Noise, residuals
+from nlica.model.prior import Prior
 from nlica.preparation.sample import Sample
-from nlica.progress import Progress
 from nlica.search.chunks import adam_state, adam_step, batches, chunks, to_numpy
-from nlica.search.encoding import regression
+from nlica.search.effort import Effort
+from nlica.search.plan import PLAN
+from nlica.search.regression import slopes_of
 
-RATES = (2e-2, 2e-3)
 ENCODER_WIDTH = 64
 FIRST_NOISE = 0.5
-LEAST_NOISE = 0.05
 FIRST_LOG_SPREAD = -1.5
 MOST_LOG_SPREAD = 2.0  # or one outlying row can overflow, and end the start
-PRICE = 0.03  # weak, and eased in: a strong or early penalty makes sources collapse
-SOFTNESS = 0.3
+PRESSURE = 0.03  # weak, and eased in: a strong or early penalty makes sources collapse
 
-Autoencoder = tuple[Decoder, Encoder]
+Autoencoder = tuple[Decoder, Noise, Encoder]
 
 
-def chart(
-    sample: Sample, guess: NDArray, n_steps: int, rng: np.random.Generator, progress: Progress
-) -> tuple[Decoder, NDArray]:
-    """A decoder and the rows' sources, trained from a linear guess at those sources."""
-    n_sources = guess.shape[1]
-    noise = np.full(sample.n_variables, FIRST_NOISE)
-    decoder = Decoder.linear(regression(guess, sample.filled), noise).with_hidden_units(rng)
-    means = regression(sample.filled, guess)
-    encoder = Encoder.starting_at(np.vstack([means, 0 * means]), rng, ENCODER_WIDTH)
-    floors = np.maximum(sample.noise_floors, LEAST_NOISE)
-    maps = decoder, encoder
+def chart(sample: Sample, width: int, effort: Effort) -> tuple[Mixing, NDArray]:
+    """A mixing of `width` sources and the rows' sources, trained from the principal components."""
+    values, axes = np.linalg.eigh(sample.covariance)
+    guess = sample.filled @ (axes / np.sqrt(np.maximum(values, 1e-4)))[:, ::-1][:, :width]
+    means = slopes_of(sample.filled, guess)
+    floors = np.maximum(sample.noise_floors, PLAN.chart.floors[0])
+    maps = (
+        Decoder.linear(slopes_of(guess, sample.filled)).with_hidden_units(effort.rng),
+        replace(Noise.constant(np.full(len(floors), FIRST_NOISE)), least=floors),
+        Encoder.starting_at(np.vstack([means, 0 * means]), effort.rng, ENCODER_WIDTH),
+    )
     state = adam_state(maps)
-    for rows, along, rate in chunks(len(sample), n_steps, RATES, rng, progress):
-        draws = rng.standard_normal((len(rows), n_sources, rows.shape[1]), np.float32)
+    for rows, along, rate in chunks(len(sample), PLAN.chart.share, PLAN.chart.rates, effort):
+        draws = effort.rng.standard_normal((len(rows), width, rows.shape[1]), np.float32)
         data = batches(sample.table, rows), batches(sample.filled, rows), draws
-        price = PRICE * min(3 * along, 1.0)
-        maps, state = jax.block_until_ready(_train_chunk(maps, state, data, rate, price, floors))
-    decoder, encoder = to_numpy(maps)
-    return decoder, encoder(sample.filled.T)[:n_sources].T
+        pressure = PRESSURE * min(3 * along, 1.0)
+        maps, state = jax.block_until_ready(_train_chunk(maps, state, data, rate, pressure))
+    decoder, noise, encoder = to_numpy(maps)
+    encoder = encoder.followed_by(np.eye(width, 2 * width), np.zeros(2 * width))
+    return Mixing(decoder, noise, Prior.normal(width), encoder), encoder(sample.filled.T).T
 
 
-def _loss(maps: Autoencoder, table: Array, filled: Array, draws: Array, price: float) -> Array:
-    decoder, encoder = maps
+def _loss(maps: Autoencoder, table: Array, filled: Array, draws: Array, pressure: float) -> Array:
+    decoder, noise, encoder = maps
     means, log_spreads = jnp.split(encoder(filled), 2)
     log_spreads = jnp.minimum(log_spreads + FIRST_LOG_SPREAD, MOST_LOG_SPREAD)
     fitted = decoder(means + jnp.exp(log_spreads) * draws)
-    log_noise = decoder.log_noise[:, None]
-    misfit = (residuals(table, fitted) / jnp.exp(log_noise)) ** 2 / 2
-    misfit += ~jnp.isnan(table) * log_noise
+    spreads = noise.held(fitted)
+    misfit = (residuals(table, fitted) / spreads) ** 2 / 2 + ~jnp.isnan(table) * jnp.log(spreads)
     divergence = (means**2 + jnp.exp(2 * log_spreads)) / 2 - log_spreads
     # The weights stand in for the Jacobian, at a fraction of its cost.
     gains = decoder.weights * decoder.readout[:, :, None]
     strength = jnp.sqrt(decoder.slopes**2 + (gains**2).sum(axis=1) + 1e-8)
-    penalty = price * jnp.log1p(strength / SOFTNESS).sum()
+    penalty = pressure * jnp.log1p(strength / PLAN.chart.softness[0]).sum()
     return (misfit.sum() + divergence.sum()) / table.shape[1] + penalty
 
 
-@jax.jit
+@compiled
 def _train_chunk(
-    maps: Autoencoder, state: Any, data: tuple[Array, ...], rate: float, price: float, floors: Array
+    maps: Autoencoder, state: Any, data: tuple[Array, ...], rate: float, pressure: float
 ) -> tuple[Autoencoder, Any]:
     def step(carry: tuple[Autoencoder, Any], batch: tuple[Array, ...]) -> tuple[Any, None]:
         maps, state = carry
-        gradient = jax.grad(_loss)(maps, *batch, price)
-        (decoder, encoder), state = adam_step(maps, gradient, state, rate)
-        decoder = replace(decoder, log_noise=jnp.maximum(decoder.log_noise, jnp.log(floors)))
-        return ((decoder, encoder), state), None
+        gradient = jax.grad(_loss)(maps, *batch, pressure)
+        (decoder, noise, encoder), state = adam_step(maps, gradient, state, rate)
+        return ((decoder, noise.bounded(), encoder), state), None
 
     return jax.lax.scan(step, (maps, state), data)[0]

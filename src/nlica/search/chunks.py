@@ -11,14 +11,16 @@ import numpy as np
 import optax
 from numpy.typing import NDArray
 
-from nlica.progress import Progress
+from nlica.model.compiled import compiled
+from nlica.search.effort import Effort
+from nlica.search.plan import Span
 
 BATCH_ROWS = 128
 CHUNK_STEPS = 16
 WARM_UP_CHUNKS = 3
 
 _ADAM = optax.chain(optax.clip_by_global_norm(50.0), optax.scale_by_adam(b2=0.99))
-adam_state = jax.jit(_ADAM.init)
+adam_state = compiled(_ADAM.init)
 
 
 def adam_step(parameters: Any, gradient: Any, state: Any, rate: Any) -> tuple[Any, Any]:
@@ -27,25 +29,21 @@ def adam_step(parameters: Any, gradient: Any, state: Any, rate: Any) -> tuple[An
 
 
 def chunks(
-    n_rows: int,
-    n_steps: int,
-    rates: tuple[float, float],
-    rng: np.random.Generator,
-    progress: Progress,
+    n_rows: int, share: float, rates: Span, effort: Effort
 ) -> Iterator[tuple[NDArray, float, float]]:
     """For each chunk: its rows (step, row), how far along it is (0 to 1), and its learning rate."""
-    n_chunks = max(round(n_steps / CHUNK_STEPS), 1)
+    n_chunks = max(round(effort.steps(share) / CHUNK_STEPS), 1)
     size = CHUNK_STEPS * BATCH_ROWS
     queue = np.empty(0, int)
     for index in range(n_chunks):
         while len(queue) < size:
-            queue = np.append(queue, rng.permutation(n_rows))
+            queue = np.append(queue, effort.rng.permutation(n_rows))
         rows, queue = queue[:size], queue[size:]
         along = index / max(n_chunks - 1, 1)
         rate = rates[1] + (rates[0] - rates[1]) * (1 + np.cos(np.pi * along)) / 2
         rate *= min((index + 1) / WARM_UP_CHUNKS, 1)
         yield rows.reshape(CHUNK_STEPS, BATCH_ROWS), along, float(rate)
-        progress.advance(CHUNK_STEPS)
+        effort.progress.advance(CHUNK_STEPS)
 
 
 def batches(array: NDArray, rows: NDArray) -> NDArray:

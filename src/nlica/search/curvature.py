@@ -13,12 +13,13 @@ FEW_VARIABLES = 12
 RIDGE_ROWS = 30.0
 
 
-def curvature(sample: Sample, rng: np.random.Generator) -> float:
+def curvature(sample: Sample) -> float:
     """The share of held-out error that curves remove, when some variables predict the others.
 
     Skewed or few-valued noise, which flatters a nonlinear likelihood, predicts nothing.
     Very many variables predict each other linearly however curved they are, so a few are tried too.
     """
+    rng = np.random.default_rng(0)  # the kind of mixing must not hang on the seed
     if sample.n_variables <= 2 * FEW_VARIABLES:
         return _gain(sample, rng)
     few = sample.of_variables(rng.permutation(sample.n_variables)[:FEW_VARIABLES])

@@ -6,10 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 
-from nlica.model.decoder import Decoder
-from nlica.model.encoder import Encoder
-from nlica.model.mixing import Mixing
 from nlica.preparation.sample import Sample
+from nlica.search.plan import PLAN
 
 NOISE_PRICE = 1e-3  # where the data leave the noise open, as with m = n, take the least
 WEAKEST_FACTOR = 1e-4
@@ -17,7 +15,7 @@ WEAKEST_FACTOR = 1e-4
 
 class Factors(NamedTuple):
     loadings: NDArray  # (variable, source)
-    noise: NDArray
+    level: NDArray
     n_iterations: int
 
 
@@ -62,13 +60,19 @@ def constrained_factors(sample: Sample, start: Factors, allowed: NDArray, max_it
         return cost, np.r_[np.diag(slope) * noise**2, (slope @ loadings * allowed).ravel()]
 
     bounds = [(floor, 1) for floor in np.log(sample.noise_floors)] + [(None, None)] * allowed.size
-    flat = np.r_[np.log(start.noise), start.loadings.ravel()]
+    flat = np.r_[np.log(start.level), start.loadings.ravel()]
     best = minimize(cost_and_gradient, flat, jac=True, bounds=bounds, options={"maxiter": max_iter})
     return Factors(*unpacked(best.x), start.n_iterations)
 
 
-def linear_mixing(loadings: NDArray, noise: NDArray) -> Mixing:
-    """The mixing `x = loadings @ s + noise`, whose encoder is the exact posterior mean."""
-    weighted = loadings.T / noise**2
-    unmixing = np.linalg.solve(np.eye(len(weighted)) + weighted @ loadings, weighted)
-    return Mixing(Decoder.linear(loadings, noise), Encoder.linear(unmixing))
+def count_factors(train: Sample, held_out: Sample) -> int:
+    """The number of Gaussian factors that scores best, from the covariance alone."""
+    most, scores = min(train.n_variables, PLAN.most_sources), [-np.inf]
+    for count in range(most + 1):
+        loadings, level, _ = factor_analysis(train, count)
+        covariance = loadings @ loadings.T + np.diag(level**2)
+        fit = np.trace(np.linalg.solve(covariance, held_out.covariance))
+        scores.append(-(fit + np.linalg.slogdet(covariance)[1]) / 2 - PLAN.source_price * count)
+        if len(scores) - np.argmax(scores) > PLAN.patience:
+            break
+    return int(np.argmax(scores)) - 1

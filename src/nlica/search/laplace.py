@@ -1,9 +1,9 @@
-"""Training a decoder by Laplace's approximation of its likelihood, with a sparsity penalty.
+"""Training by Laplace's approximation of the likelihood, with a penalty on the support.
 
 Each row keeps its sources from one visit to the next, so one Gauss-Newton step finds their mode.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import jax
@@ -13,98 +13,85 @@ from jaxtyping import Array
 from numpy.typing import NDArray
 
 from nlica.jacobian.sparsity import soft_count
+from nlica.model.compiled import compiled
 from nlica.model.decoder import Decoder
-from nlica.model.posterior import gaussian, improve, log_likelihood, residuals, shortened
+from nlica.model.mixing import Mixing
+from nlica.model.noise import Noise, residuals
+from nlica.model.posterior import energy, gaussian, improve, log_likelihood, shortened
+from nlica.model.prior import Prior
 from nlica.preparation.sample import Sample
-from nlica.progress import Progress
 from nlica.search.chunks import adam_state, adam_step, batches, chunks, to_numpy
+from nlica.search.effort import Effort
+from nlica.search.plan import Span, Stage
 
 # Where the data leave a noise level open, it would grow until the approximation fails, and the
-# decoder would then climb the approximation's error. This price on `log σ` holds it down.
-NOISE_PRICE = 0.05
+# decoder would then climb the approximation's error. This pressure on `log σ` holds it down.
+NOISE_PRESSURE = 0.05
 # A row that is off its mode, or on a fold of the decoder, has a wild gradient. Two limits tame it:
 TRUSTED_DISTANCE = 0.2  # on its steps, in standard deviations of a source
 LOUDEST_ROW = 3.0  # on its gradient's norm, against the batch's geometric mean
-WEIGHT_PRECISION = 1.0  # of a Gaussian prior on the hidden units, which matters with few rows
 
-
-@dataclass(frozen=True)
-class Stage:
-    """A stretch of training. A pair gives the first and the last value."""
-
-    n_steps: int
-    rates: tuple[float, float]
-    noise_floors: tuple[float, float]
-    softness: tuple[float, float] = (0.3, 0.3)
+Trained = tuple[Decoder, Noise]
 
 
 class Settings(NamedTuple):
     """What may change between chunks without compiling again."""
 
     rate: float
-    noise_floors: NDArray
     prices: NDArray
     softness: float
     allowed: NDArray
-    decay: float
+    decay: float  # a standard normal prior on the hidden units, which matters with few rows
 
 
-def train_decoder(
-    decoder: Decoder,
-    sample: Sample,
-    sources: NDArray,
-    stage: Stage,
-    prices: NDArray,
-    rng: np.random.Generator,
-    progress: Progress,
-) -> tuple[Decoder, NDArray, list[float]]:
-    """The trained decoder, the rows' sources, and each chunk's mean `−log p(x)`.
+def train(
+    mixing: Mixing, sample: Sample, sources: NDArray, stage: Stage, prices: NDArray, effort: Effort
+) -> tuple[Mixing, NDArray, tuple[float, ...]]:
+    """The mixing with a trained decoder and noise, the rows' sources, and each chunk's loss.
 
     `prices` is what each entry of the support costs, in nats a row; an infinite one forbids it.
     """
     allowed = np.isfinite(prices).astype(np.float32)
     prices = np.where(allowed, prices, 0).astype(np.float32)
-    decoder, sources = decoder.masked(allowed), sources.astype(np.float32)
-    state, losses = adam_state(decoder), []
-    for rows, along, rate in chunks(len(sources), stage.n_steps, stage.rates, rng, progress):
-        floors = np.maximum(sample.noise_floors, _between(stage.noise_floors, along))
-        softness = _between(stage.softness, along)
-        decay = WEIGHT_PRECISION / len(sources)
-        settings = Settings(rate, floors, prices, softness, allowed, decay)
-        decoder, state, moved, loss = _train_chunk(
-            decoder, state, batches(sample.table, rows), batches(sources, rows), settings
+    decoder, noise, sources = mixing.decoder.masked(allowed), mixing.noise, sources.copy()
+    state, losses = adam_state((decoder, noise)), []
+    for rows, along, rate in chunks(len(sample), stage.share, stage.rates, effort):
+        least = np.maximum(sample.noise_floors, _between(stage.floors, along))
+        noise = replace(noise, least=least)
+        settings = Settings(rate, prices, _between(stage.softness, along), allowed, 1 / len(sample))
+        data = batches(sample.table, rows), batches(sources, rows)
+        ((decoder, noise), state), (moved, loss) = _train_chunk(
+            (decoder, noise), state, mixing.prior, data, settings
         )
         sources[rows] = np.asarray(moved).swapaxes(1, 2)
-        losses.append(float(loss))
-    return to_numpy(decoder), sources, losses
+        losses.append(float(np.mean(np.asarray(loss))))
+    return replace(mixing, decoder=to_numpy(decoder), noise=to_numpy(noise)), sources, tuple(losses)
 
 
-def _between(ends: tuple[float, float], along: float) -> float:
+def _between(ends: Span, along: float) -> float:
     return float(ends[0] ** (1 - along) * ends[1] ** along)
 
 
-@jax.jit
+@compiled
 def _train_chunk(
-    decoder: Decoder, state: Any, tables: Array, sources: Array, settings: Settings
-) -> tuple[Decoder, Any, Array, Array]:
-    def step(carry: tuple[Decoder, Any], batch: tuple[Array, Array]) -> tuple[Any, Any]:
-        (decoder, state), (table, sources) = carry, batch
-        sources = improve(decoder, table, sources, jnp.exp(decoder.log_noise))
-        loss, gradient = loss_and_gradient(
-            decoder, table, sources, settings.prices, settings.softness
+    trained: Trained, state: Any, prior: Prior, data: tuple[Array, Array], settings: Settings
+) -> Any:
+    def step(carry: tuple[Trained, Any], batch: tuple[Array, Array]) -> tuple[Any, Any]:
+        ((decoder, noise), state), (table, sources) = carry, batch
+        noise = noise.bounded()
+        sources = improve(decoder, noise, prior, table, sources)
+        loss, (by_decoder, by_noise) = loss_and_gradient(
+            decoder, noise, prior, table, sources, settings.prices, settings.softness
         )
-        gradient = replace(
-            gradient,
-            weights=gradient.weights + settings.decay * decoder.weights,
-            readout=gradient.readout + settings.decay * decoder.readout,
-            log_noise=gradient.log_noise + NOISE_PRICE * (~jnp.isnan(table)).mean(axis=1),
+        by_decoder = replace(
+            by_decoder,
+            weights=by_decoder.weights + settings.decay * decoder.weights,
+            readout=by_decoder.readout + settings.decay * decoder.readout,
         )
-        decoder, state = adam_step(decoder, gradient.masked(settings.allowed), state, settings.rate)
-        log_noise = jnp.maximum(decoder.log_noise, jnp.log(settings.noise_floors))
-        return (replace(decoder, log_noise=log_noise), state), (sources, loss)
+        gradient = by_decoder.masked(settings.allowed), by_noise
+        return adam_step((decoder, noise), gradient, state, settings.rate), (sources, loss)
 
-    (decoder, state), (sources, losses) = jax.lax.scan(step, (decoder, state), (tables, sources))
-    return decoder, state, sources, losses.mean()
+    return jax.lax.scan(step, (trained, state), data)
 
 
 def sparsity_penalty(jacobian: Array, prices: Any, softness: float) -> Array:
@@ -113,17 +100,25 @@ def sparsity_penalty(jacobian: Array, prices: Any, softness: float) -> Array:
 
 
 def loss_and_gradient(
-    decoder: Decoder, table: Array, sources: Array, prices: Any, softness: float
-) -> tuple[Array, Decoder]:
+    decoder: Decoder,
+    noise: Noise,
+    prior: Prior,
+    table: Array,
+    sources: Array,
+    prices: Any,
+    softness: float,
+) -> tuple[Array, Trained]:
     """The mean `−log p(x)` of rows near their modes, and the gradient of that plus the penalty.
 
     The gradient is written out, so that nothing is differentiated through a matrix inverse.
     A mode moves with the decoder: `drift` is that term, by the implicit function theorem.
     """
-    noise = jnp.exp(decoder.log_noise)
     (fitted, jacobian), pull_back = jax.vjp(Decoder.linearise, decoder, sources)
-    step, covariance, log_determinant, weights = gaussian(table, sources, fitted, jacobian, noise)
-    step = shortened(step, TRUSTED_DISTANCE)
+    spreads, pull_back_noise = jax.vjp(lambda own: own.held(fitted), noise)
+    slope, stiffness = prior.pull(sources)
+    local = gaussian(slope, stiffness, table, fitted, jacobian, spreads)
+    covariance, weights = local.covariance, local.weights
+    step = shortened(local.step, TRUSTED_DISTANCE)
     errors = residuals(table, fitted) - (jacobian * step).sum(axis=1)
 
     spread = (jacobian.transpose(2, 0, 1) @ covariance.transpose(2, 0, 1)).transpose(1, 2, 0)
@@ -137,9 +132,10 @@ def loss_and_gradient(
     norms = jnp.sqrt((by_fitted**2).sum(axis=0) + (by_jacobian**2).sum(axis=(0, 1)) + 1e-6)
     shares = jnp.minimum(LOUDEST_ROW * jnp.exp(jnp.log(norms).mean()) / norms, 1) / len(norms)
     by_penalty = jax.grad(sparsity_penalty)(jacobian, prices, softness)
-    gradient, _ = pull_back((by_fitted * shares, by_jacobian * shares + by_penalty))
+    by_decoder, _ = pull_back((by_fitted * shares, by_jacobian * shares + by_penalty))
 
     explained = errors * (errors + 2 * fitted_drift) + (jacobian * spread).sum(axis=1)
-    by_log_noise = (~jnp.isnan(table) - weights * explained).mean(axis=1)
-    loss = -log_likelihood(table, sources, fitted, noise, log_determinant).mean()
-    return loss, replace(gradient, log_noise=by_log_noise)
+    by_log_spreads = (1 + NOISE_PRESSURE) * ~jnp.isnan(table) - weights * explained
+    (by_noise,) = pull_back_noise(by_log_spreads / spreads / len(norms))
+    energies = energy(prior, table, sources, fitted, spreads)
+    return -log_likelihood(table, energies, spreads, local).mean(), (by_decoder, by_noise)

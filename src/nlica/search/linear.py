@@ -1,76 +1,41 @@
-"""The search for a linear mixing: factor analysis, then the sparsest rotation."""
+"""The best linear mixing: factor analysis, then the jumps."""
+
+from dataclasses import replace
 
 import numpy as np
-from joblib import Parallel, delayed
 
 from nlica.jacobian.guided import guided_rotation
-from nlica.jacobian.rotation import FINE_SOFTNESS, second_moments, sparse_rotation
+from nlica.jacobian.rotation import second_moments
+from nlica.model.mixing import Mixing
 from nlica.preparation.sample import Sample
-from nlica.progress import Progress
-from nlica.search.candidates import Candidate
-from nlica.search.counting import count_factors, unrelated_fits
-from nlica.search.factors import Factors, constrained_factors, factor_analysis, linear_mixing
-from nlica.search.found import FINAL_ROWS, HELD_OUT_ROWS, HELD_OUT_SHARE, Effort, Found
-from nlica.search.separation import Separation, separate
-
-RIVALS = 3
-# Noisy variables, such as a questionnaire's items, also have small loadings that are not zero.
-SOFTNESS_PER_NOISE = 0.3
-QUIET = 0.1  # a noise below which zeros are taken to be exact
+from nlica.search.effort import Effort
+from nlica.search.factors import constrained_factors, factor_analysis
+from nlica.search.jumps import proposals
+from nlica.search.score import Scored, best_of
 
 
-def linear_search(
-    sample: Sample,
-    n_sources: int | None,
-    effort: Effort,
-    rng: np.random.Generator,
-    progress: Progress,
-) -> Found:
-    """With `n_sources` None, held-out rows choose it."""
-    progress.begin("Fitting a linear mixing", RIVALS + 2)
-    evidence = count_factors(sample, rng, progress) if n_sources is None else None
-    count = n_sources or (evidence and evidence.chosen) or 1
-    held_out, train = sample.split(HELD_OUT_SHARE, rng)
-    parts = [sample] + [train.resampled(FINAL_ROWS, rng) for _ in range(RIVALS)]
-    (best, n_steps), *others = Parallel(effort.n_jobs, prefer="threads")(
-        delayed(fit_linear)(part, sample, count, effort, own_rng, progress)
-        for part, own_rng in zip(parts, rng.spawn(len(parts)), strict=True)
-    )
-    rivals = [rival for rival, _ in others]
-    held_out = held_out.at_most(HELD_OUT_ROWS, rng)
-    fits = {
-        "unrelated": float(unrelated_fits(held_out).mean()),
-        "linear": Candidate.tried_on(held_out, rivals[0].mixing, []).fit,
-    }
-    loss = -float(best.mixing.infer(sample.table).log_likelihood.mean())
-    return Found(best, rivals, fits, evidence, [loss], n_steps, n_steps < effort.n_steps)
-
-
-def fit_linear(
-    train: Sample,
-    shown: Sample,
-    n_sources: int,
-    effort: Effort,
-    rng: np.random.Generator,
-    progress: Progress,
-) -> tuple[Separation, int]:
-    """A mixing of `train` with the sources of `shown`, and the iterations that it took."""
-    loadings, noise, n_steps = _sparse_factors(train, n_sources, effort, rng)
-    progress.advance(1)
-    return separate(linear_mixing(loadings, noise), shown, rng), n_steps
-
-
-def _sparse_factors(
-    sample: Sample, n_sources: int, effort: Effort, rng: np.random.Generator
-) -> Factors:
+def fit_linear(sample: Sample, held_out: Sample, n_sources: int, effort: Effort) -> Scored:
     factors = factor_analysis(sample, n_sources, effort.n_steps)
-    moments = second_moments(factors.loadings[None])
-    if sample.known is not None:
-        turned = factors.loadings @ guided_rotation(moments, sample.known, rng)
-        start = factors._replace(loadings=turned)
-        return constrained_factors(sample, start, sample.known != 0, effort.n_steps)
-    noise = float(np.median(factors.noise))
-    least = SOFTNESS_PER_NOISE * noise * min(noise / QUIET, 1)
-    softness = sorted({max(step, least) for step in FINE_SOFTNESS}, reverse=True)
-    rotation = sparse_rotation(moments, rng, n_starts=effort.n_starts, softness=softness)
-    return factors._replace(loadings=factors.loadings @ rotation)
+    if (known := sample.known) is not None:
+        turn = guided_rotation(second_moments(factors.loadings[None]), known, effort.rng)
+        factors = factors._replace(loadings=factors.loadings @ turn)
+        factors = constrained_factors(sample, factors, known != 0, effort.n_steps)
+    mixing = Mixing.linear(factors.loadings, factors.level)
+    sources = mixing.encoder(sample.filled.T).T
+    doubts = np.maximum(1 - np.diag(mixing.encoder.slopes @ mixing.decoder.slopes), 1e-9)
+    mixings = proposals(mixing, sources, doubts, known, effort)
+    best = best_of(Scored.on(held_out, one) for one in mixings)
+    effort.progress.advance(0)
+    return replace(best, n_steps=factors.n_iterations)
+
+
+def with_growing_noise(line: Scored, sample: Sample, held_out: Sample) -> Scored:
+    """The better of that fit, and of one whose noise follows the size of its errors."""
+    mixing = line.mixing
+    fitted = mixing.decoder(mixing.encoder(sample.filled.T))
+    sizes = np.abs(sample.filled.T - fitted)
+    growth = (sizes * fitted).mean(axis=1) / (sizes.mean(axis=1) * fitted.var(axis=1) + 1e-9)
+    log_level = mixing.noise.log_level - np.log1p(growth**2 * fitted.var(axis=1)) / 2
+    noise = replace(mixing.noise, log_level=log_level, growth=growth, least=sample.noise_floors)
+    grown = Scored.on(held_out, replace(mixing, noise=noise))
+    return best_of([line, replace(grown, n_steps=line.n_steps)])

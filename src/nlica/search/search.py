@@ -1,135 +1,138 @@
-"""The whole fit of a sparse mixing: several starts, the choice among them, and a polish."""
+"""The whole search: the linear mixing, the curved one if there is a sign of it, and the choice."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
-from joblib import Parallel, delayed
 
-from nlica.jacobian.sparsity import SUPPORT_THRESHOLD
-from nlica.model.mixing import influence
+from nlica.model.mixing import Mixing
 from nlica.preparation.sample import Sample
-from nlica.progress import Progress
-from nlica.search.anchored import anchored_mixing
-from nlica.search.candidates import Candidate, best_of, earns_its_place
-from nlica.search.chunks import CHUNK_STEPS
-from nlica.search.counting import count_sources, unrelated_fits
+from nlica.search.count import curved_counts, linear_counts
 from nlica.search.curvature import curvature
-from nlica.search.found import HELD_OUT_ROWS, HELD_OUT_SHARE, Effort, Found
-from nlica.search.linear import fit_linear, linear_search
-from nlica.search.recipes import polish
-from nlica.search.restarts import run_starts
-from nlica.search.separation import Separation, separate
+from nlica.search.effort import Effort
+from nlica.search.linear import fit_linear, with_growing_noise
+from nlica.search.plan import PLAN
+from nlica.search.score import Scored, best_of, unrelated_fits
+from nlica.search.starts import run_starts
+from nlica.search.training import Fit
+from nlica.search.weak import with_weak_sources
 from nlica.search.wide import representatives, widened
 
-LEAST_NONLINEAR_ROWS = 200
-LEAST_CURVATURE = 0.01
-SETTLING_CHUNKS = 5
-LINEAR_EFFORT = Effort(n_steps=300, n_starts=4, n_jobs=None)
+LINEAR_RIVALS = 4
+FACTOR_STEPS = 300
 
 
-def search(
-    sample: Sample,
-    n_sources: int | None,
-    effort: Effort,
-    rng: np.random.Generator,
-    progress: Progress,
-) -> Found:
-    """The linear mixing, or the best nonlinear one if that earns its place.
+@dataclass(frozen=True, eq=False)
+class Found:
+    """The kept mixing, and what is needed to judge it.
 
-    With `n_sources` None, held-out rows choose it.
+    Attributes:
+        rivals: Other fits, each trained on `rival_share` of the rows that `best` was.
+        fits: The log-likelihood of a held-out row under each kind of model.
+        counted: The fits whose scores settled the count, unless it was given.
     """
+
+    best: Scored
+    rivals: list[Mixing]
+    rival_share: float
+    fits: dict[str, float]
+    counted: list[Scored]
+    has_settled: bool
+
+
+def linear_search(sample: Sample, n_sources: int | None, effort: Effort) -> Found:
+    """With `n_sources` None, the score chooses it."""
+    held_out, train = divided(sample)
+    return _with_rivals(_best_line(train, held_out, n_sources, effort), train, held_out, effort)
+
+
+def search(sample: Sample, n_sources: int | None, effort: Effort) -> Found:
+    """The linear mixing or the curved one, whichever scores better."""
+    quick = replace(effort, n_steps=FACTOR_STEPS, n_starts=LINEAR_RIVALS)
     chosen = representatives(sample, n_sources)
     narrow = sample.of_variables(chosen)
-    if len(sample) < LEAST_NONLINEAR_ROWS or curvature(narrow, rng) < LEAST_CURVATURE:
-        found = linear_search(sample, n_sources, LINEAR_EFFORT, rng, progress)
-        return replace(found, has_settled=True)
-    found = _compare(narrow, n_sources, effort, rng, progress)
-    if len(chosen) == sample.n_variables:
-        return found
-    if found.best.mixing.is_linear:
-        linear = linear_search(sample, found.best.mixing.n_sources, LINEAR_EFFORT, rng, progress)
-        return replace(found, best=linear.best, rivals=linear.rivals)
-    return _widen(found, sample, effort, rng, progress)
+    if len(sample) < PLAN.least_curved_rows or curvature(narrow) < PLAN.least_curvature:
+        return replace(linear_search(sample, n_sources, quick), has_settled=True)
+    held_out, train = divided(narrow)
+    curve = _best_curve(train, held_out, n_sources, effort)
+    line = _best_line(train, held_out, n_sources, quick, to_beat=curve.best.score)
+    fits, is_wide = line.fits | curve.fits, len(chosen) < sample.n_variables
+    if best_of([line.best, curve.best]) is curve.best:
+        found = _widened(curve, sample, chosen, effort) if is_wide else curve
+    elif is_wide:
+        found = linear_search(sample, n_sources, quick)
+    else:
+        found = _with_rivals(line, train, held_out, quick)
+    return replace(found, fits=fits, has_settled=curve.has_settled)
 
 
-def _widen(
-    found: Found, sample: Sample, effort: Effort, rng: np.random.Generator, progress: Progress
+def divided(sample: Sample) -> tuple[Sample, Sample]:
+    """The same rows are held out whatever the seed, so that every fit of a table has one judge."""
+    return sample.split(PLAN.held_out_share, np.random.default_rng(0))
+
+
+def _best_line(
+    train: Sample, held_out: Sample, n_sources: int | None, effort: Effort, to_beat: float = -np.inf
 ) -> Found:
-    fits = [found.best, *found.rivals]
-    steps = [effort.n_steps // 2] + [effort.n_steps // 12] * len(found.rivals)
-    progress.begin("Adding the other variables", int(1.5 * sum(steps)))
-    best, *rivals = Parallel(effort.n_jobs, prefer="threads")(
-        delayed(widened)(fit, sample, n_steps, own_rng, progress)
-        for fit, n_steps, own_rng in zip(fits, steps, rng.spawn(len(fits)), strict=True)
+    effort.progress.begin("Fitting a linear mixing", None)
+    counted = [] if n_sources else linear_counts(train, held_out, effort, to_beat)
+    line = fit_linear(train, held_out, n_sources, effort) if n_sources else best_of(counted)
+    line = with_growing_noise(line, train, held_out)
+    fits = {"unrelated": float(unrelated_fits(held_out).mean()), "linear": line.fit}
+    return Found(line, [], 1 / 2, fits, counted, line.n_steps < effort.n_steps)
+
+
+def _with_rivals(line: Found, train: Sample, held_out: Sample, effort: Effort) -> Found:
+    halves, count = train.halves(LINEAR_RIVALS, effort.rng), line.best.mixing.n_sources
+    tasks = [partial(fit_linear, half, held_out, count) for half in halves]
+    rivals = effort.in_parallel("Fitting halves of the rows", 0, tasks)
+    return replace(line, rivals=[rival.mixing for rival in rivals])
+
+
+def _best_curve(train: Sample, held_out: Sample, n_sources: int | None, effort: Effort) -> Found:
+    fewest, most = PLAN.start_rows
+    count = max(effort.n_starts, 2)
+    if len(train) >= 2 * fewest:
+        parts = [half.at_most(most, effort.rng) for half in train.halves(count, effort.rng)]
+    else:
+        parts = [train.split(1 / 4, effort.rng)[1] for _ in range(count)]
+    pruned = [] if n_sources else curved_counts(parts, held_out, effort)
+    counted = [one.scored for one in pruned]
+    count = n_sources or best_of(counted).mixing.n_sources
+    begun = {one.part: one.fit for one in pruned if one.scored.mixing.n_sources >= count}
+    best, *rivals = run_starts(parts, held_out, count, effort, begun)
+
+    # The runner-up is finished too, on its own rows, to see whether the weak sources recur.
+    whole = replace(Fit.of(best.mixing, train, held_out), losses=best.losses)
+    finishers = [whole] if n_sources else [whole, *rivals[:1]]
+    tasks = [partial(_finished, fit, is_counted=not n_sources) for fit in finishers]
+    finals, *others = effort.in_parallel("Polishing", 2 * PLAN.polish.share, tasks)
+    gain = (finals[0].fit - best.scored.fit) / (finals[0].n_steps - best.scored.n_steps)
+    final = best_of([*finals, best.scored])
+    return Found(
+        best=final,
+        rivals=[best_of(own).mixing for own in others] + [r.mixing for r in rivals[len(others) :]],
+        rival_share=len(parts[0]) / len(train),
+        fits={"nonlinear": final.fit},
+        counted=counted if final.mixing.n_sources == count else finals,
+        has_settled=gain / train.n_variables < PLAN.unsettled_gain,
     )
-    best = replace(best, sources=best.mixing.infer(sample.table).sources)
-    return replace(found, best=best, rivals=rivals)
 
 
-def _compare(
-    sample: Sample,
-    n_sources: int | None,
-    effort: Effort,
-    rng: np.random.Generator,
-    progress: Progress,
-) -> Found:
-    held_out, train = sample.split(HELD_OUT_SHARE, rng)
-    held_out = held_out.at_most(HELD_OUT_ROWS, rng)
-    evidence = count_sources(train, held_out, effort, rng, progress) if n_sources is None else None
-    count = n_sources or (evidence and evidence.chosen) or 1
+def _finished(fit: Fit, effort: Effort, *, is_counted: bool) -> list[Scored]:
+    """The fit once polished and, if it has any, with its weak sources."""
+    polished = fit.polished(effort).jumped(effort)
+    better = max(fit, polished, key=lambda one: one.scored.score)
+    grown = with_weak_sources(better, effort) if is_counted else None
+    return [polished.scored] + ([grown.scored] if grown else [])
 
-    candidates = run_starts(train, held_out, count, effort, rng, progress)
-    best = best_of(candidates)
-    has_settled = _has_settled(best.losses, sample.n_variables)
-    straight, _ = fit_linear(train, train, count, replace(LINEAR_EFFORT, n_starts=1), rng, progress)
-    linear = Candidate.tried_on(held_out, straight.mixing, [])
-    unrelated = float(unrelated_fits(held_out).mean())
-    fits = {"unrelated": unrelated, "linear": linear.fit, "nonlinear": best.fit}
-    if not earns_its_place(best, linear):
-        found = linear_search(sample, count, LINEAR_EFFORT, rng, progress)
-        return replace(found, held_out_fits=fits, evidence=evidence, has_settled=has_settled)
 
-    progress.begin("Polishing", int(0.58 * effort.n_steps))
-    others = [candidate for candidate in candidates if candidate is not best]
-    (final, losses), rivals = Parallel(effort.n_jobs, prefer="threads")(
-        [
-            delayed(_finish)(best, sample, effort.n_steps, rng.spawn(1)[0], progress),
-            delayed(_separate_each)(others, sample, rng.spawn(1)[0], progress),
-        ]
+def _widened(curve: Found, sample: Sample, chosen: np.ndarray, effort: Effort) -> Found:
+    held_out, train = divided(sample)
+    tasks = [partial(widened, curve.best.mixing, train, chosen, 1 / 2)]
+    tasks += [partial(widened, rival, train, chosen, 1 / 12) for rival in curve.rivals]
+    best, *rivals = effort.in_parallel("Adding the other variables", 1 / 4, tasks)
+    scored = replace(
+        Scored.on(held_out, best), losses=curve.best.losses, n_steps=curve.best.n_steps
     )
-    return Found(final, rivals, fits, evidence, losses, len(losses) * CHUNK_STEPS, has_settled)
-
-
-def _finish(
-    best: Candidate, sample: Sample, budget: int, rng: np.random.Generator, progress: Progress
-) -> tuple[Separation, list[float]]:
-    polished = polish(best.mixing, sample, budget, rng, progress)
-    final = separate(polished.mixing, sample, rng)
-    if final.unmixed.any():
-        allowed = final.influence > SUPPORT_THRESHOLD / 2
-        allowed[:, final.unmixed] |= allowed[:, final.unmixed].any(axis=1, keepdims=True)
-        if sample.known is not None:
-            allowed = np.where(np.isnan(sample.known), allowed, sample.known == 1)
-        mixing = anchored_mixing(sample, final.sources, allowed, budget // 3, rng, progress)
-        sources = mixing.infer(sample.table).sources
-        strengths = influence(mixing.decoder, sources)
-        final = replace(final, mixing=mixing, sources=sources, influence=strengths)
-    return final, best.losses + polished.losses
-
-
-def _separate_each(
-    candidates: list[Candidate], sample: Sample, rng: np.random.Generator, progress: Progress
-) -> list[Separation]:
-    separations = []
-    for candidate in candidates:
-        progress.advance(0)
-        separations.append(separate(candidate.mixing, sample, rng))
-    return separations
-
-
-def _has_settled(losses: list[float], n_variables: int) -> bool:
-    """Whether the loss ends level. The noise floors fall to the last, so some fall is normal."""
-    if len(losses) < 4 * SETTLING_CHUNKS:
-        return False
-    before, after = np.reshape(losses[-2 * SETTLING_CHUNKS :], (2, -1)).mean(axis=1)
-    return bool(before - after < 0.15 * n_variables)
+    return replace(curve, best=scored, rivals=rivals)

@@ -1,131 +1,119 @@
-"""One start of the nonlinear fit, from a first guess to a sparse mixing."""
+"""The three ways to a first curved mixing, and several starts, each on rows of its own."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy.stats import kurtosis
 
 from nlica.errors import FitError
-from nlica.jacobian.guided import guided_rotation
-from nlica.jacobian.rotation import second_moments, sparse_rotation
-from nlica.model.decoder import Decoder
-from nlica.model.encoder import Encoder
-from nlica.model.mixing import JACOBIAN_ROWS, Mixing, jacobians
+from nlica.jacobian.sparsity import SUPPORT_THRESHOLD
+from nlica.model.mixing import Mixing
 from nlica.preparation.sample import Sample
-from nlica.progress import Progress
 from nlica.search.chart import chart
-from nlica.search.encoding import regression, train_encoder
-from nlica.search.laplace import Stage, train_decoder
+from nlica.search.effort import Effort
+from nlica.search.factors import factor_analysis
+from nlica.search.linear import fit_linear
+from nlica.search.plan import PLAN
+from nlica.search.regression import mixing_of
+from nlica.search.training import DIVERGED, Fit
+from nlica.stats.samples import rank_correlations
 
-STANDARD_NORMAL_LOSS = (1 + np.log(2 * np.pi)) / 2
+SPARE_VARIABLES = 1.5  # for each source, below which there is nothing to chart
+# What a linear mixing of the normal scores may leave, and still be worth a start.
+MOST_STRAIGHT_NOISE = 0.5
+SPIKY = 6.0  # an excess kurtosis, twice that of a Laplace distribution
+START_SHARE = 1.4  # of max_iter, for the progress bar
+
+Way = Callable[[Sample, Sample, int, Effort], Fit]
 
 
-def entry_price(loss: float, n_variables: int) -> float:
-    """What one entry of the support costs, in nats a row.
+def spare_chart(sample: Sample, held_out: Sample, width: int, effort: Effort) -> Fit:
+    """Chart with more sources than are needed, until the spare ones fall out of use."""
+    mixing, sources = chart(sample, width, effort)
+    fit = Fit.of(mixing, sample, held_out, sources).rotated(effort)
+    for stage in PLAN.spare:
+        fit = fit.trained(stage, effort).rotated(effort)
+    return fit
 
-    It is a share of what the model gains over unrelated variables. A fixed price would be too
-    weak to matter on a clean, redundant table, and would erase true entries on a square one.
+
+def charted(sample: Sample, held_out: Sample, n_sources: int, effort: Effort) -> Fit:
+    """For variables to spare. With no spare source, a chart would fold, or drop one."""
+    width = min(n_sources + max(n_sources // 2, 2), sample.n_variables)
+    return _narrowed(spare_chart(sample, held_out, width, effort), n_sources, effort)
+
+
+def bent(sample: Sample, held_out: Sample, n_sources: int, effort: Effort) -> Fit:
+    """For a square table, which leaves nothing to chart: bend a linear mixing by degrees."""
+    loadings, level, _ = factor_analysis(sample, n_sources)
+    line = Mixing.linear(loadings, np.maximum(level, PLAN.bend[0].floors[0]))
+    mixing = replace(line, decoder=line.decoder.with_hidden_units(effort.rng))
+    fit = Fit.of(mixing, sample, held_out, line.encoder(sample.filled.T).T).rotated(effort)
+    for stage in PLAN.bend:
+        fit = fit.trained(stage, effort).rotated(effort)
+    return fit
+
+
+def straightened(sample: Sample, held_out: Sample, n_sources: int, effort: Effort) -> Fit:
+    """For sensors that mostly rise or fall: straighten each, and unmix them linearly.
+
+    The other ways would bend such a mixing towards entries that are small only by luck. Spikes
+    that add up linearly are not a sensor's curve, and stay as they are.
     """
-    gain = STANDARD_NORMAL_LOSS - loss / n_variables
-    return float(np.clip(0.06 * gain, 0.008, 0.1))
+    straight = sample.straightened()
+    left = [np.linalg.norm(factor_analysis(one, n_sources).level) for one in (sample, straight)]
+    if left[0] < left[1] and np.median(kurtosis(sample.filled)) > SPIKY:
+        straight = sample
+    # A rotation has too few parameters to overfit, and these rows outnumber the held-out ones.
+    line = fit_linear(straight, straight, n_sources, effort).mixing
+    sources = line.encoder(straight.filled.T).T
+    allowed = np.abs(line.decoder.slopes) > SUPPORT_THRESHOLD / 2
+    mixing = mixing_of(sample, sources, line.prior, allowed, PLAN.sharpen.share, effort)
+    return Fit.of(mixing, sample, held_out, sources).trained(PLAN.sharpen, effort)
 
 
-@dataclass
-class Start:
-    """A mixing in training, with the sources of its rows."""
+def run_starts(
+    parts: list[Sample], held_out: Sample, n_sources: int, effort: Effort, begun: dict[int, Fit]
+) -> list[Fit]:
+    """The starts, the best first. Unless two agree, the better one's way makes the others.
 
-    sample: Sample
-    mixing: Mixing
-    sources: NDArray
-    rng: np.random.Generator
-    progress: Progress
-    losses: list[float] = field(default_factory=list)
+    `begun` holds the fits that the count has made, by the part of the rows that they are of.
+    """
+    usual = charted if held_out.n_variables >= SPARE_VARIABLES * n_sources else bent
+    level = factor_analysis(parts[0].straightened(), n_sources).level
+    ways = [usual, straightened if np.median(level) < MOST_STRAIGHT_NOISE else usual]
 
-    @classmethod
-    def from_chart(
-        cls, sample: Sample, width: int, n_steps: int, rng: np.random.Generator, progress: Progress
-    ) -> "Start":
-        """Chart the rows with `width` sources. With none to spare, a chart folds or drops one."""
-        values, axes = np.linalg.eigh(sample.covariance)
-        whitening = (axes / np.sqrt(np.maximum(values, 1e-4)))[:, ::-1][:, :width]
-        decoder, sources = chart(sample, sample.filled @ whitening, n_steps, rng, progress)
-        return cls._of(sample, decoder, sources, rng, progress)
+    def start(way: Way, index: int, effort: Effort) -> Fit | None:
+        try:
+            if way is charted and index in begun:
+                fit = _narrowed(begun[index], n_sources, effort)
+            else:
+                fit = way(parts[index], held_out, n_sources, effort)
+            return fit.jumped(effort).trained(PLAN.settle, effort).jumped(effort)
+        except FitError:
+            return None
 
-    @classmethod
-    def from_guess(
-        cls, sample: Sample, guess: NDArray, rng: np.random.Generator, progress: Progress
-    ) -> "Start":
-        """Begin at the linear mixing of the guessed sources."""
-        slopes = regression(guess, sample.filled, ridge=1e-4)
-        noise = np.maximum((sample.filled - guess @ slopes.T).std(axis=0), 0.05)
-        decoder = Decoder.linear(slopes, noise).with_hidden_units(rng)
-        return cls._of(sample, decoder, guess, rng, progress)
+    tasks = [partial(start, way, index) for index, way in enumerate(ways[: effort.n_starts])]
+    fits = effort.in_parallel("Fitting", START_SHARE, tasks)
+    if effort.n_starts > 2 and not _agree(*fits):
+        way = ways[int(np.argmax([fit.scored.score if fit else -np.inf for fit in fits]))]
+        tasks = [partial(start, way, index) for index in range(2, effort.n_starts)]
+        fits += effort.in_parallel("Trying more starts", START_SHARE, tasks)
+    if not any(fits):
+        raise FitError(DIVERGED)
+    return sorted(filter(None, fits), key=lambda fit: -fit.scored.score)
 
-    @classmethod
-    def _of(
-        cls,
-        sample: Sample,
-        decoder: Decoder,
-        sources: NDArray,
-        rng: np.random.Generator,
-        progress: Progress,
-    ) -> "Start":
-        encoder = Encoder.linear(regression(sample.filled, sources))
-        return cls(sample, Mixing(decoder, encoder), sources.astype(np.float32), rng, progress)
 
-    @property
-    def known(self) -> NDArray | None:
-        """The user's support, which applies once the spare sources are gone."""
-        known = self.sample.known
-        return known if known is not None and known.shape[1] == self.mixing.n_sources else None
+def _narrowed(fit: Fit, n_sources: int, effort: Effort) -> Fit:
+    fit = fit.narrowed(n_sources)
+    for stage in PLAN.narrow:
+        fit = fit.jumped(effort).trained(stage, effort)
+    return fit
 
-    def train(self, stage: Stage, encoder_steps: int, n_active: int | None = None) -> None:
-        """Train the decoder, then call back the rows that have strayed from the others.
 
-        Sources past the first `n_active` are switched off, which keeps the compiled shapes.
-        """
-        decoder = self.mixing.decoder
-        loss = float(np.mean(self.losses[-3:])) if self.losses else self._rough_loss()
-        prices = np.full(decoder.slopes.shape, entry_price(loss, self.sample.n_variables))
-        if self.known is not None:
-            prices = np.select([self.known == 0, self.known == 1], [np.inf, 0], prices)
-        if n_active is not None:
-            prices[:, n_active:] = np.inf
-        decoder, sources, losses = train_decoder(
-            decoder, self.sample, self.sources, stage, prices, self.rng, self.progress
-        )
-        if not np.isfinite(losses).all():
-            raise FitError("The fit diverged: its loss is no longer a finite number.")
-        self.losses += losses
-        encoder = train_encoder(self.sample.filled, sources, encoder_steps, self.rng, self.progress)
-        self.mixing = Mixing(decoder, encoder)
-        self.sources = self.mixing.infer(self.sample.table, hint=sources).sources
-
-    def _rough_loss(self) -> float:
-        noise = np.exp(self.mixing.decoder.log_noise)
-        scaled = jacobians(self.mixing.decoder, self.sources)[:64] / noise[:, None]
-        precision = np.eye(scaled.shape[2]) + scaled.swapaxes(1, 2) @ scaled
-        volume = np.linalg.slogdet(precision)[1].mean() / 2
-        return (STANDARD_NORMAL_LOSS + np.log(noise)).sum() + volume
-
-    def rotate(self) -> None:
-        """Jump to the sparsest rotation, which gradient steps would take long to reach."""
-        moments = second_moments(jacobians(self.mixing.decoder, self.sources))
-        if self.known is None:
-            self.turn(sparse_rotation(moments, self.rng))
-        else:
-            self.turn(guided_rotation(moments, self.known, self.rng))
-
-    def keep(self, n_sources: int) -> None:
-        """Drop all but the sources that the rows pin down best."""
-        doubts = self.doubts()
-        self.turn(np.eye(len(doubts))[:, np.argsort(doubts)[:n_sources]])
-
-    def doubts(self) -> NDArray:
-        """Each source's mean posterior variance, which is 1 for a source out of use."""
-        rows = slice(JACOBIAN_ROWS)
-        return self.mixing.infer(self.sample.table[rows], self.sources[rows]).variances.mean(axis=0)
-
-    def turn(self, rotation: NDArray) -> None:
-        self.mixing = self.mixing.rotated(rotation)
-        self.sources = (self.sources @ rotation).astype(np.float32)
+def _agree(first: Fit | None, second: Fit | None) -> bool:
+    if first is None or second is None:
+        return False
+    is_match = abs(rank_correlations(first.scored.sources, second.scored.sources)) > PLAN.agreement
+    return bool(is_match.any(axis=0).all() and is_match.any(axis=1).all())

@@ -1,15 +1,12 @@
 """Tables of very many variables, such as images: search on some of them, then add the rest."""
 
-from dataclasses import replace
-
 import numpy as np
 from numpy.typing import NDArray
 
-from nlica.model.mixing import influence
+from nlica.model.mixing import Mixing
 from nlica.preparation.sample import Sample
-from nlica.progress import Progress
-from nlica.search.anchored import anchored_mixing
-from nlica.search.separation import Separation
+from nlica.search.effort import Effort
+from nlica.search.regression import mixing_of
 from nlica.stats.samples import standardised
 
 MOST_VARIABLES = 128
@@ -35,9 +32,9 @@ def representatives(sample: Sample, n_sources: int | None) -> NDArray:
 
 
 def widened(
-    fit: Separation, sample: Sample, n_steps: int, rng: np.random.Generator, progress: Progress
-) -> Separation:
-    """The same sources, with a mixing of all the variables."""
-    allowed = np.ones((sample.n_variables, fit.mixing.n_sources))
-    mixing = anchored_mixing(sample, fit.sources, allowed, n_steps, rng, progress)
-    return replace(fit, mixing=mixing, influence=influence(mixing.decoder, fit.sources))
+    mixing: Mixing, sample: Sample, chosen: NDArray, share: float, effort: Effort
+) -> Mixing:
+    """A mixing of all the variables, with the sources that the `chosen` ones give."""
+    sources = mixing.infer(sample.table[:, chosen]).sources
+    allowed = np.ones((sample.n_variables, mixing.n_sources))
+    return mixing_of(sample, sources, mixing.prior, allowed, share, effort)

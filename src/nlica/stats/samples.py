@@ -6,6 +6,25 @@ from scipy.special import digamma, ndtri
 from scipy.stats import rankdata
 
 
+def some_of(rows: NDArray, most: int) -> NDArray:
+    """At most so many rows, in order. Always the same, but irregular, so that no cycle aliases."""
+    if len(rows) <= most:
+        return rows
+    return rows[np.sort(np.random.default_rng(0).choice(len(rows), most, replace=False))]
+
+
+def independent_rows(values: NDArray) -> NDArray:
+    """How many independent rows each column is worth, as evidence of its shape or its dependence.
+
+    Bartlett's formula, `N / (1 + 2 Σ ρₖ²)`, over the lags until the autocorrelation has died away.
+    """
+    n_rows = len(values)
+    spectrum = np.abs(np.fft.rfft(standardised(values), 2 * n_rows, axis=0)) ** 2
+    lagged = np.fft.irfft(spectrum, axis=0)[1:n_rows] / n_rows
+    is_felt = np.logical_and.accumulate(lagged > 2 / np.sqrt(n_rows), axis=0)
+    return n_rows / (1 + 2 * (lagged**2 * is_felt).sum(axis=0))
+
+
 def normal_scores(values: NDArray) -> NDArray:
     """Each column, changed monotonically into a standard normal one. Gaps stay."""
     ranks = rankdata(values, axis=0, nan_policy="omit")
@@ -38,6 +57,16 @@ def negentropy(values: NDArray) -> NDArray:
     return entropy(ideal) - roughness - entropy(ordered)
 
 
+def is_shaped(values: NDArray, margin: NDArray | float = 0.0) -> NDArray:
+    """Whether each column is farther from a Gaussian than chance takes rows so few or slow."""
+    return negentropy(values) > margin + 0.5 / np.sqrt(len(values)) + 6 / independent_rows(values)
+
+
+def is_clearly_shaped(sources: NDArray, doubts: NDArray) -> NDArray:
+    """By more than slight curves give, and the noise's own shape at these posterior variances."""
+    return is_shaped(sources, 0.025 + doubts / 6)
+
+
 def mutual_information(values: NDArray) -> NDArray:
     """Between each two columns, in nats, over bins of equal counts and less what chance gives."""
     n_rows, n_columns = values.shape
@@ -47,4 +76,6 @@ def mutual_information(values: NDArray) -> NDArray:
     joint, shares = members.T @ members / n_rows, members.mean(axis=0)
     terms = joint * np.log((joint + 1e-12) / (np.outer(shares, shares) + 1e-12))
     information = terms.reshape(n_columns, n_bins, n_columns, n_bins).sum(axis=(1, 3))
-    return (information - (n_bins - 1) ** 2 / (2 * n_rows)) * (1 - np.eye(n_columns))
+    worth = independent_rows(bins)
+    chance = (n_bins - 1) ** 2 / (2 * np.maximum.outer(worth, worth))
+    return (information - chance) * (1 - np.eye(n_columns))

@@ -79,10 +79,11 @@ def test_a_fitted_estimator_comes_back_whole(estimator, settings, table, path):
         copy.transform(table.rename(columns={"flow": "flux"}))
 
 
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 @pytest.mark.parametrize("name", NAMES)
-def test_a_version_1_file_gives_the_answers_it_gave_when_written(name):
-    model = nlica.load(KEPT / "version-1" / f"{name}.nlica")
-    expected = json.loads((KEPT / "version-1" / f"{name}.json").read_bytes())
+def test_a_kept_file_gives_the_answers_it_gave_when_written(name, version, path):
+    model = reloaded(nlica.load(KEPT / f"version-{version}" / f"{name}.nlica"), path)
+    expected = json.loads((KEPT / f"version-{version}" / f"{name}.json").read_bytes())
     rows = pd.DataFrame(expected["rows"], columns=getattr(model, "feature_names_in_", None))
     variables = model.inverse_transform(expected["sources"])
     np.testing.assert_allclose(model.transform(rows), expected["sources"], atol=1e-3)
@@ -90,6 +91,13 @@ def test_a_version_1_file_gives_the_answers_it_gave_when_written(name):
     np.testing.assert_allclose(variables, expected["variables"], atol=1e-6)
     if name == "sparse":
         assert not model.diagnostics_.is_linear
+
+
+def test_a_version_1_model_still_takes_every_far_value_for_a_gap():
+    model = nlica.load(LINEAR)
+    burst = pd.DataFrame(model.inverse_transform([[60.0, 60.0]]), columns=model.feature_names_in_)
+    np.testing.assert_array_equal(model.transform(burst), model.transform(burst * np.nan))
+    assert model.diagnostics_.pattern_verdicts == model.diagnostics_.verdicts
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -11,6 +11,7 @@ from nlica.errors import InputError
 from nlica.estimators.base import BaseICA
 from nlica.io.folders import write_files
 from nlica.io.models.container import pack, unpack
+from nlica.io.models.migration import migrate
 from nlica.io.models.names import ESTIMATORS, FITTED_ATTRIBUTES
 from nlica.io.models.values import Arrays, decode_each, encode_each
 
@@ -64,6 +65,7 @@ def render_model(model: BaseICA) -> bytes:
 
 def _rebuild(description: dict[str, Any], arrays: Arrays) -> BaseICA:
     try:
+        migrate(description, arrays)
         estimator = ESTIMATORS[description["estimator"]]
         model = estimator(**decode_each(description["parameters"], arrays))
         for name, value in decode_each(description["fitted"], arrays).items():

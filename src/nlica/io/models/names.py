@@ -17,10 +17,13 @@ from nlica.flows.unmixing import FlowUnmixing
 from nlica.model.decoder import Decoder
 from nlica.model.encoder import Encoder
 from nlica.model.mixing import Mixing
+from nlica.model.noise import Noise
+from nlica.model.prior import Prior
 from nlica.moebius.fit import MoebiusMixing
 from nlica.moebius.transformation import Moebius
 from nlica.preparation.columns import Columns
 from nlica.preparation.units import Units
+from nlica.preparation.wild import Screen
 
 ESTIMATORS: dict[str, type[BaseICA]] = {
     "SparseICA": SparseICA,
@@ -32,6 +35,7 @@ ESTIMATORS: dict[str, type[BaseICA]] = {
 FITTED_ATTRIBUTES = {
     "n_variables": "n_features_in_",
     "variable_names": "feature_names_in_",
+    "column_labels": "_column_labels",
     "n_sources": "n_components_",
     "source_names": "_source_names",
     "influence": "influence_",
@@ -49,10 +53,13 @@ FITTED_ATTRIBUTES = {
 
 RECORDS: dict[str, type] = {
     "columns": Columns,
+    "screen": Screen,
     "units": Units,
     "diagnostics": Diagnostics,
     "sparse_mixing": Mixing,
     "decoder": Decoder,
+    "noise": Noise,
+    "prior": Prior,
     "encoder": Encoder,
     "moebius_mixing": MoebiusMixing,
     "moebius": Moebius,

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from nlica.estimators.sparse_base import MixingICA
+from nlica.stats.samples import some_of
 
 DIRECTIONS = {1: "rises", -1: "falls", 0: "mixed"}
 MOST_SCORED_ROWS = 16_384  # more would cost a search for every row, and barely move the mean
@@ -23,7 +24,7 @@ def summarise(model: MixingICA, table: pd.DataFrame) -> dict[str, Any]:
         "set_aside": dict(table.attrs.get("set_aside", {})),
         "n_sources": model.n_components_,
         "mixing": "linear" if diagnostics.is_linear else "nonlinear",
-        "score": model.score(table.iloc[:: -(-len(table) // MOST_SCORED_ROWS)]),
+        "score": model.score(table.iloc[some_of(np.arange(len(table)), MOST_SCORED_ROWS)]),
         "held_out_fit": diagnostics.held_out_fit,
         "count_evidence": [{"n_sources": count, "held_out_fit": fit} for count, fit in evidence],
         "sources": [_source(model, list(table.columns), *source) for source in enumerate(names)],
@@ -55,4 +56,5 @@ def _source(model: MixingICA, variables: list[str], source: int, name: str) -> d
             }
             for variable in order
         ],
+        "pattern_verdict": diagnostics.pattern_verdicts[source],
     }

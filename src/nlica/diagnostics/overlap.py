@@ -5,17 +5,18 @@ from jaxtyping import Float
 from numpy.typing import NDArray
 from scipy.sparse.csgraph import connected_components
 from scipy.special import erf
-from scipy.stats import binom
+from scipy.stats import beta, binom
 
 from nlica.jacobian.sparsity import SUPPORT_THRESHOLD
 
 ABSENT = 0.06  # an influence between this and the support's threshold proves nothing either way
 CHANCE = 0.05
 LEANING = 0.3
+NOISY, LEADING = 0.8, 0.6  # the sources' share of a variable's variance, and one source's of that
 MOST_WANDERING = 0.08  # of a gradient's direction, in radians
 
 
-def told_apart(strengths: NDArray, n_rows: int, *, is_linear: NDArray | bool) -> NDArray:
+def told_apart(strengths: NDArray, n_rows: float, *, is_linear: NDArray | bool) -> NDArray:
     """For each two sources, whether each drives a variable that the other leaves alone.
 
     `is_linear` is said of the whole mixing, or of each pair.
@@ -28,6 +29,21 @@ def told_apart(strengths: NDArray, n_rows: int, *, is_linear: NDArray | bool) ->
         is_luck = (np.minimum(zeros, leanings) >= CHANCE) & (drives.T @ drives > 0)
         is_apart &= ~(is_luck & is_linear)
     return is_apart | np.eye(len(is_apart), dtype=bool)
+
+
+def has_markers(strengths: NDArray) -> NDArray:
+    """Whether each source leads three noisy variables, where more are led than luck would have it.
+
+    A questionnaire's items have no exact zeros, but nearly all of them follow one source mostly.
+    """
+    squares = strengths[(strengths**2).sum(axis=1) < NOISY] ** 2
+    n_variables, n_sources = squares.shape
+    is_marker = squares > LEADING * squares.sum(axis=1, keepdims=True)
+    is_marker &= squares > (2 * SUPPORT_THRESHOLD) ** 2
+    luck = n_sources * beta.sf(LEADING, 1 / 2, max(n_sources - 1, 1) / 2)
+    spent = 2 * n_sources  # the markers that a rotation can make
+    chance = binom.sf(is_marker.sum() - spent - 1, max(n_variables - spent, 0), min(luck, 1))
+    return (is_marker.sum(axis=0) >= 3) & (chance < CHANCE)
 
 
 def blend_linearly(moments: Float[NDArray, "variable source source"]) -> NDArray:
@@ -43,7 +59,7 @@ def blend_linearly(moments: Float[NDArray, "variable source source"]) -> NDArray
     return (areas * is_shared).sum(axis=0) <= MOST_WANDERING**2 * (lengths * is_shared).sum(axis=0)
 
 
-def _chance_of_zeros(strengths: NDArray, n_rows: int) -> NDArray:
+def _chance_of_zeros(strengths: NDArray, n_rows: float) -> NDArray:
     """That each pair of dense columns would have so many loadings within sampling error of 0."""
     zero = np.clip(3 / np.sqrt(n_rows), 0.02, ABSENT)
     drives = (strengths > SUPPORT_THRESHOLD).astype(float)

@@ -1,0 +1,35 @@
+"""From the description and the arrays of an earlier format version to those of the present one."""
+
+from typing import Any
+
+import numpy as np
+
+from nlica.io.models.values import Arrays
+
+Node = dict[str, Any]
+
+
+def migrate(description: Node, arrays: Arrays) -> None:
+    """Change both in place."""
+    if description["format_version"] < 2 and "columns" in description["fitted"]:
+        _sparse_model_to_version_2(description["fitted"], arrays)
+
+
+def _sparse_model_to_version_2(fitted: Node, arrays: Arrays) -> None:
+    """Version 1 had Gaussian sources in constant noise, and took every far value for a gap."""
+
+    def record(kind: str, **values: np.ndarray) -> Node:
+        arrays.update({f"{kind}.{name}": value for name, value in values.items()})
+        nodes = {name: {"type": "array", "name": f"{kind}.{name}"} for name in values}
+        return {"type": kind, "fields": nodes}
+
+    columns, mixing, diagnostics = (
+        fitted[name]["fields"] for name in ("columns", "mixing", "diagnostics")
+    )
+    bounds = arrays[columns.pop("tame")["name"]]
+    columns["screen"] = record("screen", bounds=bounds, echoes=np.zeros((bounds.shape[1],) * 2))
+    level = arrays[mixing["decoder"]["fields"].pop("log_noise")["name"]]
+    mixing["noise"] = record("noise", log_level=level, growth=0 * level, least=0 * level)
+    zeros = np.zeros((fitted["n_sources"], 1), np.float32)
+    mixing["prior"] = record("prior", log_weights=zeros, means=zeros, spreads=zeros + 1)
+    diagnostics["pattern_verdicts"] = diagnostics["verdicts"]

@@ -1,0 +1,122 @@
+"""Each source's shape: a mixture of Gaussians, be it spiky, skewed, bounded or few-valued."""
+
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+from numpy.typing import NDArray
+
+from nlica.stats.samples import is_shaped, standardised
+
+# The components start out at even quantiles, but for these, which start wide for the tails.
+FIRST_WIDE_SPREADS = (1.0, 3.0)
+N_LEARNED = 11
+# One more is never learned. It leaves room for an event larger than any that was seen.
+EVENT_WEIGHT, EVENT_SPREAD = 1e-6, 30.0
+LEAST_SPREAD = 0.03
+LEAST_STIFFNESS = 0.05
+BINS = 256
+ITERATIONS = 60
+
+
+class Prior(eqx.Module):
+    """`p(sⱼ) = Σₖ weightsⱼₖ N(sⱼ; meansⱼₖ, spreadsⱼₖ²)`. Rows lie along the last axis."""
+
+    log_weights: Float[NDArray, "source component"]
+    means: Float[NDArray, "source component"]
+    spreads: Float[NDArray, "source component"]
+
+    @classmethod
+    def normal(cls, n_sources: int) -> "Prior":
+        ones = np.ones((n_sources, N_LEARNED))
+        return cls._with_events(ones / N_LEARNED, 0 * ones, ones)
+
+    @classmethod
+    def learned(cls, sources: NDArray, variances: NDArray) -> "Prior":
+        """The shapes of some sources, (row, source), at a variance of 1.
+
+        A source stays Gaussian unless its shape is beyond chance. No detail is finer than its
+        posterior `variances`, as the rows cannot show it and Laplace's approximation would fail.
+        """
+        least = np.maximum(variances, LEAST_SPREAD**2)[:, None, None]
+        weights, means, squares = _mixtures(standardised(sources).T, least)
+        is_own = is_shaped(sources)[:, None]
+        return cls._with_events(
+            np.where(is_own, weights, 1 / N_LEARNED),
+            np.where(is_own, means, 0),
+            np.where(is_own, np.sqrt(squares), 1),
+        )
+
+    @classmethod
+    def _with_events(cls, weights: NDArray, means: NDArray, spreads: NDArray) -> "Prior":
+        arrays = np.log(weights), means, spreads
+        last = np.log(EVENT_WEIGHT), 0, EVENT_SPREAD
+        pairs = zip(arrays, last, strict=True)
+        return cls(*(np.c_[own, np.full(len(own), end)].astype(np.float32) for own, end in pairs))
+
+    @property
+    def is_gaussian(self) -> NDArray:
+        return ~self.means.any(axis=1)
+
+    def followed_by(self, turn: Float[NDArray, "source new"]) -> "Prior":
+        """The prior of `sources @ turn`, which may reorder, flip, and blend Gaussian ones."""
+        order = np.abs(turn).argmax(axis=0)
+        signs = np.sign(turn[order, np.arange(len(order))]).astype(np.float32)
+        return Prior(
+            self.log_weights[order], signs[:, None] * self.means[order], self.spreads[order]
+        )
+
+    def log_density(self, sources: Any) -> Float[Array, "source row"]:
+        return jax.nn.logsumexp(self._log_parts(sources), axis=1)
+
+    def entropy(self) -> Float[Array, " source"]:
+        """From the points one spread to either side of each mean, which is exact for a Gaussian."""
+        sides = [self.log_density(self.means + side * self.spreads) for side in (-1, 1)]
+        return -(jnp.exp(self.log_weights) * (sides[0] + sides[1])).sum(axis=1) / 2
+
+    def pull(self, sources: Any) -> tuple[Array, Array]:
+        """The slope of the log-density, and its downward curvature, kept positive."""
+        shares = jax.nn.softmax(self._log_parts(sources), axis=1)
+        precisions = self.spreads[..., None] ** -2
+        pulls = (self.means[..., None] - sources[:, None]) * precisions
+        slope = (shares * pulls).sum(axis=1)
+        stiffness = (shares * (precisions - (pulls - slope[:, None]) ** 2)).sum(axis=1)
+        return slope, jnp.maximum(stiffness, LEAST_STIFFNESS)
+
+    def _log_parts(self, sources: Any) -> Array:
+        heights = self.log_weights - jnp.log(self.spreads * np.sqrt(2 * np.pi))
+        scores = (sources[:, None] - self.means[..., None]) / self.spreads[..., None]
+        return heights[..., None] - scores**2 / 2
+
+
+def _mixtures(values: Float[NDArray, "source row"], least: NDArray) -> tuple[NDArray, ...]:
+    """Weights, means and variances by EM."""
+    shares, points = map(np.array, zip(*map(_binned, values), strict=True))
+    shares, points = shares[:, None], points[:, None]
+    n_narrow = N_LEARNED - len(FIRST_WIDE_SPREADS)
+    quantiles = np.quantile(values, (np.arange(n_narrow) + 0.5) / n_narrow, axis=1).T
+    means = np.pad(quantiles, ((0, 0), (0, len(FIRST_WIDE_SPREADS))))[..., None]
+    narrow = np.ptp(quantiles, axis=1, keepdims=True) / n_narrow + 0 * quantiles
+    wide = np.tile(FIRST_WIDE_SPREADS, (len(values), 1))
+    squares = np.c_[narrow, wide][..., None] ** 2 + least
+    weights = np.full_like(means, 1 / N_LEARNED)
+    for _ in range(ITERATIONS):
+        parts = weights * np.exp(-((points - means) ** 2) / squares / 2) / np.sqrt(squares) + 1e-99
+        density = parts.sum(axis=1, keepdims=True)
+        parts *= shares / density
+        weights = parts.sum(axis=2, keepdims=True)
+        means = (parts * points).sum(axis=2, keepdims=True) / weights
+        squares = (parts * (points - means) ** 2).sum(axis=2, keepdims=True) / weights
+        squares = np.maximum(squares, least)
+    return weights[..., 0], means[..., 0], squares[..., 0]
+
+
+def _binned(values: NDArray) -> tuple[NDArray, NDArray]:
+    """Each bin's share of the values, and their mean. The bins widen towards the tails."""
+    warped = np.arcsinh(values)
+    bins = ((warped - warped.min()) / (np.ptp(warped) + 1e-9) * (BINS - 1)).astype(int)
+    counts = np.bincount(bins, minlength=BINS)
+    return counts / len(values), np.bincount(bins, values, BINS) / np.maximum(counts, 1)

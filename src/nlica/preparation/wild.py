@@ -1,0 +1,104 @@
+"""Wild values, such as a 9999, told from rare events by what the rest of the row does."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float
+from numpy.typing import NDArray
+
+# A value is suspect if it lies this many spans beyond the span of its column's middle 96%.
+WILD_SPANS = 4.0
+TRIMMED_SHARE = 0.02
+ROW_SHARE = 0.02  # the most that one row adds to a correlation, so that it cannot vouch for itself
+FAINT = 0.1  # a sum of squared correlations, below which the other variables know too little
+LEAST_ECHO = 0.25  # of a suspect value, which the other variables must bear out
+FREAK_ROWS, FREAK_RATIO = 5, 4.0
+FAR_ROWS = 16
+LARGEST = np.finfo(float).max
+
+
+@dataclass(frozen=True, eq=False)
+class Screen:
+    """An event moves several variables as they usually move together. A wild value moves alone.
+
+    Attributes:
+        bounds: Past these, a value is suspect.
+        echoes: Each variable's correlation with each that may vouch for it.
+    """
+
+    bounds: Float[NDArray, "2 variable"]
+    echoes: Float[NDArray, "variable witness"]
+
+    @classmethod
+    def of(cls, rows: NDArray, bounds: NDArray, may_vouch: NDArray) -> "Screen":
+        reach = np.nan_to_num(_reach(rows, bounds))
+        is_tame = np.abs(reach) <= 1
+        centre = (reach * is_tame).sum(axis=0) / is_tame.sum(axis=0)
+        spread = np.sqrt(((reach - centre) ** 2 * is_tame).mean(axis=0))
+        scores = (reach - centre) / np.maximum(spread, 1e-9)
+        cap = max(np.sqrt(ROW_SHARE * len(rows)), 2)
+        scores /= np.maximum(np.abs(scores).max(axis=1, keepdims=True) / cap, 1)
+        scores /= np.maximum(np.linalg.norm(scores, axis=0), 1e-9)
+        return cls(bounds, scores.T @ scores * may_vouch)
+
+    def is_wild(self, table: NDArray) -> NDArray:
+        """The suspect values of each row whose farthest one the other variables contradict."""
+        is_wild = is_suspect(table, self.bounds)
+        rows = np.flatnonzero(is_wild.any(axis=1))
+        values = table[rows]
+        reach = np.nan_to_num(_reach(values, self.bounds))
+        farthest = np.arange(len(rows)), np.abs(reach * is_wild[rows]).argmax(axis=1)
+        # The same value in another column is the same code, and no witness.
+        is_witness = ~np.isnan(values) & (values != values[farthest][:, None])
+        echoes = self.echoes[farthest[1]] * is_witness
+        implied = (echoes * reach).sum(axis=1) / ((echoes**2).sum(axis=1) + FAINT)
+        is_wild[rows[implied / reach[farthest] > LEAST_ECHO]] = False
+        return is_wild
+
+    def is_freak(self, rows: NDArray) -> NDArray:
+        """The few rows that dwarf all others. Event or not, they alone would set the scale."""
+        reach = np.abs(np.nan_to_num(_reach(rows, self.bounds)) * ~self.is_wild(rows)).max(axis=1)
+        return reach > max(FREAK_RATIO * np.sort(reach)[-FREAK_ROWS], 1)
+
+
+def tame_bounds(rows: NDArray) -> Float[NDArray, "2 variable"]:
+    return np.transpose([_tame_bounds(column) for column in rows.T])
+
+
+def is_suspect(table: NDArray, bounds: NDArray) -> NDArray:
+    return (table < bounds[0]) | (table > bounds[1])
+
+
+def some_rows(table: NDArray, most: int, rng: np.random.Generator) -> NDArray:
+    """About so many rows at random, and some of each column's far values however rare."""
+    if len(table) <= most:
+        return table
+    chosen = [rng.choice(len(table), most, replace=False)]
+    for column in table.T:
+        drawn = column[chosen[0]][~np.isnan(column[chosen[0]])]
+        is_rare = ~np.isnan(column)
+        if len(drawn):
+            low, high = np.quantile(drawn, [TRIMMED_SHARE, 1 - TRIMMED_SHARE], method="nearest")
+            with np.errstate(over="ignore"):
+                is_rare = (column < low - (high - low)) | (column > high + (high - low))
+        n_missing = max(FAR_ROWS - is_rare[chosen[0]].sum(), 0)
+        chosen.append(rng.permutation(np.flatnonzero(is_rare))[:n_missing])
+    return table[np.unique(np.concatenate(chosen))]
+
+
+def _reach(table: NDArray, bounds: NDArray) -> NDArray:
+    """Each value on a scale on which the bounds are −1 and 1."""
+    low, high = bounds / 2
+    with np.errstate(over="ignore"):
+        return np.clip((table - (high + low)) / (high - low), -1e9, 1e9)
+
+
+def _tame_bounds(column: NDArray) -> tuple[float, float]:
+    values = np.sort(column[~np.isnan(column)])
+    trimmed = int(np.ceil(TRIMMED_SHARE * len(values)))
+    middle = values[trimmed : len(values) - trimmed]
+    if len(middle) < 8 or middle[0] == middle[-1]:  # with no span, nothing lies beyond it
+        return -LARGEST, LARGEST
+    with np.errstate(over="ignore"):
+        reach = WILD_SPANS * (middle[-1] - middle[0])
+        return max(middle[0] - reach, -LARGEST), min(middle[-1] + reach, LARGEST)

@@ -1,0 +1,93 @@
+"""Jumps: changes of basis that gradient steps would take long to reach.
+
+A jump only proposes. The score decides.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nlica.jacobian.guided import guided_rotation, matching_order
+from nlica.jacobian.rotation import FINE_SOFTNESS, second_moments, sparse_rotation
+from nlica.jacobian.straightness import is_straight
+from nlica.model.mixing import Mixing
+from nlica.model.prior import Prior
+from nlica.search.effort import Effort
+from nlica.stats.components import independent_rotation
+from nlica.stats.samples import is_clearly_shaped
+
+MOST_DOUBT = 0.5  # a posterior variance above which a source's shape is mostly noise
+# Noisy variables, such as a questionnaire's items, also have small loadings that are not zero.
+SOFTNESS_PER_NOISE = 0.5
+QUIET = 0.1  # a noise below which zeros are taken to be exact
+
+
+def proposals(
+    mixing: Mixing, sources: NDArray, doubts: NDArray, known: NDArray | None, effort: Effort
+) -> list[Mixing]:
+    """The mixing at its sparsest and at its independent components, each with learned shapes.
+
+    Args:
+        mixing: A curved one is also proposed as it is.
+        sources: Those of the training rows.
+        doubts: Each source's posterior variance.
+        known: Only sources with the same zeros in it are blended, so those zeros stay.
+        effort: For the starts of each rotation.
+    """
+    jacobians, sources = mixing.jacobians(sources), sources.astype(float)
+    moments = second_moments(jacobians)
+    same, sparse, independent = np.tile(np.eye(mixing.n_sources), (3, 1, 1))
+    zeros = np.zeros((1, mixing.n_sources)) if known is None else known == 0
+    labels = np.unique(zeros, axis=1, return_inverse=True)[1]
+    for group in (np.flatnonzero(labels == label) for label in set(labels)):
+        block, own_known = np.ix_(group, group), None if known is None else known[:, group]
+        own = moments[:, group][:, :, group]
+        sparse[block] = sparsest(mixing, own, own_known, effort)
+        basis = _uncorrelated(sources[:, group], doubts[group])
+        white = sources[:, group] @ np.linalg.inv(basis).T
+        is_free = is_straight(jacobians[:, :, group]) & (doubts[group] < MOST_DOUBT)
+        if is_free.sum() > 1:
+            turn = independent_rotation(white[:, is_free], effort.rng)
+            basis[:, is_free] = basis[:, is_free] @ turn
+            blurs = doubts[group][is_free] @ turn**2
+            # Among the components that are Gaussian, sparsity still decides.
+            is_free[is_free] = ~is_clearly_shaped(white[:, is_free] @ turn, blurs)
+            rest = basis[:, is_free]
+            basis[:, is_free] = rest @ sparsest(mixing, rest.T @ own @ rest, None, effort)
+        order = slice(None) if own_known is None else matching_order(own, basis, own_known)
+        independent[block] = basis[:, order]
+    bases = [sparse, independent] + [same] * (not mixing.is_linear)
+    return [_shaped(mixing, sources, doubts, basis) for basis in bases]
+
+
+def sparsest(mixing: Mixing, moments: NDArray, known: NDArray | None, effort: Effort) -> NDArray:
+    """The rotation with the smallest support, which leaves a Gaussian prior as it is."""
+    if known is not None:
+        return guided_rotation(moments, known, effort.rng)
+    if not mixing.is_linear or moments.shape[-1] < 2:
+        return sparse_rotation(moments, effort.rng)
+    level = float(np.median(np.exp(mixing.noise.log_level)))
+    # Among noisy variables, each counts alike (Kaiser 1958), and no source may take over another's.
+    moments = moments / np.maximum(np.einsum("ijj->i", moments), QUIET)[:, None, None]
+    values, axes = np.linalg.eigh(moments.sum(axis=0) + 1e-9 * np.eye(moments.shape[-1]))
+    evening = axes * (values / values.mean()) ** -min(level**4, 1 / 2) @ axes.T
+    moments = evening @ moments @ evening
+    least = SOFTNESS_PER_NOISE * level * min(level / QUIET, 1)
+    softness = sorted({max(step, least) for step in FINE_SOFTNESS}, reverse=True)
+    return sparse_rotation(moments, effort.rng, n_starts=effort.n_starts, softness=softness)
+
+
+def _uncorrelated(sources: NDArray, doubts: NDArray) -> NDArray:
+    """The basis of uncorrelated sources that is nearest to these."""
+    values, axes = np.linalg.eigh(np.cov(sources.T) + np.diag(doubts))
+    return axes * np.sqrt(values) @ axes.T
+
+
+def _shaped(mixing: Mixing, sources: NDArray, doubts: NDArray, basis: NDArray) -> Mixing:
+    """The mixing in that basis, with standardised sources, and the prior that they show."""
+    origin, inverse = sources.mean(axis=0), np.linalg.inv(basis)
+    sources, doubts = (sources - origin) @ inverse.T, inverse**2 @ doubts
+    squares = sources.var(axis=0) + doubts
+    prior = Prior.learned(sources, doubts / squares)
+    return replace(mixing.reparametrised(basis * np.sqrt(squares), origin), prior=prior)

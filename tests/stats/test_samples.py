@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+from scipy.stats import norm
+
+from nlica.model.decoder import Decoder
+from nlica.model.mixing import Mixing
+from nlica.stats.samples import independent_rows, mutual_information, negentropy, some_of
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def test_negentropy_agrees_with_closed_forms(rng):
+    samples = np.c_[rng.normal(size=20_000), rng.uniform(size=20_000), rng.laplace(size=20_000)]
+    entropies = np.array([norm.entropy(), np.log(12) / 2, 1 + np.log(2) / 2])
+    np.testing.assert_allclose(negentropy(samples), norm.entropy() - entropies, atol=0.015)
+
+
+def test_mutual_information_is_near_a_gaussians(rng):
+    samples = rng.multivariate_normal([0, 0, 0], [[1, 0.5, 0], [0.5, 1, 0], [0, 0, 1]], 20_000)
+    expected = [0, -np.log(1 - 0.5**2) / 2, 0]
+    np.testing.assert_allclose(mutual_information(samples)[0], expected, rtol=0.15, atol=0.002)
+
+
+@pytest.mark.parametrize("memory", [0, 0.5, 0.95])
+def test_the_independent_rows_of_an_autoregression_follow_bartletts_formula(rng, memory):
+    series = lfilter([1], [1, -memory], rng.normal(size=(50_000, 1)), axis=0)
+    expected = 50_000 * (1 - memory**2) / (1 + memory**2)
+    assert independent_rows(series)[0] == pytest.approx(expected, rel=0.15)
+
+
+@pytest.mark.parametrize("period", [2, 7, 12, 24])
+def test_thinned_rows_cover_every_phase_of_a_cycle(period):
+    counts = np.bincount(some_of(np.arange(12_000), 1000) % period, minlength=period)
+    assert counts.min() > 0.5 * 1000 / period
+
+
+def test_an_influence_is_not_lost_in_a_daily_cycle():
+    # Flat wherever the source is 0, which it is in every twelfth row.
+    weights, ones = np.array([[[1.0], [-1.0]]]), np.ones((1, 2))
+    bowl = Decoder(np.zeros(1), np.zeros((1, 1)), weights, biases=-ones, readout=ones)
+    sources = np.sin(np.arange(12_000) * np.pi / 12)[:, None]
+    exact = np.sqrt((bowl.linearise(sources.T)[1] ** 2).mean())
+    assert Mixing(bowl, None, None, None).influence(sources) == pytest.approx(exact, rel=0.05)
