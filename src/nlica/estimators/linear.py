@@ -12,8 +12,9 @@ from nlica.search.search import linear_search
 class LinearSparseICA(MixingICA):
     """Linear ICA for `x = A s + mean + noise` with a sparse A. The sources may be Gaussian.
 
-    Factor analysis finds A up to a rotation, and the sparsest rotation settles that (Zheng, Ng
-    and Zhang 2022, Proposition 1 and Theorem 2). It has the methods and attributes of `SparseICA`.
+    Factor analysis finds A up to a rotation, and the sparsest rotation (Zheng, Ng and Zhang 2022,
+    Proposition 1 and Theorem 2) or the sources' shapes settle that. It has the methods and
+    attributes of `SparseICA`.
 
     Args:
         n_components: The number of sources, or "auto" to let held-out rows choose it.

@@ -10,7 +10,8 @@ class SparseICA(MixingICA):
     """Nonlinear ICA for `x = f(s) + noise`, where each variable depends on few sources.
 
     Among the mixings that explain the table, it looks for the one whose Jacobian has the smallest
-    support (Zheng, Ng and Zhang 2022, Theorem 1). The sources have a standard normal prior.
+    support (Zheng, Ng and Zhang 2022, Theorem 1). Each source has a learned shape, and a
+    variable's noise may grow with its reading.
 
     Args:
         n_components: The number of sources, or "auto" to let held-out rows choose it.
@@ -28,7 +29,8 @@ class SparseICA(MixingICA):
         n_components_: The number of sources, which come most influential first.
         influence_: The RMS of each entry of the mixing Jacobian, (variable, source), with the
             variables standardised.
-        support_: Whether each source drives each variable: an influence above 0.1.
+        support_: Whether each source drives each variable: an influence above 0.1 or, for a weak
+            source, above a quarter of its largest.
         diagnostics_: Each source's verdict and the evidence for it; see `Diagnostics`.
         loss_curve_: The training rows' mean `−log p(x)` in standardised units, every 16 steps.
             A linear mixing is solved at once, and has one value.

@@ -10,7 +10,7 @@ from nlica.errors import InputError
 from nlica.preparation.redundancy import SLIGHT, derived_columns, lost_noise
 from nlica.preparation.sample import LEAST_ROWS, Sample
 from nlica.preparation.units import FARTHEST
-from nlica.preparation.wild import Screen, is_suspect, tame_bounds
+from nlica.preparation.wild import TRIMMED_SHARE, Screen, is_suspect, tame_bounds
 
 # Times the root of the number of columns. With less, a posterior is beyond single precision.
 LEAST_NOISE = 0.0015
@@ -142,7 +142,9 @@ def _relations(rows: NDArray, least_kept: int) -> tuple[NDArray, NDArray, NDArra
 
 def _blur(column: NDArray) -> float:
     """A rating scale is blurred by its own step; a fit that resolved the steps would chase them."""
-    levels = np.unique(column[~np.isnan(column)])
+    levels, counts = np.unique(column[~np.isnan(column)], return_counts=True)
     if not 1 < len(levels) <= min(FEW_VALUES, len(column) // 4):
         return 0.0
-    return float(min(0.4 * np.median(np.diff(levels)), 0.5))
+    # A rare flag is all noise to the other rows, or its constancy would pass for a source.
+    most = 1.0 if counts.max() > (1 - TRIMMED_SHARE) * counts.sum() else 0.5
+    return float(min(0.4 * np.median(np.diff(levels)), most))
