@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import nlica
+from nlica.cli import main
 from nlica.errors import InputError
 from nlica.metrics import mcc
 from nlica.search.plan import PLAN
@@ -142,6 +143,46 @@ def test_labels_that_are_not_text_are_not_matched_by_position(table, labels, tmp
     np.testing.assert_array_equal(model.transform(table), model.transform(table.to_numpy()))
     with pytest.raises(InputError, match="same order"):
         model.transform(table.iloc[:, ::-1])
+
+
+def test_whole_numbers_are_labels_only_where_the_fit_had_them(table):
+    swapped = table.set_axis([2, 0, 1, *range(3, 9)], axis=1)
+    assert mcc(SOURCES, fitted(table.to_numpy(), 3).transform(swapped)) > 0.99
+    with pytest.raises(InputError, match="same order"):
+        fitted(swapped, 3).transform(swapped.sort_index(axis=1))
+    with pytest.raises(InputError, match="same order"):
+        fitted(swapped.rename(columns=str), 3).transform(swapped.iloc[:, ::-1])
+    by_position = fitted(swapped, support=pd.DataFrame(MIXING.T != 0))
+    np.testing.assert_array_equal(by_position.support_, MIXING.T != 0)
+
+
+def test_the_command_line_matches_such_labels(table, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table = table.set_axis(range(400, 490, 10), axis=1)
+    nlica.save(model := fitted(table, 3), "model")
+    table.iloc[:, ::-1].to_csv("new.csv", index=False)
+    main(["transform", "model", "new.csv", "--out", "out.csv"])
+    np.testing.assert_allclose(pd.read_csv("out.csv"), model.transform(table), atol=1e-3)
+
+
+def test_a_true_zero_does_not_stand_in_the_way_of_the_shapes():
+    rng = np.random.default_rng(0)
+    sources, mixing = rng.uniform(-1.7, 1.7, (1500, 3)), rng.uniform(0.5, 1.5, (3, 9))
+    known = np.full((9, 3), np.nan)
+    known[0, 0] = mixing[0, 0] = 0
+    table = sources @ mixing + rng.normal(0, 0.05, (1500, 9))
+    model = fitted(table, support=known)
+    assert mcc(sources, model.transform(table)) > 0.97
+    assert model.influence_[0, 0] == 0
+
+
+def test_a_shape_is_no_ground_for_guessing_a_source_that_gaps_hide():
+    rng = np.random.default_rng(0)
+    table = rng.choice([-1.0, 1.0], (1500, 3)) @ MIXING + rng.normal(0, 0.1, (1500, 9))
+    model, nothing = fitted(table, 3), np.full((1, 9), np.nan)
+    np.testing.assert_allclose(model.transform(nothing), 0, atol=0.01)
+    np.testing.assert_allclose(model.row_diagnostics(nothing).filter(like="_se"), 1, atol=0.01)
+    assert model.score(nothing) == pytest.approx(0, abs=0.01)
 
 
 def test_a_supports_rows_are_matched_to_such_labels(table):

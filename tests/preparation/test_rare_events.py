@@ -56,11 +56,19 @@ def test_a_burst_comes_out_although_the_fit_saw_none():
     [
         lambda rows: np.where(np.arange(9) == 0, 9999, rows),
         lambda rows: np.where(np.arange(9) < 2, -9999, rows),
+        lambda rows: np.where(np.arange(9) < 2, 9999 - np.arange(9), rows),
         lambda rows: 0 * rows + 9999,
         lambda rows: 1000 * rows,
         lambda rows: np.where(np.arange(9) == 4, 1e300, rows),
     ],
-    ids=["a cell", "two sensors of one source", "a whole row", "another unit", "an overflow"],
+    ids=[
+        "a cell",
+        "two sensors of one source",
+        "two codes",
+        "a whole row",
+        "another unit",
+        "an overflow",
+    ],
 )
 def test_a_few_spoilt_rows_do_no_harm(spoil):
     table = CALM @ MIXING + NOISE

@@ -11,6 +11,7 @@ from nlica.cli.reading import ReadOptions, describe
 from nlica.cli.tally import Tally
 from nlica.cli.terminal import say
 from nlica.errors import InputError
+from nlica.estimators.base import label_text
 from nlica.io.folders import check_folder, write_files
 from nlica.io.results.applying import Task, apply_in_blocks
 from nlica.io.results.csv_output import render_csv
@@ -75,5 +76,8 @@ def _matching_blocks(model: Any, file: Path, reading: ReadOptions) -> Iterator[p
             "choose them with --columns, counting from x0."
         )
     say(*describe(first)[1:])  # its first line would count the rows of one block only
+    labels, given = getattr(model, "_column_labels", []), list(map(label_text, first.columns))
+    is_labelled = sorted(labels) == sorted(given) and len(set(labels)) == len(labels)
+    order = [given.index(label) for label in labels] if is_labelled else slice(None)
     for block in chain([first], blocks):
-        yield block.set_axis(names, axis=1) if names else block
+        yield block.set_axis(names, axis=1) if names else block.iloc[:, order]

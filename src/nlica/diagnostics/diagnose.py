@@ -34,7 +34,10 @@ def diagnose(
     recurrence = Recurrence.of(rows, sources, found.rivals, found.rival_share)
     facts = Facts(names, mixing, posterior, recurrence, sample.known)
     (verdicts, patterns, groups), warnings = judge(facts), _dependence_warnings(facts)
-    if found.best.fit < found.fits["unrelated"] + PLAN.source_price or facts.n_driven.max() < 2:
+    if (
+        max(found.fits.values()) < found.fits["unrelated"] + PLAN.source_price
+        or facts.n_driven.max() < 2
+    ):
         verdicts, groups = [Verdict("unreliable", NOTHING_SHARED)] * len(names), []
         patterns, warnings = ["unreliable"] * len(names), [NOTHING_SHARED]
     in_rivals = support_of(np.abs(columns.expansion) @ recurrence.influence).sum(axis=0)

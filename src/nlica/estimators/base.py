@@ -124,24 +124,26 @@ class BaseICA(TransformerMixin, BaseEstimator):
     def _check_labels(self, X: ArrayLike, *, reset: bool) -> None:
         """Hold a frame to column labels that are not text, such as wavelengths.
 
-        scikit-learn would match those by position. The labels 0, 1, … do stand for positions.
+        scikit-learn would match those by position. The labels 0, 1, … do stand for positions,
+        unless the fitted table had them in another order.
         """
         columns = list(X.columns) if isinstance(X, pd.DataFrame) else []
-        labels = [label_text(column) for column in columns]
-        positions = [str(place) for place in range(len(labels))]
+        labels, is_text = list(map(label_text, columns)), all(isinstance(c, str) for c in columns)
         if reset:
             vars(self).pop("_column_labels", None)
-            if labels != positions and not all(isinstance(column, str) for column in columns):
+            if not is_text:
                 self._column_labels = labels
-        elif labels != positions and not hasattr(self, "feature_names_in_"):
-            is_shuffled = sorted(labels) == sorted(positions)
-            fitted = getattr(self, "_column_labels", positions if is_shuffled else labels)
-            for place, (own, given) in enumerate(zip(fitted, labels, strict=False)):
-                if own != given:
-                    raise InputError(
-                        f"Column {place + 1} is {given}, but in the fitted table it was {own}: the "
-                        "columns must have the same labels, in the same order."
-                    )
+            return
+        names = [] if is_text else map(label_text, getattr(self, "feature_names_in_", []))
+        fitted = getattr(self, "_column_labels", list(names))
+        if labels == list(map(str, range(len(labels)))) and set(labels) != set(fitted):
+            return
+        for place, (own, given) in enumerate(zip(fitted, labels, strict=False)):
+            if own != given and given in fitted:
+                raise InputError(
+                    f"Column {place + 1} is {given}, but in the fitted table it was {own}: the "
+                    "columns must have the same labels, in the same order."
+                )
 
     def _numbers(self, X: ArrayLike, *, reset: bool) -> NDArray:
         self._check_labels(X, reset=reset)

@@ -161,11 +161,7 @@ class MixingICA(BaseICA):
         if self.support is None:
             return n_sources, None, None
         has_names = hasattr(self, "feature_names_in_")
-        support, labels = self.support, getattr(self, "_column_labels", [])
-        if isinstance(support, pd.DataFrame) and set(map(label_text, support.index)) <= set(labels):
-            support = support.set_axis(
-                [variables[labels.index(label_text(k))] for k in support.index]
-            )
+        support = _with_named_rows(self.support, getattr(self, "_column_labels", []), variables)
         known, names = known_support(support, variables, has_names=has_names)
         if n_sources not in (None, known.shape[1]):
             raise InputError(
@@ -195,6 +191,14 @@ class MixingICA(BaseICA):
                 return int(source)
             raise InputError(f"There is no source {source}: they run from 0 to {len(names) - 1}.")
         raise InputError(f"There is no source {source!r}: the model has {', '.join(names)}.")
+
+
+def _with_named_rows(support: Any, labels: list[str], variables: list[str]) -> Any:
+    """A support whose rows have the table's labels, with the names of those variables instead."""
+    if not isinstance(support, pd.DataFrame) or support.index.equals(pd.RangeIndex(len(labels))):
+        return support
+    named, given = dict(zip(labels, variables, strict=False)), list(map(label_text, support.index))
+    return support.set_axis([named[k] for k in given]) if named.keys() >= set(given) else support
 
 
 def _blocks(rows: NDArray) -> Iterator[NDArray]:

@@ -21,6 +21,7 @@ JACOBIAN_ROWS = 1024
 NEAR = (0.05, 4)  # the slack and the steps of a descent from a good guess
 FAR = (0.5, 8)
 RETRIES = 4
+OPEN = 0.2  # a posterior variance
 FARTHEST_GUESS = 5  # in spreads of the prior's widest component
 
 _encode = compiled(Encoder.__call__)
@@ -88,8 +89,21 @@ class Mixing:
         return np.sqrt((self.jacobians(sources) ** 2).mean(axis=0))
 
     def infer(self, table: NDArray, hint: NDArray | None = None) -> Posterior:
-        """Each row's posterior, as (row, …) arrays. A row that fits badly gets more tries."""
+        """Each row's posterior, as (row, …) arrays. A row that fits badly gets more tries.
+
+        Where gaps leave a source open, one peak of its shape would be a confident guess. Such a
+        row is read with Gaussian sources.
+        """
         table = table.astype(np.float32)
+        best, is_shaped = self._search(table, hint), ~self.prior.is_gaussian
+        if is_shaped.any() and len(rows := np.flatnonzero(np.isnan(table).any(axis=1))):
+            plain = replace(self, prior=Prior.normal(self.n_sources))._search(table[rows], None)
+            is_open = (plain.variances[:, is_shaped] > OPEN).any(axis=1)
+            for kept, new in zip(best, plain, strict=True):
+                kept[rows[is_open]] = new[is_open]
+        return best
+
+    def _search(self, table: NDArray, hint: NDArray | None) -> Posterior:
         best = self._descend(table, self._guess(table) if hint is None else hint, *NEAR)
         n_seen = (~np.isnan(table)).sum(axis=1)
         tolerable = (n_seen + 2.5 * np.sqrt(2 * n_seen)) / 2

@@ -48,9 +48,10 @@ class Screen:
         values = table[rows]
         reach = np.nan_to_num(_reach(values, self.bounds))
         farthest = np.arange(len(rows)), np.abs(reach * is_wild[rows]).argmax(axis=1)
-        # The same value in another column is the same code, and no witness.
-        is_witness = ~np.isnan(values) & (values != values[farthest][:, None])
-        echoes = self.echoes[farthest[1]] * is_witness
+        # The same value in another column, or a whole number next to it, is a code and no witness.
+        own = values[farthest][:, None]
+        is_next = (values % 1 == 0) & (np.abs(values / 2 - own / 2) <= 1 / 2) & (own % 1 == 0)
+        echoes = self.echoes[farthest[1]] * ~(np.isnan(values) | (values == own) | is_next)
         implied = (echoes * reach).sum(axis=1) / ((echoes**2).sum(axis=1) + FAINT)
         is_wild[rows[implied / reach[farthest] > LEAST_ECHO]] = False
         return is_wild

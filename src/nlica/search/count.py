@@ -32,15 +32,15 @@ class Pruned(NamedTuple):
 
 
 def linear_counts(train: Sample, held_out: Sample, effort: Effort, to_beat: float) -> list[Scored]:
-    """From the count that the covariance shows, upwards while the sources' shapes pay for more."""
+    """From just under the count that the covariance shows, upwards while more sources pay."""
     most = min(train.n_variables, PLAN.most_sources)
-    count, tried = max(count_factors(train, held_out), 1), []
+    count, tried = max(count_factors(train, held_out) - 1, 1), []
     while True:
         tried.append(fit_linear(train, held_out, count, effort))
         is_hopeless = tried[-1].score + MOST_GAIN * (most - count) < to_beat
         if count == most or is_hopeless or best_of(tried) not in tried[-PLAN.patience :]:
             return tried
-        count = min(count + 1 + count // 5, most)
+        count = min(count + 1 + count // 5 * (len(tried) > 1), most)
 
 
 def curved_counts(parts: list[Sample], held_out: Sample, effort: Effort) -> list[Pruned]:
@@ -76,7 +76,9 @@ def _pruned(
                 fit = fit.trained(PLAN.prune, effort, count).rotated(effort).narrowed(width)
             mixing, sources = fit.mixing.turned(np.eye(width, count)), fit.scored.sources[:, :count]
             # Under so much noise a source shows about half of its gain, so it pays half the price.
-            scored = Scored.priced(mixing, sources, fit.scored.fit, PLAN.source_price / 2)
+            scored = Scored(
+                mixing, sources, fit.scored.fit, fit.scored.fit - PLAN.source_price * count / 2
+            )
             tried.append(Pruned(part, fit, scored))
             if np.argmax([one.scored.score for one in tried]) < len(tried) - PLAN.patience:
                 break

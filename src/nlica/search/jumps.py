@@ -32,19 +32,14 @@ def proposals(
         mixing: A curved one is also proposed as it is.
         sources: Those of the training rows.
         doubts: Each source's posterior variance.
-        known: Only sources with the same zeros in it are blended, so those zeros stay.
+        known: Its zeros stay. Only sources with the same ones are blended, or they are set again.
         effort: For the starts of each rotation.
     """
     jacobians, sources = mixing.jacobians(sources), sources.astype(float)
     moments = second_moments(jacobians)
-    same, sparse, independent = np.tile(np.eye(mixing.n_sources), (3, 1, 1))
-    zeros = np.zeros((1, mixing.n_sources)) if known is None else known == 0
-    labels = np.unique(zeros, axis=1, return_inverse=True)[1]
-    for group in (np.flatnonzero(labels == label) for label in set(labels)):
-        block, own_known = np.ix_(group, group), None if known is None else known[:, group]
-        own = moments[:, group][:, :, group]
-        sparse[block] = sparsest(mixing, own, own_known, effort)
-        basis = _uncorrelated(sources[:, group], doubts[group])
+
+    def independent_basis(group: NDArray) -> NDArray:
+        own, basis = moments[:, group][:, :, group], _uncorrelated(sources[:, group], doubts[group])
         white = sources[:, group] @ np.linalg.inv(basis).T
         is_free = is_straight(jacobians[:, :, group]) & (doubts[group] < MOST_DOUBT)
         if is_free.sum() > 1:
@@ -55,10 +50,26 @@ def proposals(
             is_free[is_free] = ~is_clearly_shaped(white[:, is_free] @ turn, blurs)
             rest = basis[:, is_free]
             basis[:, is_free] = rest @ sparsest(mixing, rest.T @ own @ rest, None, effort)
-        order = slice(None) if own_known is None else matching_order(own, basis, own_known)
-        independent[block] = basis[:, order]
+        return basis if known is None else basis[:, matching_order(own, basis, known[:, group])]
+
+    same, sparse, independent = np.tile(np.eye(mixing.n_sources), (3, 1, 1))
+    for group in (groups := blendable(known, mixing.n_sources)):
+        block, own_known = np.ix_(group, group), None if known is None else known[:, group]
+        sparse[block] = sparsest(mixing, moments[:, group][:, :, group], own_known, effort)
+        independent[block] = independent_basis(group)
     bases = [sparse, independent] + [same] * (not mixing.is_linear)
-    return [_shaped(mixing, sources, doubts, basis) for basis in bases]
+    mixings = [shaped(mixing, sources, doubts, basis) for basis in bases]
+    if len(groups) > 1:
+        free = shaped(mixing, sources, doubts, independent_basis(np.arange(mixing.n_sources)))
+        mixings.append(replace(free, decoder=free.decoder.masked(known != 0)))
+    return mixings
+
+
+def blendable(known: NDArray | None, n_sources: int) -> list[NDArray]:
+    """The groups of sources that have the same known zeros."""
+    zeros = np.zeros((1, n_sources)) if known is None else known == 0
+    labels = np.unique(zeros, axis=1, return_inverse=True)[1]
+    return [np.flatnonzero(labels == label) for label in set(labels)]
 
 
 def sparsest(mixing: Mixing, moments: NDArray, known: NDArray | None, effort: Effort) -> NDArray:
@@ -84,7 +95,7 @@ def _uncorrelated(sources: NDArray, doubts: NDArray) -> NDArray:
     return axes * np.sqrt(values) @ axes.T
 
 
-def _shaped(mixing: Mixing, sources: NDArray, doubts: NDArray, basis: NDArray) -> Mixing:
+def shaped(mixing: Mixing, sources: NDArray, doubts: NDArray, basis: NDArray) -> Mixing:
     """The mixing in that basis, with standardised sources, and the prior that they show."""
     origin, inverse = sources.mean(axis=0), np.linalg.inv(basis)
     sources, doubts = (sources - origin) @ inverse.T, inverse**2 @ doubts

@@ -26,6 +26,8 @@ class Plan:
 
     # The score.
     entry_price: float = 0.0005
+    square_entry_price: float = 0.01  # in any basis a curve can fit a square table, or nearly
+    spare_variables: float = 1.5  # for each source, below which a table counts as square
     source_price: float = 0.1
     softness: float = 0.05
     stray_share: float = 1e-3
@@ -64,7 +66,7 @@ class Plan:
     # The best start. It had not settled if a step of the polish gains this much for each variable.
     polish: Stage = Stage(1 / 3, (5e-3, 1e-4), (0.02, 0.003), (0.05, 0.05))
     polish_pressure: float = 50.0  # nats over all the rows
-    unsettled_gain: float = 2e-3
+    unsettled_gain: float = 2e-4
 
 
 PLAN = Plan()

@@ -107,7 +107,6 @@ def _best_curve(train: Sample, held_out: Sample, n_sources: int | None, effort: 
     finishers = [whole] if n_sources else [whole, *rivals[:1]]
     tasks = [partial(_finished, fit, is_counted=not n_sources) for fit in finishers]
     finals, *others = effort.in_parallel("Polishing", 2 * PLAN.polish.share, tasks)
-    gain = (finals[0].fit - best.scored.fit) / (finals[0].n_steps - best.scored.n_steps)
     final = best_of([*finals, best.scored])
     return Found(
         best=final,
@@ -115,7 +114,7 @@ def _best_curve(train: Sample, held_out: Sample, n_sources: int | None, effort: 
         rival_share=len(parts[0]) / len(train),
         fits={"nonlinear": final.fit},
         counted=counted if final.mixing.n_sources == count else finals,
-        has_settled=gain / train.n_variables < PLAN.unsettled_gain,
+        has_settled=_has_settled(best.scored, finals[0]),
     )
 
 
@@ -125,6 +124,13 @@ def _finished(fit: Fit, effort: Effort, *, is_counted: bool) -> list[Scored]:
     better = max(fit, polished, key=lambda one: one.scored.score)
     grown = with_weak_sources(better, effort) if is_counted else None
     return [polished.scored] + ([grown.scored] if grown else [])
+
+
+def _has_settled(start: Scored, polished: Scored) -> bool:
+    """What the polish gains by letting the noise below its earlier floor does not count."""
+    released = np.maximum(np.log(PLAN.settle.floors[1]) - polished.mixing.noise.log_level, 0)
+    gain = (polished.fit - start.fit - released.sum()) / len(released)
+    return bool(gain < PLAN.unsettled_gain * (polished.n_steps - start.n_steps))
 
 
 def _widened(curve: Found, sample: Sample, chosen: np.ndarray, effort: Effort) -> Found:

@@ -17,10 +17,10 @@ from nlica.search.factors import factor_analysis
 from nlica.search.linear import fit_linear
 from nlica.search.plan import PLAN
 from nlica.search.regression import mixing_of
+from nlica.search.score import is_square
 from nlica.search.training import DIVERGED, Fit
 from nlica.stats.samples import rank_correlations
 
-SPARE_VARIABLES = 1.5  # for each source, below which there is nothing to chart
 # What a linear mixing of the normal scores may leave, and still be worth a start.
 MOST_STRAIGHT_NOISE = 0.5
 SPIKY = 6.0  # an excess kurtosis, twice that of a Laplace distribution
@@ -80,7 +80,7 @@ def run_starts(
 
     `begun` holds the fits that the count has made, by the part of the rows that they are of.
     """
-    usual = charted if held_out.n_variables >= SPARE_VARIABLES * n_sources else bent
+    usual = bent if is_square(held_out.n_variables, n_sources) else charted
     level = factor_analysis(parts[0].straightened(), n_sources).level
     ways = [usual, straightened if np.median(level) < MOST_STRAIGHT_NOISE else usual]
 

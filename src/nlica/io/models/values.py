@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from nlica.arrays import unmasked
 from nlica.errors import InputError
 from nlica.io.models.names import BIT_GENERATORS, RECORDS
 
@@ -28,6 +29,7 @@ def decode_each(nodes: Mapping[str, Any], arrays: Arrays) -> dict[str, Any]:
 
 
 def _encode(value: Any, place: str, arrays: Arrays) -> Any:
+    value = unmasked(value)
     if isinstance(value, np.generic):
         value = value.item()
     if value is None or value is pd.NA:
