@@ -18,6 +18,7 @@ from nlica.cli import main
 from nlica.cli.model import enable_compilation_cache
 from nlica.io.folders import write_files
 from nlica.io.results.csv_output import render_csv
+from nlica.stats.samples import some_of
 
 CACHE = "JAX_COMPILATION_CACHE_DIR"
 FIT = "fit table.csv -n 2 --out out"
@@ -97,7 +98,9 @@ def test_fit_writes_and_prints_what_the_estimator_finds(table, capsys, monkeypat
     assert sizes == [600, 8, 2, 5]
     np.testing.assert_allclose(nlica.load("out/model.nlica").transform(table), sources, atol=1e-5)
     assert "table.csv" in Path("out/report.html").read_text(encoding="utf-8")
-    assert summary["score"] == pytest.approx(model.score(table[::3]), abs=1e-3)
+    assert summary["score"] == pytest.approx(
+        model.score(table.iloc[some_of(np.arange(600), 250)]), abs=1e-3
+    )
     printed = [set(line.split(", ")) for line in re.findall(r"s\d drives (.+)", out)]
     assert printed == [set(table.columns[driven]) or {"no variable"} for driven in model.support_.T]
     assert re.findall(r"^  (\w+): ", out, re.MULTILINE) == model.diagnostics_.verdicts

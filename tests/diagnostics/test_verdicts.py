@@ -4,6 +4,7 @@ import pytest
 from scipy.signal import lfilter
 
 import nlica
+from nlica.stats.context import Context
 from nlica.diagnostics.recurrence import Recurrence
 from nlica.diagnostics.verdicts import RECURS, Facts, judge
 from nlica.metrics import mcc
@@ -115,7 +116,10 @@ def test_a_source_must_recur_in_most_other_starts(rng, matches, verdict):
     mixing = Mixing.linear(np.ones((8, 1)), np.full(8, 0.1))
     posterior = mixing.infer(mixed(rng.normal(size=(500, 1)), np.ones((8, 1))))
     alone = np.transpose([matches])
-    facts = Facts(["s1"], mixing, posterior, Recurrence(alone, alone, None), None)
+    context = Context(
+        np.arange(len(posterior.sources)), np.zeros(len(posterior.sources), int), False
+    )
+    facts = Facts(["s1"], mixing, posterior, Recurrence(alone, alone, None), None, context)
     assert judge(facts)[0][0].word == verdict
 
 

@@ -14,6 +14,7 @@ from nlica.metrics import match_sources, mcc, support_scores
 from nlica.search import search, training
 from nlica.search.plan import PLAN
 from nlica.search.score import Scored
+from nlica.stats.context import NO_CONTEXT
 
 quick = partial(nlica.SparseICA, max_iter=2000, n_init=2, random_state=0)
 
@@ -95,7 +96,7 @@ def test_too_few_steps_get_a_warning(data, max_iter):
 
 
 def test_the_model_that_is_returned_is_the_one_that_was_judged(data, model):
-    held_out, _ = search.divided(model._columns.sample(data.table, None))
+    held_out, _ = search.divided(model._columns.sample(data.table, None, NO_CONTEXT))
     judged = Scored.on(held_out, model._mixing)
     assert judged.fit == pytest.approx(model.diagnostics_.held_out_fit["nonlinear"], abs=0.02)
 

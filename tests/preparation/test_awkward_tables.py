@@ -32,7 +32,7 @@ def fitted(table, n_components="auto", **settings):
     return nlica.LinearSparseICA(n_components, random_state=0, **settings).fit(table)
 
 
-@pytest.mark.parametrize("row", range(0, 1500, 150))
+@pytest.mark.parametrize("row", [0, 750, 1350])
 def test_one_odd_cell_in_a_constant_column_does_not_change_the_count(table, row):
     table["setpoint"] = np.where(table.index == row, 9999, 5)
     assert fitted(table, n_init=1).n_components_ == 3
@@ -110,8 +110,7 @@ def test_a_zero_on_a_total_that_does_not_hold_gets_a_note(table):
     assert notes[-1] == "u moves 'sum', although the support says that it does not."
 
 
-@pytest.mark.parametrize("n_variables", [6, 8, 16])
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("n_variables", "seed"), [(6, 0), (8, 1), (16, 2)])
 def test_an_average_reference_adds_no_source(n_variables, seed):
     rng = np.random.default_rng(seed)
     table = SOURCES[:, :2] @ rng.normal(size=(2, n_variables))

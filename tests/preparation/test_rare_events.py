@@ -7,7 +7,7 @@ import pytest
 
 import nlica
 from nlica.metrics import mcc
-from nlica.preparation.wild import some_rows
+from nlica.preparation.rows import Rows
 from nlica.search.plan import PLAN
 
 ROWS = 4000
@@ -88,6 +88,7 @@ def test_a_copy_does_not_vouch_for_its_original():
 
 def test_rows_drawn_from_a_long_table_keep_its_rare_events(monkeypatch):
     sources, table = with_burst(np.arange(100, ROWS, 500))
-    assert (some_rows(table, 200, np.random.default_rng(0))[:, 0] > 30).sum() == 8
+    drawn = Rows.of(table, 200, "auto", np.zeros(ROWS, bool), None).positions
+    assert (table[drawn, 0] > 30).sum() == 8
     monkeypatch.setattr("nlica.estimators.sparse_base.PLAN", replace(PLAN, most_rows=600))
     assert mcc(sources, fitted(table).transform(table), method="pearson") > 0.99

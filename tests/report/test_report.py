@@ -155,11 +155,11 @@ def test_the_overview_counts_the_weakly_driven_variables_too(read, fit):
     assert "and 1\N{NO-BREAK SPACE}more, weakly" in read({}, {"variables": variables})
 
 
-def test_a_noisy_source_is_said_to_recur_only_if_it_does(read):
-    noisy = {"verdict": "unreliable", "standard_error": 0.9}
-    assert "The pattern of each source came back" in read(noisy, noisy)
-    assert "The pattern of s2 came back" in read(noisy | {"stability": [0.5]}, noisy)
-    assert "The pattern of" not in read()
+def test_a_noisy_sources_pattern_is_said_to_hold_only_if_it_does(read):
+    noisy = {"verdict": "unreliable", "pattern_verdict": "reliable"}
+    assert "You can trust what each source drives" in read(noisy, noisy)
+    assert "trust what s2 drives" in read(noisy | {"pattern_verdict": "unreliable"}, noisy)
+    assert "You can trust what" not in read()
 
 
 def test_warnings_come_with_the_answer(read):

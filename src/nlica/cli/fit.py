@@ -14,7 +14,7 @@ from nlica.cli.model import (
     make_model,
     use_scheduler,
 )
-from nlica.cli.reading import ReadOptions, describe
+from nlica.cli.reading import ReadOptions, describe, labels_of, with_condition
 from nlica.cli.terminal import say
 
 
@@ -30,6 +30,8 @@ def fit(
     n_sources: Annotated[str, Parameter(alias="-n", validator=_check_count)] = "auto",
     out: Path,
     support: Path | None = None,
+    ordered: Annotated[bool | None, Parameter(negative="--no-ordered")] = None,
+    condition: str | None = None,
     seed: Seed = 0,
     max_iter: Count = None,
     scheduler: str | None = None,
@@ -43,6 +45,8 @@ def fit(
         n_sources: How many sources to look for; auto lets held-out rows decide.
         out: The folder for the results and the report.
         support: What you know, laid out like support.csv: 1 (drives), 0 (does not) or a blank.
+        ordered: Whether the rows are a log, in time order. By default the table decides.
+        condition: The column that labels each row's run, subject or operating mode.
         seed: The same seed gives the same result.
         max_iter: About how many training steps each start takes; by default 6000.
         scheduler: Run the starts on the Dask cluster at this address, tcp://HOST:PORT.
@@ -59,11 +63,14 @@ def fit(
     known = read_support(support, allow_unknown=True) if support else None
     model = make_model(None if n_sources == "auto" else int(n_sources), seed)
     model.set_params(support=known, max_iter=max_iter or model.max_iter)
+    model.set_params(ordered="auto" if ordered is None else ordered)
+    reading = reading or ReadOptions()
     with use_scheduler(scheduler):
-        table = read_table(file, **(reading or ReadOptions()).keywords())
+        table = read_table(file, **with_condition(reading, condition).keywords())
+        labels = None if condition is None else labels_of(table, condition, reading)
         say(*describe(table))
-        summary = fit_and_summarise(model, table)
-    report = render_report(model, table, summary, title=file.name)
+        summary = fit_and_summarise(model, table, labels)
+    report = render_report(model, table, summary, title=file.name, conditions=labels)
     write_files(out, render_results(model, table, summary, report), force=force)
 
     print_answer(summary)

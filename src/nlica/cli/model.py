@@ -25,12 +25,14 @@ def make_model(n_sources: int | None, seed: int) -> "SparseICA":
     return SparseICA(n_sources or "auto", verbose=sys.stderr.isatty(), random_state=seed)
 
 
-def fit_and_summarise(model: "SparseICA", table: "pd.DataFrame") -> dict[str, Any]:
+def fit_and_summarise(
+    model: "SparseICA", table: "pd.DataFrame", conditions: Any = None
+) -> dict[str, Any]:
     """The fit's own warnings join the summary, so that whoever is sent the report sees them."""
     from nlica.io.results.summary import summarise
 
     with warnings.catch_warnings(record=True) as caught:
-        model.fit(table)
+        model.fit(table, conditions=conditions)
     summary = summarise(model, table)
     raised = [str(warning.message) for warning in caught]
     return summary | {"warnings": list(dict.fromkeys(raised + summary["warnings"]))}

@@ -1,9 +1,11 @@
 """The options of every command that reads a table, and its account of what it read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
+
+from nlica.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,6 +42,30 @@ class ReadOptions:
             "columns": self.columns or None,
             "exclude": self.exclude,
         }
+
+
+def with_condition(reading: ReadOptions, condition: str | None) -> ReadOptions:
+    """A column of labels is read as typed, and goes with its row into the results."""
+    if condition is None:
+        return reading
+    if any(condition in [names, *names.split(",")] for names in reading.columns + reading.exclude):
+        raise InputError(
+            f"{condition!r} is the condition: leave it out of --columns and --exclude."
+        )
+    return replace(reading, id=(*reading.id, condition))
+
+
+def labels_of(table: "pd.DataFrame", condition: str, reading: ReadOptions) -> list[str | None]:
+    from nlica.io.tables.cells import is_missing
+
+    if condition not in table.index.names:
+        raise InputError(f"--condition takes one column, and there is none named {condition!r}.")
+    cells = table.index.get_level_values(condition)
+    gaps = {cell for cell in cells.unique() if is_missing(cell, reading.missing)}
+    if len(gaps) == cells.nunique():
+        raise InputError(f"The condition {condition!r} is empty in every row.")
+    table.attrs["set_aside"][condition] = "the condition"
+    return [None if cell in gaps else cell for cell in cells]
 
 
 def describe(table: "pd.DataFrame") -> list[str]:

@@ -22,6 +22,8 @@ Kind = Literal[
     "volume-preserving",
     "flow",
     "triangles",
+    "series",
+    "conditions",
 ]
 FILES = ("data.csv", "sources.csv", "support.csv")
 DEFAULT_SOURCES = 4
@@ -45,9 +47,9 @@ def simulate(
         kind: The mixing. The paper's SS is sparse, II moebius, VP volume-preserving and Base flow.
         out: The folder for data.csv, sources.csv and support.csv.
         n_sources: How many sources: 4 by default. Not for polar or triangles.
-        n_variables: How many variables, for sparse (by default 1 a source) and linear (4 a source).
+        n_variables: How many variables: for sparse (1 a source), linear (4) and series (3).
         n_rows: How many rows: 10,000 by default, and 25,000 for triangles.
-        noise: The standard deviation of noise on each variable, for sparse and linear.
+        noise: The standard deviation of noise on each variable, for those three and conditions.
         seed: The same seed gives the same table.
         force: Replace earlier files in that folder.
     """
@@ -95,4 +97,6 @@ def _render(mixture: "Mixture") -> dict[str, bytes]:
         pd.DataFrame(mixture.sources, columns=sources),
         pd.DataFrame(mixture.support.astype(int), pd.Index(variables, name="variable"), sources),
     )
+    if mixture.conditions is not None:
+        frames[0]["condition"] = mixture.conditions
     return dict(zip(FILES, map(render_csv, frames), strict=True))

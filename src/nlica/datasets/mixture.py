@@ -14,8 +14,10 @@ class Mixture:
         table: The observations, (row, variable).
         sources: What was mixed, (row, source).
         support: Which source drives which variable, (variable, source).
+        conditions: Each row's label, if the generator has any.
     """
 
     table: NDArray[np.float64]
     sources: NDArray[np.float64]
     support: NDArray[np.bool_]
+    conditions: NDArray[np.str_] | None = None

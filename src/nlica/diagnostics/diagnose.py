@@ -32,7 +32,7 @@ def diagnose(
     """`mixing` is the kept one with its sources in order, and `posterior` that of the sample."""
     rows, sources = (some_of(own, 2 * JACOBIAN_ROWS) for own in (sample.table, posterior.sources))
     recurrence = Recurrence.of(rows, sources, found.rivals, found.rival_share)
-    facts = Facts(names, mixing, posterior, recurrence, sample.known)
+    facts = Facts(names, mixing, posterior, recurrence, sample.known, sample.context)
     (verdicts, patterns, groups), warnings = judge(facts), _dependence_warnings(facts)
     if (
         max(found.fits.values()) < found.fits["unrelated"] + PLAN.source_price
@@ -41,10 +41,6 @@ def diagnose(
         verdicts, groups = [Verdict("unreliable", NOTHING_SHARED)] * len(names), []
         patterns, warnings = ["unreliable"] * len(names), [NOTHING_SHARED]
     in_rivals = support_of(np.abs(columns.expansion) @ recurrence.influence).sum(axis=0)
-    ascending = sorted(found.counted, key=lambda scored: (scored.mixing.n_sources, scored.fit))
-    count_fits = {scored.mixing.n_sources: scored.fit for scored in ascending}
-    if count_fits:
-        count_fits = {0: found.fits["unrelated"]} | count_fits
     return Diagnostics(
         verdicts=[verdict.word for verdict in verdicts],
         reasons=[verdict.reason for verdict in verdicts],
@@ -56,11 +52,13 @@ def diagnose(
         directions=directions(columns.expansion @ mixing.jacobians(sources), support),
         is_linear=mixing.is_linear,
         held_out_fit=found.fits,
-        counts=np.array(list(count_fits), int),
-        count_fits=np.array(list(count_fits.values()), float),
+        counts=np.array(list(found.count_fits), int),
+        count_fits=np.array(list(found.count_fits.values()), float),
         warnings=warnings,
         notes=notes,
         pattern_verdicts=patterns,
+        evidence=[list(verdict.evidence) for verdict in verdicts],
+        is_ordered=sample.context.is_ordered,
     )
 
 

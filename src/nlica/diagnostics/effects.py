@@ -10,11 +10,10 @@ ONE_WAY = 0.6  # a mean slope of this share of the mean absolute slope: four par
 
 def explained_shares(mixing: Mixing, sources: NDArray, expansion: NDArray) -> NDArray:
     """Sobol's total effects, (variable, source), scaled to add up to all but the noise."""
-    decoder = mixing.decoder
-    fitted = decoder(sources.T)
+    fitted = mixing.variables(sources).T
     shuffled = np.random.default_rng(0).permutation(sources)
     is_own = np.eye(sources.shape[1], dtype=bool)
-    changes = (decoder(np.where(own, shuffled, sources).T) - fitted for own in is_own)
+    changes = (mixing.variables(np.where(own, shuffled, sources)).T - fitted for own in is_own)
     effects = np.transpose([((expansion @ change) ** 2).mean(axis=1) for change in changes])
     signal = (expansion @ fitted).var(axis=1)
     noise = expansion**2 @ (mixing.noise(fitted) ** 2).mean(axis=1)

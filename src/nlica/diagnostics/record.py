@@ -26,8 +26,12 @@ class Diagnostics:
         counts: The numbers of sources that were tried; none if the number was given.
         count_fits: The held-out log-likelihood of a row with each of those.
         warnings: What casts doubt on the whole fit.
-        notes: What was done about constant or derived columns and wild values.
+        notes: What was done about constant or derived columns and wild values, repeated rows, the
+            order of the rows and their conditions.
         pattern_verdicts: The verdict on what each source drives, however rough its value in a row.
+        evidence: For each source, what sets it apart from the others, if its pattern is reliable:
+            any of "sparsity", "shape", "pace" and "conditions".
+        is_ordered: Whether the order of the rows was used.
     """
 
     verdicts: list[str]
@@ -45,3 +49,5 @@ class Diagnostics:
     warnings: list[str]
     notes: list[str]
     pattern_verdicts: list[str]
+    evidence: list[list[str]]
+    is_ordered: bool

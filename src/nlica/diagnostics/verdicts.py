@@ -1,6 +1,6 @@
 """A verdict for each source, with its reason, and one for the pattern of what it drives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,7 +14,15 @@ from nlica.jacobian.sparsity import SUPPORT_THRESHOLD, sized
 from nlica.jacobian.straightness import is_straight
 from nlica.model.mixing import Mixing
 from nlica.model.posterior import Posterior
-from nlica.stats.samples import independent_rows, is_clearly_shaped, is_shaped, mutual_information
+from nlica.stats.context import Context
+from nlica.stats.paces import differ_by_condition, differ_in_pace
+from nlica.stats.samples import (
+    independent_rows,
+    is_clearly_shaped,
+    is_shaped,
+    mutual_information,
+    rank_correlations,
+)
 
 LEAST_ROWS = 100
 RECURS = 0.93  # the rank correlation with its match in another start
@@ -24,11 +32,19 @@ MOST_INFORMATION = 0.1  # nats shared with another source
 CLUSTERED = 0.5  # nats of negentropy
 OWN_SHARE = 0.95
 MUCH_WEAKER = 0.2
+DRIFT = 0.95  # a rank correlation with the row number
+EVIDENCE = {
+    "sparsity": "the variables that it drives (sparsity)",
+    "shape": "a clearly non-Gaussian shape",
+    "pace": "its pace",
+    "conditions": "how it changes with the conditions",
+}
 
 
 class Verdict(NamedTuple):
     word: str
     reason: str
+    evidence: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +56,7 @@ class Facts:
     posterior: Posterior
     recurrence: Recurrence
     known: NDArray | None
+    context: Context
 
     @cached_property
     def influence(self) -> NDArray:
@@ -70,13 +87,37 @@ class Facts:
     @cached_property
     def is_shaped(self) -> NDArray:
         """Whether its shape is evidence. A curve can give a blend any shape, short of clusters."""
-        sources = self.posterior.sources
+        sources = self.within_conditions
         is_clear = is_clearly_shaped(sources, self.standard_errors**2)
         return is_clear & self.is_straight | is_shaped(sources, CLUSTERED)
 
     @cached_property
     def is_dependent(self) -> NDArray:
-        return mutual_information(self.posterior.sources) > MOST_INFORMATION
+        return mutual_information(self.within_conditions) > MOST_INFORMATION
+
+    @cached_property
+    def within_conditions(self) -> NDArray:
+        """The sources, less what their condition gives them all."""
+        if not self.context.labels.any():
+            return self.posterior.sources
+        labelled = replace(self.context, is_ordered=False)
+        return np.divide(*labelled.innovations(self.posterior.sources, labelled.labels >= 0))
+
+    @cached_property
+    def is_drift(self) -> NDArray:
+        ticks = self.context.ticks[:, None]
+        return np.abs(rank_correlations(self.posterior.sources, ticks))[:, 0] > DRIFT
+
+    @cached_property
+    def is_apart_by(self) -> dict[str, NDArray]:
+        """For each kind of evidence and each two sources, whether it tells them apart."""
+        doubted = self.posterior.sources, self.standard_errors**2, self.context
+        return {
+            "sparsity": self.is_sparsely_apart,
+            "shape": self.is_shaped | self.is_shaped[:, None],
+            "pace": differ_in_pace(*doubted),
+            "conditions": differ_by_condition(*doubted),
+        }
 
     @cached_property
     def is_sparsely_apart(self) -> NDArray:
@@ -109,7 +150,7 @@ def judge(facts: Facts) -> tuple[list[Verdict], list[str], list[NDArray]]:
     found = [Verdict("unreliable", fault) if fault else None for fault in faults]
     # Three curves of one source pin it down, even if the others' variables all follow it too.
     ambiguous, is_own = [], (facts.n_private >= 3) & ~facts.is_straight
-    is_apart = facts.is_sparsely_apart | facts.is_shaped | facts.is_shaped[:, None]
+    is_apart = np.any(list(facts.is_apart_by.values()), axis=0)
     # A much weaker source that does not hold up is what a curve has left, and no cause.
     is_remnant = facts.is_much_weaker & np.array([bool(fault) for fault in faults])
     for group in groups(is_apart | is_remnant | is_remnant.T, np.flatnonzero(facts.n_driven >= 2)):
@@ -129,7 +170,8 @@ def _of_values(pattern: Verdict, error: float) -> Verdict:
         return pattern
     rough = f"the data do not pin it down: its standard error is {error:.0%} of its spread."
     if pattern.word == "reliable":
-        return Verdict("unreliable", f"What it drives can be trusted, but in a single row {rough}")
+        reason = f"What it drives can be trusted, but in a single row {rough}"
+        return Verdict("unreliable", reason, pattern.evidence)
     return Verdict("unreliable", f"{pattern.reason} In a single row, {rough}")
 
 
@@ -137,6 +179,8 @@ def _fault(facts: Facts, source: int) -> str:
     """Why a source cannot be trusted even as part of a group; empty if it can."""
     if len(facts.posterior.sources) < LEAST_ROWS:
         return f"With fewer than {LEAST_ROWS} rows, it cannot be told from chance."
+    if facts.is_drift[source]:
+        return "It is a drift: it only follows the row number, so later rows will leave its range."
     # A variable of its own, in a shape that noise does not have, measures a source directly.
     if facts.n_driven[source] < 2 and not (facts.n_private[source] and facts.is_shaped[source]):
         driven = "only one variable" if facts.n_driven[source] else "no variable noticeably"
@@ -159,7 +203,7 @@ def _in_most(recurs: NDArray) -> bool:
 def _ambiguity(facts: Facts, source: int, group: NDArray) -> str:
     return (
         f"It recurs, but may be a blend with {facts.listed(group[group != source])}: they drive "
-        "too many of the same variables, and their shapes do not separate them."
+        "too many of the same variables, and nothing else separates them."
     )
 
 
@@ -170,18 +214,24 @@ def _on_its_own(facts: Facts, source: int) -> Verdict:
     partners = np.flatnonzero((facts.is_dependent & ~facts.is_much_weaker)[source])
     if len(partners):
         return Verdict("unreliable", f"It is not independent of {facts.listed(partners)}.")
-    if len(facts.names) == 1:
-        apart = "there is no other source to confuse it with"
-    elif facts.is_shaped[source] and not facts.is_sparsely_apart[source].all():
-        apart = "its clearly non-Gaussian shape sets it apart"
-    else:
-        apart = "the variables that it drives set it apart"
+    evidence = _evidence(facts, source)
+    apart = f"is set apart by {' and by '.join(EVIDENCE[kind] for kind in evidence)}"
+    apart = apart if evidence else "there is no other source to confuse it with"
     count = facts.n_driven[source]
     driven = f"drives {count} variables" if count > 1 else "is what one variable measures"
     starts = (
         f"{recurs.sum()} of {len(recurs)} other starts" if len(recurs) > 1 else "a second start"
     )
-    return Verdict("reliable", f"It {driven}, recurs in {starts}, and {apart}.")
+    return Verdict("reliable", f"It {driven}, recurs in {starts}, and {apart}.", evidence)
+
+
+def _evidence(facts: Facts, source: int) -> tuple[str, ...]:
+    """The kinds that each set it apart from all the others or, with none, that together do."""
+    is_other = np.arange(len(facts.names)) != source
+    reach = {kind: is_apart[source, is_other] for kind, is_apart in facts.is_apart_by.items()}
+    alone = tuple(kind for kind, own in reach.items() if own.all() and own.any())
+    partly = tuple(kind for kind, own in reach.items() if own.any())
+    return alone or partly or ("sparsity",) * bool(is_other.any())
 
 
 def _does_not_recur(facts: Facts, source: int) -> str:

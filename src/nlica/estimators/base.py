@@ -1,6 +1,8 @@
 """What every estimator shares: scikit-learn's contract, and errors that name their cause."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from numbers import Integral
 from typing import Any, Self
 
@@ -33,13 +35,18 @@ class BaseICA(TransformerMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Learn the mixing behind a table, (row, variable). If that fails, an earlier fit stays."""
+        with self._all_or_nothing():
+            self._fit(self._check_training_table(X))
+        return self
+
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
         before = vars(self).copy()
         try:
-            self._fit(self._check_training_table(X))
+            yield
         except BaseException:
             self.__dict__ = before
             raise
-        return self
 
     def _fit(self, table: NDArray) -> None:
         raise NotImplementedError

@@ -21,6 +21,8 @@ class LinearSparseICA(MixingICA):
         support: What is already known, (variable, source): 1 where the source drives the variable,
             0 where it does not, and NaN where that is unknown. A data frame's rows are matched by
             name, and its columns name the sources, which then keep that order.
+        ordered: Whether the rows are a log, in which each source moves at a pace of its own. With
+            "auto", they are if a row is like those before it, and not merely by sorting.
         max_iter: The most iterations that the factor analysis may take.
         n_init: The number of starts of the rotation. The sparsest result is kept.
         n_jobs: How many fits run at once, as in joblib. It does not change the result.
@@ -35,6 +37,7 @@ class LinearSparseICA(MixingICA):
         n_components: int | Literal["auto"] = "auto",
         *,
         support: Any = None,
+        ordered: Literal["auto"] | bool = "auto",
         max_iter: int = 300,
         n_init: int = 6,
         n_jobs: int | None = None,
@@ -43,6 +46,7 @@ class LinearSparseICA(MixingICA):
     ) -> None:
         self.n_components = n_components
         self.support = support
+        self.ordered = ordered
         self.max_iter = max_iter
         self.n_init = n_init
         self.n_jobs = n_jobs

@@ -18,6 +18,8 @@ class SparseICA(MixingICA):
         support: What is already known, (variable, source): 1 where the source drives the variable,
             0 where it does not, and NaN where that is unknown. A data frame's rows are matched by
             name, and its columns name the sources, which then keep that order.
+        ordered: Whether the rows are a log, in which each source moves at a pace of its own. With
+            "auto", they are if a row is like those before it, and not merely by sorting.
         max_iter: About how many training steps each start takes.
         n_init: The most starts. Held-out rows choose among them, and if the first two find the
             same sources, no more are made.
@@ -44,6 +46,7 @@ class SparseICA(MixingICA):
         n_components: int | Literal["auto"] = "auto",
         *,
         support: Any = None,
+        ordered: Literal["auto"] | bool = "auto",
         max_iter: int = 6000,
         n_init: int = 4,
         n_jobs: int | None = -1,
@@ -52,6 +55,7 @@ class SparseICA(MixingICA):
     ) -> None:
         self.n_components = n_components
         self.support = support
+        self.ordered = ordered
         self.max_iter = max_iter
         self.n_init = n_init
         self.n_jobs = n_jobs

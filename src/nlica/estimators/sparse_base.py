@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from numbers import Integral
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -18,10 +18,12 @@ from nlica.estimators.blocks import map_blocks
 from nlica.jacobian.sparsity import support_of
 from nlica.model.mixing import Mixing
 from nlica.model.posterior import Posterior
+from nlica.preparation.clock import clock_of, gaps_in
 from nlica.preparation.columns import Columns
+from nlica.preparation.conditions import coded
 from nlica.preparation.known import contradictions, known_of_fitted, known_support
+from nlica.preparation.rows import Ordered, Rows
 from nlica.preparation.sample import Sample
-from nlica.preparation.wild import some_rows
 from nlica.progress import track_progress
 from nlica.search.effort import Effort
 from nlica.search.plan import PLAN
@@ -34,7 +36,11 @@ BLOCK_ROWS = 4096  # bounds the memory of the hidden units
 class MixingICA(BaseICA):
     """A subclass says how to search for the mixing."""
 
+    # A pipeline passes the conditions on without being asked to.
+    __metadata_request__fit: ClassVar = {"conditions": True}
+
     support: Any
+    ordered: Ordered
     n_jobs: int | None
     verbose: bool
     _search: Callable[..., Found]
@@ -44,10 +50,33 @@ class MixingICA(BaseICA):
         tags.input_tags.allow_nan = True
         return tags
 
-    def _fit(self, table: NDArray) -> None:
+    def fit(self, X: ArrayLike, y: None = None, *, conditions: ArrayLike | None = None) -> Self:
+        """Learn the mixing behind a table. If that fails, an earlier fit stays.
+
+        Args:
+            X: The table, (row, variable). A data frame's index may be its clock.
+            y: Ignored.
+            conditions: Each row's run, subject or operating mode: any label, or None or NaN.
+        """
+        with self._all_or_nothing():
+            table = self._check_training_table(X)
+            self._fit_rows(table, self._chosen_rows(table, clock_of(X), conditions))
+        return self
+
+    def _chosen_rows(
+        self, table: NDArray, clock: pd.Index | None, conditions: ArrayLike | None
+    ) -> Rows:
+        is_auto = isinstance(self.ordered, str) and self.ordered == "auto"
+        if not (is_auto or isinstance(self.ordered, bool | np.bool_)):
+            raise InputError(f'ordered must be "auto", True or False, not {self.ordered!r}.')
+        is_gap = np.zeros(len(table), bool) if clock is None else gaps_in(clock)
+        labels = None if conditions is None else coded(conditions, len(table))[0]
+        return Rows.of(table, PLAN.most_rows, self.ordered, is_gap, labels)
+
+    def _fit_rows(self, table: NDArray, chosen: Rows) -> None:
         variables, rng = self._variable_names(), self._generator()
         n_sources, known, names = self._check_sources_wanted(variables)
-        rows = some_rows(table, PLAN.most_rows, np.random.default_rng(0))
+        rows = table[chosen.positions]
         columns = Columns.of(table, rows, variables, least_kept=n_sources or 0)
         notes = columns.notes(table, variables)
         if n_sources and n_sources > len(columns.fitted):
@@ -57,7 +86,8 @@ class MixingICA(BaseICA):
             )
         self._warn_of_few_rows(len(table))
         own = None if known is None else known_of_fitted(known, columns, variables)
-        sample = columns.sample(rows, own)
+        sample = columns.sample(rows, own, chosen.context)
+        notes += chosen.notes
         with track_progress(self.verbose) as progress:
             effort = Effort(self.max_iter, self.n_init, self.n_jobs, rng, progress)
             found = self._search(sample, n_sources, effort)
@@ -109,7 +139,7 @@ class MixingICA(BaseICA):
     def mixing_jacobian(self, sources: ArrayLike) -> NDArray:
         """`∂x/∂s` at these sources, (row, variable, source), in the variables' own units."""
         blocks = _blocks(self._check_sources(sources))
-        slopes = [self._mixing.decoder.linearise(block.T)[1].transpose(2, 0, 1) for block in blocks]
+        slopes = [self._mixing.slopes(block) for block in blocks]
         return self._columns.gains @ np.concatenate(slopes)
 
     def remove_sources(self, X: ArrayLike, sources: Iterable[int | str]) -> NDArray:
@@ -179,7 +209,7 @@ class MixingICA(BaseICA):
         return map_blocks(infer, table, self.n_jobs)
 
     def _effects(self, sources: NDArray) -> NDArray:
-        fitted = [self._mixing.decoder(block.T.astype(float)).T for block in _blocks(sources)]
+        fitted = [self._mixing.variables(block.astype(float)) for block in _blocks(sources)]
         return np.vstack(fitted) @ self._columns.gains.T
 
     def _position(self, source: object) -> int:

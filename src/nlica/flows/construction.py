@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nlica.errors import InputError
-from nlica.flows.coupling import CouplingFlow, Layer, Subnet
+from nlica.model.coupling import CouplingFlow, Layer, Subnet
 
 Kind = Literal["gin", "glow"]
 

@@ -5,7 +5,7 @@ from functools import partial
 import equinox as eqx
 import numpy as np
 
-from nlica.flows.coupling import Array, CouplingFlow
+from nlica.model.coupling import Array, CouplingFlow
 
 SIDE_MULTIPLE = 4  # an image is halved twice
 FINE_CHANNELS = 16

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from nlica.flows.coupling import Array, CouplingFlow
 from nlica.flows.images import ImageFlow
 from nlica.jacobian import penalties
+from nlica.model.coupling import Array, CouplingFlow
 
 Flow = CouplingFlow | ImageFlow
 

@@ -1,10 +1,10 @@
 """The mixing that `SparseICA` learns. Rows lie along the last axis, where a CPU vectorises."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-import equinox as eqx
 import numpy as np
+from jax.tree_util import register_dataclass
 from jaxtyping import Float
 from numpy.typing import NDArray
 
@@ -13,7 +13,9 @@ HIDDEN_UNITS = 16
 Array = Any  # JAX's while training; NumPy's afterwards, in float64 and with nothing to compile
 
 
-class Decoder(eqx.Module):
+@register_dataclass
+@dataclass(frozen=True, eq=False)
+class Decoder:
     """`fᵢ(s) = offsetᵢ + slopesᵢ·s + readoutᵢ·tanh(weightsᵢ s + biasesᵢ)`.
 
     Each variable has a small network of its own, so the Jacobian has a closed form, and one

@@ -1,17 +1,19 @@
 """A quick guess at the sources of a row."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-import equinox as eqx
 import numpy as np
+from jax.tree_util import register_dataclass
 from jaxtyping import Float
 from numpy.typing import NDArray
 
 HIDDEN_UNITS = 96
 
 
-class Encoder(eqx.Module):
+@register_dataclass
+@dataclass(frozen=True, eq=False)
+class Encoder:
     """A linear term plus two layers of SiLU units. Rows lie along the last axis."""
 
     slopes: Float[NDArray, "output variable"]
@@ -45,8 +47,8 @@ class Encoder(eqx.Module):
 
     def __call__(self, table: Any) -> Any:
         """The outputs, (output, row), of a JAX or NumPy table, (variable, row)."""
-        hidden = _silu(self.first @ table + self.first_biases)
-        hidden = _silu(self.second @ hidden + self.second_biases)
+        hidden = silu(self.first @ table + self.first_biases)
+        hidden = silu(self.second @ hidden + self.second_biases)
         return self.offset + self.slopes @ table + self.readout @ hidden
 
     def followed_by(self, matrix: Float[NDArray, "new output"], origin: NDArray) -> "Encoder":
@@ -60,6 +62,6 @@ class Encoder(eqx.Module):
         )
 
 
-def _silu(values: Any) -> Any:
+def silu(values: Any) -> Any:
     half = values / 2
     return half + half * values.__array_namespace__().tanh(half)

@@ -11,7 +11,7 @@ from nlica.model.compiled import compiled
 from nlica.model.decoder import Decoder
 from nlica.model.encoder import Encoder
 from nlica.model.noise import Noise
-from nlica.model.posterior import Posterior, descend
+from nlica.model.posterior import Posterior, compiled_descend, descend
 from nlica.model.prior import Prior
 from nlica.stats.samples import some_of
 
@@ -20,6 +20,7 @@ CHUNK_ROWS = 256
 JACOBIAN_ROWS = 1024
 NEAR = (0.05, 4)  # the slack and the steps of a descent from a good guess
 FAR = (0.5, 8)
+QUICK_CELLS = 50_000
 RETRIES = 4
 OPEN = 0.2  # a posterior variance
 FARTHEST_GUESS = 5  # in spreads of the prior's widest component
@@ -80,9 +81,15 @@ class Mixing:
             padded.encoder,
         )
 
+    def variables(self, sources: NDArray) -> Float[NDArray, "row variable"]:
+        return self.decoder(sources.T).T
+
+    def slopes(self, sources: NDArray) -> Float[NDArray, "row variable source"]:
+        return self.decoder.linearise(sources.T)[1].transpose(2, 0, 1)
+
     def jacobians(self, sources: NDArray) -> Float[NDArray, "row variable source"]:
         """The mixing Jacobian at enough of the rows to average over."""
-        return self.decoder.linearise(some_of(sources, JACOBIAN_ROWS).T)[1].transpose(2, 0, 1)
+        return self.slopes(some_of(sources, JACOBIAN_ROWS))
 
     def influence(self, sources: NDArray) -> Float[NDArray, "variable source"]:
         """The RMS of each entry of the mixing Jacobian."""
@@ -121,25 +128,32 @@ class Mixing:
                 kept[rows[is_better]] = new[is_better]
         return best
 
+    def _is_quick(self, table: NDArray) -> bool:
+        """Whether NumPy would be done before JAX had compiled."""
+        return self.decoder.readout.size == 0 and table.size <= QUICK_CELLS
+
     def _cost(self, table: NDArray, found: Posterior, rows: NDArray | slice = np.s_[:]) -> NDArray:
         log_spreads = np.log(self.noise(found.fitted[rows].T)).T
         return found.surprise[rows] + log_spreads.sum(axis=1, where=~np.isnan(table[rows]))
 
     def _guess(self, table: NDArray) -> NDArray:
-        pieces = [_encode(self.encoder, chunk) for chunk in _in_chunks(np.nan_to_num(table))]
+        encode = Encoder.__call__ if self._is_quick(table) else _encode
+        pieces = [encode(self.encoder, chunk) for chunk in _in_chunks(np.nan_to_num(table))]
         farthest = FARTHEST_GUESS * self.prior.spreads.max()
         return np.clip(_joined(pieces, len(table)), -farthest, farthest)
 
     def _descend(self, table: NDArray, start: NDArray, slack: float, n_steps: int) -> Posterior:
-        parts = jax.device_put((self.decoder, self.noise, self.prior))
+        parts, run = (self.decoder, self.noise, self.prior), descend
+        if not self._is_quick(table):
+            parts, run = jax.device_put(parts), compiled_descend
         pairs = zip(_in_chunks(table), _in_chunks(start), strict=True)
-        pieces = [descend(*parts, rows, sources, slack, n_steps) for rows, sources in pairs]
+        pieces = [run(*parts, rows, sources, slack, n_steps) for rows, sources in pairs]
         return Posterior(*(_joined(field, len(table)) for field in zip(*pieces, strict=True)))
 
 
 def _in_chunks(array: NDArray) -> NDArray:
     padded = np.pad(array.astype(np.float32), ((0, -len(array) % CHUNK_ROWS), (0, 0)))
-    return padded.reshape(-1, CHUNK_ROWS, array.shape[1]).swapaxes(1, 2)
+    return padded.reshape(-1, CHUNK_ROWS, array.shape[1]).swapaxes(1, 2).copy()
 
 
 def _joined(pieces: list | tuple, n_rows: int) -> NDArray:

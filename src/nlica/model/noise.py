@@ -1,12 +1,12 @@
 """Each variable's noise: its level, its growth with the reading, and its heavy tails."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.tree_util import register_dataclass
 from jaxtyping import Array, Float
 from numpy.typing import NDArray
 
@@ -16,7 +16,9 @@ TAIL = 3.0
 LEAST_SHARE = 0.1  # of the level, where a growing noise would otherwise vanish
 
 
-class Noise(eqx.Module):
+@register_dataclass
+@dataclass(frozen=True, eq=False)
+class Noise:
     """`σᵢ = levelᵢ · (1 + growthᵢ · fᵢ(s))`, and no less than `leastᵢ`."""
 
     log_level: Float[NDArray, " variable"]
@@ -45,11 +47,12 @@ class Noise(eqx.Module):
 
 
 def residuals(table: Array, fitted: Array) -> Array:
-    return jnp.where(jnp.isnan(table), 0, table - fitted)
+    xp = table.__array_namespace__()
+    return xp.where(xp.isnan(table), 0, table - fitted)
 
 
 def cell_energies(errors: Array, spreads: Array) -> Array:
     """`−log p(error)`, less the logarithm of `σ√2π`."""
-    squares = (errors / spreads) ** 2
-    tails = TAIL**2 * jnp.log(jnp.maximum(squares / TAIL**2, 1))
-    return (jnp.minimum(squares, TAIL**2) + tails) / 2
+    xp, squares = errors.__array_namespace__(), (errors / spreads) ** 2
+    tails = TAIL**2 * xp.log(xp.maximum(squares / TAIL**2, 1))
+    return (xp.minimum(squares, TAIL**2) + tails) / 2

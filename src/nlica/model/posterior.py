@@ -1,16 +1,16 @@
 """What one row says of its sources: the posterior's mode, and a Gaussian around it.
 
-Rows lie along the last axis. A gap in the table is NaN, and has no weight.
+Rows lie along the last axis. A gap in the table is NaN, and has no weight. The arrays may be
+JAX's or NumPy's.
 """
 
+import math
 from typing import Any, NamedTuple
 
-import jax
-import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from nlica.jacobian.inverse import inverse_and_log_determinant
-from nlica.model.compiled import compiled
+from nlica.model.compiled import compiled, loop
 from nlica.model.decoder import Decoder
 from nlica.model.noise import TAIL, Noise, cell_energies, residuals
 from nlica.model.prior import LEAST_STIFFNESS, Prior
@@ -33,8 +33,9 @@ def energy(prior: Prior, table: Array, sources: Array, fitted: Array, spreads: A
 
 def log_likelihood(table: Array, energies: Array, spreads: Array, local: Gaussian) -> Array:
     """Laplace's approximation of each row's `log p(x)`, given the energy at its mode."""
-    normaliser = (~jnp.isnan(table) * jnp.log(spreads * jnp.sqrt(2 * jnp.pi))).sum(axis=0)
-    volume = len(local.step) * jnp.log(2 * jnp.pi) - local.log_determinant
+    xp = table.__array_namespace__()
+    normaliser = (~xp.isnan(table) * xp.log(spreads * math.sqrt(2 * math.pi))).sum(axis=0)
+    volume = len(local.step) * math.log(2 * math.pi) - local.log_determinant
     return volume / 2 - energies - normaliser
 
 
@@ -42,11 +43,11 @@ def gaussian(
     slope: Array, stiffness: Array, table: Array, fitted: Array, jacobian: Array, spreads: Array
 ) -> Gaussian:
     """One Gauss-Newton step, given the prior's `pull`. The precision is `JᵀWJ + stiffness`."""
-    errors = residuals(table, fitted)
-    weights = ~jnp.isnan(table) / jnp.maximum(spreads, jnp.abs(errors) / TAIL) ** 2
-    scaled = (jacobian * jnp.sqrt(weights)[:, None]).transpose(2, 1, 0)
+    xp, errors = table.__array_namespace__(), residuals(table, fitted)
+    weights = ~xp.isnan(table) / xp.maximum(spreads, xp.abs(errors) / TAIL) ** 2
+    scaled = (jacobian * xp.sqrt(weights)[:, None]).transpose(2, 1, 0)
     gram = (scaled @ scaled.transpose(0, 2, 1)).transpose(1, 2, 0)
-    precision = gram + jnp.eye(len(slope))[:, :, None] * stiffness
+    precision = gram + xp.eye(len(slope), dtype=gram.dtype)[:, :, None] * stiffness
     covariance, log_determinant = inverse_and_log_determinant(precision, LEAST_STIFFNESS)
     pull = (jacobian * (weights * errors)[:, None]).sum(axis=0) + slope
     return Gaussian((covariance * pull).sum(axis=1), covariance, log_determinant, weights)
@@ -54,7 +55,7 @@ def gaussian(
 
 def shortened(steps: Array, limit: float) -> Array:
     """Each row's step, cut to the distance over which a linearised decoder can be trusted."""
-    return steps / jnp.maximum(jnp.abs(steps).max(axis=0) / limit, 1)
+    return steps / (abs(steps).max(axis=0) / limit).clip(1)
 
 
 def improve(
@@ -64,17 +65,17 @@ def improve(
 
     `slack` widens the noise, which smooths the way from afar.
     """
-    fitted, jacobian = decoder.linearise(sources)
-    spreads = jnp.hypot(noise(fitted), slack)
+    xp, (fitted, jacobian) = table.__array_namespace__(), decoder.linearise(sources)
+    spreads = xp.hypot(noise(fitted), slack)
     step = shortened(gaussian(*prior.pull(sources), table, fitted, jacobian, spreads).step, 1.0)
 
-    def keep_better(best: tuple[Array, Array], share: Array) -> tuple[tuple[Array, Array], None]:
-        moved = sources + share * step
+    def keep_better(index: Any, best: tuple[Array, Array]) -> tuple[Array, Array]:
+        moved = sources + step / 4**index
         left = energy(prior, table, moved, decoder(moved), spreads)
-        return (jnp.where(left < best[1], moved, best[0]), jnp.minimum(left, best[1])), None
+        return xp.where(left < best[1], moved, best[0]), xp.minimum(left, best[1])
 
     unmoved = sources, energy(prior, table, sources, fitted, spreads)
-    return jax.lax.scan(keep_better, unmoved, jnp.array([1, 1 / 4]))[0][0]
+    return loop(2, keep_better, unmoved)[0]
 
 
 class Posterior(NamedTuple):
@@ -87,7 +88,6 @@ class Posterior(NamedTuple):
     log_likelihood: Any
 
 
-@compiled
 def descend(
     decoder: Decoder,
     noise: Noise,
@@ -99,19 +99,22 @@ def descend(
 ) -> Posterior:
     """Move to a mode, with less slack at each step."""
 
-    def step(index: Array, sources: Array) -> Array:
-        extra = slack * jnp.maximum(1 - index / jnp.maximum(n_steps - 2, 1), 0) ** 2
+    def step(index: Any, sources: Array) -> Array:
+        extra = slack * (index < n_steps - 2) * (1 - index / (n_steps - 2)) ** 2
         return improve(decoder, noise, prior, table, sources, extra)
 
-    sources = jax.lax.fori_loop(0, n_steps, step, sources)
+    sources = loop(n_steps, step, sources)
     fitted, jacobian = decoder.linearise(sources)
     spreads = noise(fitted)
     local = gaussian(*prior.pull(sources), table, fitted, jacobian, spreads)
     energies = energy(prior, table, sources, fitted, spreads)
     return Posterior(
         sources,
-        jnp.einsum("iir->ir", local.covariance),
+        local.covariance.diagonal().T,
         fitted,
         energies - (prior.entropy() - 0.5).sum(),
         log_likelihood(table, energies, spreads, local),
     )
+
+
+compiled_descend = compiled(descend)

@@ -1,11 +1,11 @@
 """Each source's shape: a mixture of Gaussians, be it spiky, skewed, bounded or few-valued."""
 
+import math
+from dataclasses import dataclass
 from typing import Any
 
-import equinox as eqx
-import jax
-import jax.numpy as jnp
 import numpy as np
+from jax.tree_util import register_dataclass
 from jaxtyping import Array, Float
 from numpy.typing import NDArray
 
@@ -18,11 +18,14 @@ N_LEARNED = 11
 EVENT_WEIGHT, EVENT_SPREAD = 1e-6, 30.0
 LEAST_SPREAD = 0.03
 LEAST_STIFFNESS = 0.05
+NEGLIGIBLE = -60.0  # a log-density, below which arithmetic turns slow
 BINS = 256
 ITERATIONS = 60
 
 
-class Prior(eqx.Module):
+@register_dataclass
+@dataclass(frozen=True, eq=False)
+class Prior:
     """`p(sⱼ) = Σₖ weightsⱼₖ N(sⱼ; meansⱼₖ, spreadsⱼₖ²)`. Rows lie along the last axis."""
 
     log_weights: Float[NDArray, "source component"]
@@ -70,26 +73,31 @@ class Prior(eqx.Module):
         )
 
     def log_density(self, sources: Any) -> Float[Array, "source row"]:
-        return jax.nn.logsumexp(self._log_parts(sources), axis=1)
+        peak, parts = self._parts(sources)
+        return peak + sources.__array_namespace__().log(parts.sum(axis=1))
 
     def entropy(self) -> Float[Array, " source"]:
         """From the points one spread to either side of each mean, which is exact for a Gaussian."""
         sides = [self.log_density(self.means + side * self.spreads) for side in (-1, 1)]
-        return -(jnp.exp(self.log_weights) * (sides[0] + sides[1])).sum(axis=1) / 2
+        return -(math.e**self.log_weights * (sides[0] + sides[1])).sum(axis=1) / 2
 
     def pull(self, sources: Any) -> tuple[Array, Array]:
         """The slope of the log-density, and its downward curvature, kept positive."""
-        shares = jax.nn.softmax(self._log_parts(sources), axis=1)
-        precisions = self.spreads[..., None] ** -2
+        parts = self._parts(sources)[1]
+        shares, precisions = parts / parts.sum(axis=1, keepdims=True), self.spreads[..., None] ** -2
         pulls = (self.means[..., None] - sources[:, None]) * precisions
         slope = (shares * pulls).sum(axis=1)
         stiffness = (shares * (precisions - (pulls - slope[:, None]) ** 2)).sum(axis=1)
-        return slope, jnp.maximum(stiffness, LEAST_STIFFNESS)
+        return slope, stiffness.clip(LEAST_STIFFNESS)
 
-    def _log_parts(self, sources: Any) -> Array:
-        heights = self.log_weights - jnp.log(self.spreads * np.sqrt(2 * np.pi))
+    def _parts(self, sources: Any) -> tuple[Array, Array]:
+        """The greatest of the components' log-densities, and each density as a share of that."""
+        xp = sources.__array_namespace__()
+        heights = self.log_weights - xp.log(self.spreads * math.sqrt(2 * math.pi))
         scores = (sources[:, None] - self.means[..., None]) / self.spreads[..., None]
-        return heights[..., None] - scores**2 / 2
+        logs = heights[..., None] - scores**2 / 2
+        peak = logs.max(axis=1)
+        return peak, xp.exp((logs - peak[:, None]).clip(NEGLIGIBLE))
 
 
 def _mixtures(values: Float[NDArray, "source row"], least: NDArray) -> tuple[NDArray, ...]:

@@ -1,7 +1,16 @@
 """Pictures of a fit. Each is drawn on the `ax` given, or on a new figure that suits it."""
 
+from nlica.plots.conditions import by_condition
 from nlica.plots.evidence import count_evidence, stability
 from nlica.plots.mixing import influence, responses
 from nlica.plots.rows import recovery, sources
 
-__all__ = ["count_evidence", "influence", "recovery", "responses", "sources", "stability"]
+__all__ = [
+    "by_condition",
+    "count_evidence",
+    "influence",
+    "recovery",
+    "responses",
+    "sources",
+    "stability",
+]

@@ -3,7 +3,9 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike, NDArray
@@ -12,6 +14,7 @@ from nlica.metrics import match_sources
 from nlica.plots.canvas import BLUE, FONT_SIZE, PALE, caption, sized_axes
 from nlica.plots.labels import literal, short_labels
 from nlica.plots.selection import require_fitted, require_same_rows, thinned, thinning_note
+from nlica.preparation.clock import clock_of
 
 MOST_MATCHED_ROWS = 20_000
 PANEL_SIDE, PANEL_HEADING = 0.9, 0.3  # in the units of the axes, in which panels lie 1 apart
@@ -22,7 +25,7 @@ def sources(model: Any, table: ArrayLike, *, ax: Axes | None = None) -> Axes:
 
     Args:
         model: A fitted estimator.
-        table: The rows, in their order.
+        table: The rows, in their order. If a data frame's index is a clock, that is the axis.
         ax: Where to draw. By default, on a new figure.
     """
     require_fitted(model)
@@ -30,16 +33,34 @@ def sources(model: Any, table: ArrayLike, *, ax: Axes | None = None) -> Axes:
     values = _unit_range(np.asarray(model.transform(rows)))
     names = short_labels(model.get_feature_names_out())
     ax = sized_axes(ax, 5, 0.8 + len(names) * float(np.clip(6 / len(names), 0.26, 0.75)))
+    across, title = _time_axis(ax, clock_of(table), positions)
     for strip, source in enumerate(values.T):
-        _dots(ax, positions + 1, strip + 0.42 - 0.84 * source)
+        _dots(ax, across, strip + 0.42 - 0.84 * source)
         ax.axhline(strip - 0.5, color=PALE, linewidth=0.6)
     ax.set_yticks(range(len(names)), names, **literal(names))
     ax.set_ylim(len(names) - 0.5, -0.5)
     ax.margins(x=0.01)
-    ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-    ax.xaxis.set_major_formatter("{x:,.0f}")
-    caption(ax, "row", thinning_note(len(rows), table))
+    caption(ax, title, thinning_note(len(rows), table))
+    ax.xaxis.label.set(**literal([title]))
     return ax
+
+
+def _time_axis(ax: Axes, clock: pd.Index | None, positions: NDArray) -> tuple[NDArray, str]:
+    """Where the rows lie along the axis, and its title."""
+    known = pd.Index([]) if clock is None else clock.dropna()
+    if clock is None or not (known.is_monotonic_increasing or known.is_monotonic_decreasing):
+        ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+        ax.xaxis.set_major_formatter("{x:,.0f}")
+        return positions + 1, "row"
+    (title,), clock = short_labels([clock.name or "index"]), clock[positions]
+    if isinstance(clock, pd.DatetimeIndex):
+        ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+        ax.xaxis.get_offset_text().set_size(FONT_SIZE)
+        return date2num(clock.tz_localize(None)), title
+    if isinstance(clock, pd.TimedeltaIndex):
+        return clock.total_seconds().to_numpy() / 3600, f"{title}, in hours"
+    return clock.to_numpy(float), title
 
 
 def recovery(true: ArrayLike, found: ArrayLike, *, ax: Axes | None = None) -> Axes:

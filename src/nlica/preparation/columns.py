@@ -11,6 +11,7 @@ from nlica.preparation.redundancy import SLIGHT, derived_columns, lost_noise
 from nlica.preparation.sample import LEAST_ROWS, Sample
 from nlica.preparation.units import FARTHEST
 from nlica.preparation.wild import TRIMMED_SHARE, Screen, is_suspect, tame_bounds
+from nlica.stats.context import Context
 
 # Times the root of the number of columns. With less, a posterior is beyond single precision.
 LEAST_NOISE = 0.0015
@@ -86,10 +87,11 @@ class Columns:
         """How far each variable moves, in its own unit, with each fitted column."""
         return self.scale[:, None] * self.expansion
 
-    def sample(self, table: NDArray, known: NDArray | None) -> Sample:
+    def sample(self, table: NDArray, known: NDArray | None, context: Context) -> Sample:
         """The rows to fit. `known` has a row for each fitted column."""
-        standardised = self.standardise(table[~self.screen.is_freak(table)])
-        standardised = standardised[~np.isnan(standardised).all(axis=1)]  # a logger's outage
+        standardised = self.standardise(table)
+        is_outage = np.isnan(standardised).all(axis=1)
+        standardised = standardised[is_kept := ~(is_outage | self.screen.is_freak(table))]
         if len(standardised) < LEAST_ROWS:
             raise InputError(
                 f"Only {len(standardised)} rows have values: a fit needs {LEAST_ROWS}."
@@ -98,7 +100,7 @@ class Columns:
         floors = np.maximum(steps, LEAST_NOISE * np.sqrt(len(steps)), dtype=np.float32)
         standardised += lost_noise(standardised, self.gains, self.scale[self.fitted])
         snapped = (np.round(standardised / GRID) * GRID).astype(np.float32)
-        return Sample(snapped, floors, known)
+        return Sample(snapped, floors, known, context[is_kept])
 
     def notes(self, table: NDArray, names: list[str]) -> list[str]:
         """What was done about the table's mess, in plain words."""

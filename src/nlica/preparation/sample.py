@@ -8,6 +8,7 @@ from jaxtyping import Float
 from numpy.typing import NDArray
 
 from nlica.preparation.gaps import fill_gaps
+from nlica.stats.context import NO_CONTEXT, Context
 from nlica.stats.samples import normal_scores
 
 LEAST_ROWS = 10
@@ -22,11 +23,13 @@ class Sample:
         table: Standardised values, with NaN for a gap.
         noise_floors: The least noise that each variable may be given.
         known: What the user knows of the support: 1, 0, or NaN for unknown.
+        context: Each row's place and condition. By default they say nothing.
     """
 
     table: Float[NDArray, "row variable"]
     noise_floors: Float[NDArray, " variable"]
     known: Float[NDArray, "variable source"] | None = None
+    context: Context = NO_CONTEXT
 
     def __len__(self) -> int:
         return len(self.table)
@@ -74,11 +77,19 @@ class Sample:
 
     def of_variables(self, chosen: NDArray) -> "Sample":
         known = None if self.known is None else self.known[chosen]
-        return Sample(self.table[:, chosen], self.noise_floors[chosen], known)
+        return Sample(self.table[:, chosen], self.noise_floors[chosen], known, self.context)
+
+    def joined(self, other: "Sample") -> tuple["Sample", NDArray]:
+        """The rows of both in the table's order, and which of them are this one's."""
+        ticks = np.r_[self.context.ticks, other.context.ticks]
+        labels, order = np.r_[self.context.labels, other.context.labels], np.argsort(ticks)
+        context = replace(self.context, ticks=ticks, labels=labels)
+        both = replace(self, table=np.vstack([self.table, other.table]), context=context)
+        return both._rows(order), order < len(self)
 
     def straightened(self) -> "Sample":
         """Each variable as normal scores, which undoes a sensor's own monotone curve."""
         return replace(self, table=normal_scores(self.table).astype(np.float32))
 
     def _rows(self, chosen: NDArray) -> "Sample":
-        return replace(self, table=self.table[chosen])
+        return replace(self, table=self.table[chosen], context=self.context[chosen])

@@ -70,11 +70,11 @@ def is_suspect(table: NDArray, bounds: NDArray) -> NDArray:
     return (table < bounds[0]) | (table > bounds[1])
 
 
-def some_rows(table: NDArray, most: int, rng: np.random.Generator) -> NDArray:
-    """About so many rows at random, and some of each column's far values however rare."""
-    if len(table) <= most:
-        return table
-    chosen = [rng.choice(len(table), most, replace=False)]
+def with_far_rows(
+    table: NDArray, drawn_rows: NDArray, may_add: NDArray, rng: np.random.Generator
+) -> NDArray:
+    """The positions of the drawn rows, and of some of each column's far values however rare."""
+    chosen = [drawn_rows]
     for column in table.T:
         drawn = column[chosen[0]][~np.isnan(column[chosen[0]])]
         is_rare = ~np.isnan(column)
@@ -83,8 +83,8 @@ def some_rows(table: NDArray, most: int, rng: np.random.Generator) -> NDArray:
             with np.errstate(over="ignore"):
                 is_rare = (column < low - (high - low)) | (column > high + (high - low))
         n_missing = max(FAR_ROWS - is_rare[chosen[0]].sum(), 0)
-        chosen.append(rng.permutation(np.flatnonzero(is_rare))[:n_missing])
-    return table[np.unique(np.concatenate(chosen))]
+        chosen.append(rng.permutation(np.flatnonzero(is_rare & may_add))[:n_missing])
+    return np.unique(np.concatenate(chosen))
 
 
 def _reach(table: NDArray, bounds: NDArray) -> NDArray:

@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from nlica.diagnostics.diagnose import NOTHING_SHARED
+from nlica.preparation.rows import EVIDENCE_OPENINGS
 
 VERDICTS = ("reliable", "ambiguous", "unreliable")
 MAIN_SHARE = 0.25  # of what the source explains of its best-explained variable
@@ -52,6 +53,7 @@ class Answer:
         by_verdict: The names of the sources with each verdict that was given.
         undriven: The variables that no source drives.
         poorly_explained: The others of which less than half is explained, the least first.
+        evidence_notes: Whether the order and the conditions were used. `notes` are the others.
     """
 
     sources: list[Source]
@@ -60,6 +62,8 @@ class Answer:
     by_verdict: dict[str, list[str]]
     undriven: list[str]
     poorly_explained: list[str]
+    evidence_notes: list[str]
+    notes: list[str]
 
     @classmethod
     def of(cls, summary: dict[str, Any]) -> "Answer":
@@ -75,6 +79,8 @@ class Answer:
             by_verdict={word: names for word, names in named.items() if names},
             undriven=[name for name in explained if name not in driven],
             poorly_explained=[n for n in least_first if n in driven and explained[n] < 0.5],
+            evidence_notes=[n for n in summary["notes"] if n.startswith(EVIDENCE_OPENINGS)],
+            notes=[n for n in summary["notes"] if not n.startswith(EVIDENCE_OPENINGS)],
         )
 
 

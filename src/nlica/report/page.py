@@ -18,6 +18,7 @@ def render_report(
     *,
     title: str,
     true_sources: ArrayLike | None = None,
+    conditions: ArrayLike | None = None,
 ) -> str:
     """One HTML page, with no script and nothing to fetch.
 
@@ -27,6 +28,7 @@ def render_report(
         summary: What `summarise` says of them.
         title: The page's heading, such as the file's name.
         true_sources: A simulation's sources, (row, source), to compare with.
+        conditions: Each row's label, to draw the sources by.
     """
     environment = Environment(
         loader=PackageLoader("nlica.report"),
@@ -41,7 +43,7 @@ def render_report(
         summary=summary,
         n_gaps=int(table.isna().to_numpy().sum()),
         answer=Answer.of(summary),
-        pictures=draw_pictures(model, table, true_sources),
+        pictures=draw_pictures(model, table, true_sources, conditions),
         altered_names=altered_names(model),
     )
 

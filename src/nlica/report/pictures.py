@@ -36,13 +36,16 @@ class Pictures:
     influence: list[Image]
     responses: list[Image]
     sources: list[Image]
+    by_condition: list[Image]
     stability: list[Image]
     count_evidence: list[Image]
     recovery: list[Image]
     variables_note: str
 
 
-def draw_pictures(model: MixingICA, table: pd.DataFrame, true: ArrayLike | None) -> Pictures:
+def draw_pictures(
+    model: MixingICA, table: pd.DataFrame, true: ArrayLike | None, conditions: ArrayLike | None
+) -> Pictures:
     shown, note = chosen_variables(model, None)
     names, diagnostics = np.array(variable_names(model), dtype=object)[shown], model.diagnostics_
     heat_maps = np.array_split(names, -(-len(names) // HEAT_MAP_ROWS))
@@ -51,6 +54,9 @@ def draw_pictures(model: MixingICA, table: pd.DataFrame, true: ArrayLike | None)
         influence=[_image(plots.influence, model, variables=part) for part in heat_maps],
         responses=[_image(plots.responses, model, table, variables=part) for part in responses],
         sources=[_image(plots.sources, model, table)],
+        by_condition=[]
+        if conditions is None
+        else [_image(plots.by_condition, model, table, conditions)],
         stability=[_image(plots.stability, model)] if len(diagnostics.stability) else [],
         count_evidence=[_image(plots.count_evidence, model)] if len(diagnostics.counts) else [],
         recovery=[] if true is None else [_recovery(model, table, true)],

@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 from nlica.errors import FitError
 from nlica.preparation.sample import Sample
 from nlica.search.effort import Effort
+from nlica.search.evidence import with_context
 from nlica.search.factors import count_factors
 from nlica.search.linear import fit_linear
 from nlica.search.plan import PLAN
@@ -36,7 +37,7 @@ def linear_counts(train: Sample, held_out: Sample, effort: Effort, to_beat: floa
     most = min(train.n_variables, PLAN.most_sources)
     count, tried = max(count_factors(train, held_out) - 1, 1), []
     while True:
-        tried.append(fit_linear(train, held_out, count, effort))
+        tried.append(with_context(fit_linear(train, held_out, count, effort), train, held_out))
         is_hopeless = tried[-1].score + MOST_GAIN * (most - count) < to_beat
         if count == most or is_hopeless or best_of(tried) not in tried[-PLAN.patience :]:
             return tried

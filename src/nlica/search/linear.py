@@ -30,7 +30,7 @@ def fit_linear(sample: Sample, held_out: Sample, n_sources: int, effort: Effort)
 
 
 def with_growing_noise(line: Scored, sample: Sample, held_out: Sample) -> Scored:
-    """The better of that fit, and of one whose noise follows the size of its errors."""
+    """That fit, with a noise that follows the size of its errors."""
     mixing = line.mixing
     fitted = mixing.decoder(mixing.encoder(sample.filled.T))
     sizes = np.abs(sample.filled.T - fitted)
@@ -38,4 +38,4 @@ def with_growing_noise(line: Scored, sample: Sample, held_out: Sample) -> Scored
     log_level = mixing.noise.log_level - np.log1p(growth**2 * fitted.var(axis=1)) / 2
     noise = replace(mixing.noise, log_level=log_level, growth=growth, least=sample.noise_floors)
     grown = Scored.on(held_out, replace(mixing, noise=noise))
-    return best_of([line, replace(grown, n_steps=line.n_steps)])
+    return replace(grown, n_steps=line.n_steps)

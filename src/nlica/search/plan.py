@@ -26,8 +26,6 @@ class Plan:
 
     # The score.
     entry_price: float = 0.0005
-    square_entry_price: float = 0.01  # in any basis a curve can fit a square table, or nearly
-    spare_variables: float = 1.5  # for each source, below which a table counts as square
     source_price: float = 0.1
     softness: float = 0.05
     stray_share: float = 1e-3
@@ -48,6 +46,7 @@ class Plan:
 
     # The starts. Two that agree on every source, by this rank correlation, are enough.
     agreement: float = 0.97
+    spare_variables: float = 1.5  # for each source, below which there is no surface to chart
     pressures: Span = (0.008, 0.1)  # the least and the most that training charges for an entry
     chart: Stage = Stage(1 / 2, (2e-2, 2e-3), (0.05, 0.05))
     spare: tuple[Stage, ...] = (
@@ -67,6 +66,10 @@ class Plan:
     polish: Stage = Stage(1 / 3, (5e-3, 1e-4), (0.02, 0.003), (0.05, 0.05))
     polish_pressure: float = 50.0  # nats over all the rows
     unsettled_gain: float = 2e-4
+
+    # The flow that the rows' order or conditions may call for.
+    warp: Stage = Stage(1, (6e-3, 1e-4), (0, 0))
+    warp_price: float = 0.05
 
 
 PLAN = Plan()

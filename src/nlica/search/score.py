@@ -41,16 +41,9 @@ class Scored:
 
     @classmethod
     def priced(cls, mixing: Mixing, sources: NDArray, fit: float) -> "Scored":
-        strengths = sized(mixing.influence(sources))
-        is_free = not mixing.is_linear and is_square(*strengths.shape)
-        entry_price = PLAN.square_entry_price if is_free else PLAN.entry_price
-        entries = soft_count(strengths, PLAN.softness).sum()
-        price = entry_price * entries + PLAN.source_price * mixing.n_sources
+        entries = soft_count(sized(mixing.influence(sources)), PLAN.softness).sum()
+        price = PLAN.entry_price * entries + PLAN.source_price * mixing.n_sources
         return cls(mixing, sources, fit, float(np.nan_to_num(fit - price, nan=-np.inf)))
-
-
-def is_square(n_variables: int, n_sources: int) -> bool:
-    return n_variables < PLAN.spare_variables * n_sources
 
 
 def best_of(candidates: Iterable[Scored]) -> Scored:

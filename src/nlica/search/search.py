@@ -10,10 +10,11 @@ from nlica.preparation.sample import Sample
 from nlica.search.count import curved_counts, linear_counts
 from nlica.search.curvature import curvature
 from nlica.search.effort import Effort
+from nlica.search.evidence import unrelated_gain, warped, with_context
 from nlica.search.linear import fit_linear, with_growing_noise
 from nlica.search.plan import PLAN
 from nlica.search.score import Scored, best_of, unrelated_fits
-from nlica.search.starts import run_starts
+from nlica.search.starts import is_square, run_starts
 from nlica.search.training import Fit
 from nlica.search.weak import with_weak_sources
 from nlica.search.wide import representatives, widened
@@ -29,14 +30,14 @@ class Found:
     Attributes:
         rivals: Other fits, each trained on `rival_share` of the rows that `best` was.
         fits: The log-likelihood of a held-out row under each kind of model.
-        counted: The fits whose scores settled the count, unless it was given.
+        count_fits: The same with each number of sources that was tried, from 0.
     """
 
     best: Scored
     rivals: list[Mixing]
     rival_share: float
     fits: dict[str, float]
-    counted: list[Scored]
+    count_fits: dict[int, float]
     has_settled: bool
 
 
@@ -47,7 +48,7 @@ def linear_search(sample: Sample, n_sources: int | None, effort: Effort) -> Foun
 
 
 def search(sample: Sample, n_sources: int | None, effort: Effort) -> Found:
-    """The linear mixing or the curved one, whichever scores better."""
+    """The linear mixing, the curved one or the deep one, whichever scores best."""
     quick = replace(effort, n_steps=FACTOR_STEPS, n_starts=LINEAR_RIVALS)
     chosen = representatives(sample, n_sources)
     narrow = sample.of_variables(chosen)
@@ -56,12 +57,17 @@ def search(sample: Sample, n_sources: int | None, effort: Effort) -> Found:
     held_out, train = divided(narrow)
     curve = _best_curve(train, held_out, n_sources, effort)
     line = _best_line(train, held_out, n_sources, quick, to_beat=curve.best.score)
-    fits, is_wide = line.fits | curve.fits, len(chosen) < sample.n_variables
-    if best_of([line.best, curve.best]) is curve.best:
-        found = _widened(curve, sample, chosen, effort) if is_wide else curve
-    elif is_wide:
-        found = linear_search(sample, n_sources, quick)
-    else:
+    found, fits = _better(line, curve), line.fits | curve.fits
+    if len(chosen) < sample.n_variables:
+        is_curved = found is curve
+        found = (
+            _widened(curve, sample, chosen, effort)
+            if is_curved
+            else linear_search(sample, n_sources, quick)
+        )
+    elif deep := _deep(line, curve, train, held_out, effort):
+        found, fits = deep, fits | {"nonlinear": deep.best.fit}
+    elif found is line:
         found = _with_rivals(line, train, held_out, quick)
     return replace(found, fits=fits, has_settled=curve.has_settled)
 
@@ -71,20 +77,29 @@ def divided(sample: Sample) -> tuple[Sample, Sample]:
     return sample.split(PLAN.held_out_share, np.random.default_rng(0))
 
 
+def _better(*found: Found) -> Found:
+    return max(found, key=lambda one: one.best.score)
+
+
 def _best_line(
     train: Sample, held_out: Sample, n_sources: int | None, effort: Effort, to_beat: float = -np.inf
 ) -> Found:
     effort.progress.begin("Fitting a linear mixing", None)
     counted = [] if n_sources else linear_counts(train, held_out, effort, to_beat)
-    line = fit_linear(train, held_out, n_sources, effort) if n_sources else best_of(counted)
-    line = with_growing_noise(line, train, held_out)
-    fits = {"unrelated": float(unrelated_fits(held_out).mean()), "linear": line.fit}
-    return Found(line, [], 1 / 2, fits, counted, line.n_steps < effort.n_steps)
+    line = _line(train, held_out, n_sources, effort) if n_sources else best_of(counted)
+    line = best_of([line, with_context(with_growing_noise(line, train, held_out), train, held_out)])
+    unrelated = float(unrelated_fits(held_out).mean()) + unrelated_gain(train, held_out)
+    fits, has_settled = {"unrelated": unrelated, "linear": line.fit}, line.n_steps < effort.n_steps
+    return Found(line, [], 1 / 2, fits, _count_fits(counted, unrelated), has_settled)
+
+
+def _line(train: Sample, held_out: Sample, n_sources: int, effort: Effort) -> Scored:
+    return with_context(fit_linear(train, held_out, n_sources, effort), train, held_out)
 
 
 def _with_rivals(line: Found, train: Sample, held_out: Sample, effort: Effort) -> Found:
     halves, count = train.halves(LINEAR_RIVALS, effort.rng), line.best.mixing.n_sources
-    tasks = [partial(fit_linear, half, held_out, count) for half in halves]
+    tasks = [partial(_line, half, held_out, count) for half in halves]
     rivals = effort.in_parallel("Fitting halves of the rows", 0, tasks)
     return replace(line, rivals=[rival.mixing for rival in rivals])
 
@@ -93,11 +108,12 @@ def _best_curve(train: Sample, held_out: Sample, n_sources: int | None, effort: 
     fewest, most = PLAN.start_rows
     count = max(effort.n_starts, 2)
     if len(train) >= 2 * fewest:
-        parts = [half.at_most(most, effort.rng) for half in train.halves(count, effort.rng)]
+        shares = train.halves(count, effort.rng)
     else:
-        parts = [train.split(1 / 4, effort.rng)[1] for _ in range(count)]
+        shares = [train.split(1 / 4, effort.rng)[1] for _ in range(count)]
+    parts = [share.at_most(most, effort.rng) for share in shares]
     pruned = [] if n_sources else curved_counts(parts, held_out, effort)
-    counted = [one.scored for one in pruned]
+    counted, unrelated = [one.scored for one in pruned], float(unrelated_fits(held_out).mean())
     count = n_sources or best_of(counted).mixing.n_sources
     begun = {one.part: one.fit for one in pruned if one.scored.mixing.n_sources >= count}
     best, *rivals = run_starts(parts, held_out, count, effort, begun)
@@ -107,14 +123,23 @@ def _best_curve(train: Sample, held_out: Sample, n_sources: int | None, effort: 
     finishers = [whole] if n_sources else [whole, *rivals[:1]]
     tasks = [partial(_finished, fit, is_counted=not n_sources) for fit in finishers]
     finals, *others = effort.in_parallel("Polishing", 2 * PLAN.polish.share, tasks)
-    final = best_of([*finals, best.scored])
+    has_settled = _has_settled(best.scored, finals[0])
+    finals = [with_context(one, train, held_out) for one in [*finals, best.scored]]
+    final = best_of(finals)
+    if final.mixing.n_sources != count:
+        counted, unrelated = finals, unrelated + unrelated_gain(train, held_out)
+    seconds = [*others, *([fit.scored] for fit in rivals[len(others) :])]
+    own_rows = [shares[parts.index(fit.sample)] for fit in rivals]
     return Found(
         best=final,
-        rivals=[best_of(own).mixing for own in others] + [r.mixing for r in rivals[len(others) :]],
+        rivals=[
+            best_of(with_context(one, rows, held_out) for one in own).mixing
+            for own, rows in zip(seconds, own_rows, strict=True)
+        ],
         rival_share=len(parts[0]) / len(train),
         fits={"nonlinear": final.fit},
-        counted=counted if final.mixing.n_sources == count else finals,
-        has_settled=_has_settled(best.scored, finals[0]),
+        count_fits=_count_fits(counted, unrelated),
+        has_settled=has_settled,
     )
 
 
@@ -131,6 +156,34 @@ def _has_settled(start: Scored, polished: Scored) -> bool:
     released = np.maximum(np.log(PLAN.settle.floors[1]) - polished.mixing.noise.log_level, 0)
     gain = (polished.fit - start.fit - released.sum()) / len(released)
     return bool(gain < PLAN.unsettled_gain * (polished.n_steps - start.n_steps))
+
+
+def _count_fits(counted: list[Scored], unrelated: float) -> dict[int, float]:
+    ascending = sorted((scored.mixing.n_sources, scored.fit) for scored in counted)
+    return dict([(0, unrelated), *ascending]) if counted else {}
+
+
+def _deep(
+    line: Found, curve: Found, train: Sample, held_out: Sample, effort: Effort
+) -> Found | None:
+    """A fit with a flow before it, if the context can tell flows apart and this one scores best.
+
+    A square table needs no surface, so the line serves. Where there is one, a flow that knows only
+    the order bends it to the steps' own quirks, which held-out rows share.
+    """
+    is_flat = is_square(train.n_variables, line.best.mixing.n_sources)
+    is_flat &= is_square(train.n_variables, curve.best.mixing.n_sources)
+    base = line if is_flat else curve
+    is_told = train.context.labels.any() or (is_flat and train.context.is_ordered)
+    if not is_told or train.known is not None or base.best.mixing.n_sources < 2:
+        return None
+    title, share = "Trying a deep mixing", PLAN.warp.share
+    (best,) = effort.in_parallel(title, share, [partial(warped, base.best, train, held_out)])
+    if best.score <= _better(line, curve).best.score:
+        return None
+    tasks = [partial(warped, base.best, half, held_out) for half in train.halves(2, effort.rng)]
+    rivals = effort.in_parallel("Fitting halves of the rows", share, tasks)
+    return replace(base, best=best, rivals=[one.mixing for one in rivals], rival_share=1 / 2)
 
 
 def _widened(curve: Found, sample: Sample, chosen: np.ndarray, effort: Effort) -> Found:

@@ -17,7 +17,6 @@ from nlica.search.factors import factor_analysis
 from nlica.search.linear import fit_linear
 from nlica.search.plan import PLAN
 from nlica.search.regression import mixing_of
-from nlica.search.score import is_square
 from nlica.search.training import DIVERGED, Fit
 from nlica.stats.samples import rank_correlations
 
@@ -27,6 +26,10 @@ SPIKY = 6.0  # an excess kurtosis, twice that of a Laplace distribution
 START_SHARE = 1.4  # of max_iter, for the progress bar
 
 Way = Callable[[Sample, Sample, int, Effort], Fit]
+
+
+def is_square(n_variables: int, n_sources: int) -> bool:
+    return n_variables < PLAN.spare_variables * n_sources
 
 
 def spare_chart(sample: Sample, held_out: Sample, width: int, effort: Effort) -> Fit:
@@ -82,7 +85,9 @@ def run_starts(
     """
     usual = bent if is_square(held_out.n_variables, n_sources) else charted
     level = factor_analysis(parts[0].straightened(), n_sources).level
-    ways = [usual, straightened if np.median(level) < MOST_STRAIGHT_NOISE else usual]
+    # With no variable to spare, a line fits any table, and says nothing of its sensors.
+    is_straight = np.median(level) < MOST_STRAIGHT_NOISE and n_sources < len(level)
+    ways = [usual, straightened if is_straight else usual]
 
     def start(way: Way, index: int, effort: Effort) -> Fit | None:
         try:
@@ -107,6 +112,8 @@ def run_starts(
 
 def _narrowed(fit: Fit, n_sources: int, effort: Effort) -> Fit:
     fit = fit.narrowed(n_sources)
+    if fit.known is not None:  # a jump keeps to the known zeros, but does not look for them
+        fit = fit.rotated(effort)
     for stage in PLAN.narrow:
         fit = fit.jumped(effort).trained(stage, effort)
     return fit

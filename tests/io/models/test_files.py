@@ -4,6 +4,7 @@ import errno
 import json
 import pickle
 from dataclasses import fields, is_dataclass
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -79,8 +80,9 @@ def test_a_fitted_estimator_comes_back_whole(estimator, settings, table, path):
         copy.transform(table.rename(columns={"flow": "flux"}))
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize(
+    ("name", "version"), [*product(NAMES, range(1, FORMAT_VERSION + 1)), ("deep", 2)]
+)
 def test_a_kept_file_gives_the_answers_it_gave_when_written(name, version, path):
     model = reloaded(nlica.load(KEPT / f"version-{version}" / f"{name}.nlica"), path)
     expected = json.loads((KEPT / f"version-{version}" / f"{name}.json").read_bytes())

@@ -33,3 +33,4 @@ def _sparse_model_to_version_2(fitted: Node, arrays: Arrays) -> None:
     zeros = np.zeros((fitted["n_sources"], 1), np.float32)
     mixing["prior"] = record("prior", log_weights=zeros, means=zeros, spreads=zeros + 1)
     diagnostics["pattern_verdicts"] = diagnostics["verdicts"]
+    diagnostics["evidence"], diagnostics["is_ordered"] = [[]] * fitted["n_sources"], False

@@ -11,14 +11,15 @@ from nlica.estimators.flow import FlowICA
 from nlica.estimators.linear import LinearSparseICA
 from nlica.estimators.orthogonal import OrthogonalICA
 from nlica.estimators.sparse import SparseICA
-from nlica.flows.coupling import Block, CouplingFlow, Layer, Subnet
 from nlica.flows.images import ImageFlow
 from nlica.flows.unmixing import FlowUnmixing
+from nlica.model.coupling import Block, CouplingFlow, Layer, Subnet
 from nlica.model.decoder import Decoder
 from nlica.model.encoder import Encoder
 from nlica.model.mixing import Mixing
 from nlica.model.noise import Noise
 from nlica.model.prior import Prior
+from nlica.model.warped import WarpedMixing
 from nlica.moebius.fit import MoebiusMixing
 from nlica.moebius.transformation import Moebius
 from nlica.preparation.columns import Columns
@@ -57,6 +58,7 @@ RECORDS: dict[str, type] = {
     "units": Units,
     "diagnostics": Diagnostics,
     "sparse_mixing": Mixing,
+    "warped_mixing": WarpedMixing,
     "decoder": Decoder,
     "noise": Noise,
     "prior": Prior,

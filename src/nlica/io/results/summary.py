@@ -31,6 +31,7 @@ def summarise(model: MixingICA, table: pd.DataFrame) -> dict[str, Any]:
         "groups": diagnostics.groups,
         "warnings": diagnostics.warnings,
         "notes": diagnostics.notes,
+        "ordered": diagnostics.is_ordered,
     }
 
 
@@ -57,4 +58,5 @@ def _source(model: MixingICA, variables: list[str], source: int, name: str) -> d
             for variable in order
         ],
         "pattern_verdict": diagnostics.pattern_verdicts[source],
+        "evidence": diagnostics.evidence[source],
     }

@@ -13,6 +13,8 @@ import numpy as np
 from jaxtyping import Float, Int
 from numpy.typing import NDArray
 
+from nlica.model.encoder import silu
+
 LOG_SCALE_GAIN = 2 * 0.636  # times an arctangent, so that a log-scale stays within ±2
 PATCH_SIDE = 3
 
@@ -38,14 +40,16 @@ class Layer(eqx.Module):
 
 
 class Subnet(eqx.Module):
-    """Two hidden layers of ReLU units."""
+    """Two hidden layers of ReLU units, or of smooth SiLU ones."""
 
     first: Layer
     second: Layer
     last: Layer
+    is_smooth: bool = eqx.field(static=True, default=False)
 
     def __call__(self, values: Array) -> Array:
-        return self.last(_relu(self.second(_relu(self.first(values)))))
+        unit = silu if self.is_smooth else _relu
+        return self.last(unit(self.second(unit(self.first(values)))))
 
 
 class Block(eqx.Module):
@@ -98,6 +102,7 @@ class CouplingFlow(eqx.Module):
         preserves_volume: bool,
         bend: float = 0.0,
         convolutional: bool = False,
+        is_smooth: bool = False,
     ) -> "CouplingFlow":
         """`bend` is the gain of each subnet's last layer. At 0 the flow is a permutation."""
         patch = PATCH_SIDE**2 if convolutional else 1
@@ -107,6 +112,7 @@ class CouplingFlow(eqx.Module):
                 Layer.random((n_blocks, n_hidden, patch * n_read), 3**-0.5, rng),
                 Layer.random((n_blocks, n_hidden, patch * n_hidden), 3**-0.5, rng),
                 Layer.random((n_blocks, 2 * (n_channels - n_read), patch * n_hidden), bend, rng),
+                is_smooth,
             )
 
         n_top = n_channels // 2

@@ -1,0 +1,70 @@
+"""A table's own clock, which a data frame's index may hold as times, numbers or text."""
+
+import warnings
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pandas.tseries.api import guess_datetime_format
+
+ONE_WAY = 0.9  # of its steps: a clock may start again now and then
+LONG_STEP = 1.5  # times the step that nine in ten stay within
+
+
+def clock_of(table: object) -> pd.Index | None:
+    """The level of its index that runs one way in the most steps, if any does."""
+    if not isinstance(table, pd.DataFrame) or isinstance(table.index, pd.RangeIndex):
+        return None
+    levels = [table.index.get_level_values(k) for k in range(table.index.nlevels)]
+    texts = [level for level in levels if level.inferred_type == "string"]
+    if len(texts) > 1:  # a date and a time of day
+        levels.append((texts[0] + " " + texts[1]).rename(f"{texts[0].name} {texts[1].name}"))
+    clocks = [clock for level in levels for clock in _readings(level) if _runs_one_way(clock)]
+    return max(clocks, key=_merit, default=None)
+
+
+def gaps_in(clock: pd.Index) -> NDArray:
+    """Whether the clock jumps, or starts again, before each row."""
+    steps = _steps(clock)
+    steps *= np.sign(np.median(steps[np.abs(steps) > 0]))
+    return np.r_[False, (steps < 0) | (steps > LONG_STEP * np.quantile(steps[steps > 0], 0.9))]
+
+
+def _readings(level: pd.Index) -> Iterator[pd.Index]:
+    if isinstance(level, pd.PeriodIndex):
+        yield level.to_timestamp()
+    elif isinstance(level, pd.DatetimeIndex | pd.TimedeltaIndex) or level.dtype.kind in "iuf":
+        yield level
+    elif level.inferred_type in ("date", "datetime"):
+        yield pd.to_datetime(level, utc=True, errors="coerce")
+    elif level.inferred_type == "string" and (first := next(filter(None, level.dropna()), "")):
+        if first.replace(",", "", 1).replace(".", "", 1).lstrip("-").isdecimal():
+            yield pd.to_numeric(level.str.replace(",", "."), errors="coerce")
+            return
+        with warnings.catch_warnings(action="ignore"):
+            forms = [guess_datetime_format(first, is_day_first) for is_day_first in (False, True)]
+        for form in dict.fromkeys(filter(None, forms)):
+            yield pd.to_datetime(level, format=form, utc="%z" in form, errors="coerce")
+        if not any(forms) and ":" in first:
+            yield pd.to_timedelta(
+                level.str.replace(r"^(\d+:\d+)$", r"\1:00", regex=True), "ns", "coerce"
+            )
+
+
+def _steps(clock: pd.Index) -> NDArray:
+    if clock.dtype.kind in "mM":
+        clock = (clock - clock.min()).total_seconds()
+    return np.diff(clock.to_numpy(float, na_value=np.nan))
+
+
+def _runs_one_way(clock: pd.Index) -> bool:
+    steps = _steps(clock)
+    forth, back = (steps > 0).sum(), (steps < 0).sum()
+    return clock.notna().mean() > ONE_WAY and max(forth, back) > ONE_WAY * (forth + back)
+
+
+def _merit(clock: pd.Index) -> tuple[int, bool, float]:
+    """Days that are taken for months lie farther apart."""
+    steps = _steps(clock)
+    return abs(int(np.nansum(np.sign(steps)))), clock.dtype.kind == "M", -np.nansum(np.abs(steps))

@@ -1,0 +1,138 @@
+"""Which rows are fitted, and whether their order and their labels are evidence."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.ndimage import uniform_filter1d
+
+from nlica.preparation.conditions import labels_tell, new_runs, without_rare
+from nlica.preparation.sample import LEAST_ROWS
+from nlica.preparation.wild import with_far_rows
+from nlica.stats.context import Context
+from nlica.stats.samples import normal_scores, some_of
+
+STRETCH = 64
+MOST_VARIABLES, MOST_COMPONENTS = 256, 32
+TREND_SHARE = 1 / 50  # of the rows, over which a trend is taken out before the order is judged
+LEAST_MEMORY, SURE = 0.04, 4.5  # an autocovariance, and standard errors beyond it
+SORTED = 0.98  # of a column's steps that go one way
+EVIDENCE_OPENINGS = ("The order of the rows", "The conditions")
+
+Ordered = Literal["auto"] | bool
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The rows to fit: their positions in the table, their context, and what to tell the user."""
+
+    positions: NDArray
+    context: Context
+    notes: list[str]
+
+    @classmethod
+    def of(
+        cls, table: NDArray, most: int, ordered: Ordered, is_gap: NDArray, labels: NDArray | None
+    ) -> "Rows":
+        """`is_gap` says where the clock jumps. Every seed gets the same rows."""
+        is_copy, is_repeat = _copies(table)
+        pool, ticks = np.flatnonzero(~is_copy), np.cumsum(1 + is_gap - is_repeat)
+        notes = _copies_note(table, is_copy)
+
+        chosen = _stretches(pool, most)
+        scores = np.nan_to_num(normal_scores(some_of(table[chosen].T, MOST_VARIABLES).T))
+        keys = [column for column in table[chosen].T if _is_sort_key(column)]
+        has_memory = _has_memory(scores, keys, Context(ticks[chosen], 0 * chosen, True))
+        is_ordered = has_memory if ordered == "auto" else bool(ordered)
+        notes += ["The order of the rows was used as evidence."] * is_ordered
+
+        is_telling = False
+        if labels is not None:
+            given = Context(ticks[chosen], without_rare(labels[chosen]), is_ordered)
+            is_telling = bool(given.labels.any()) and labels_tell(_components(scores), given)
+            ticks = ticks + is_telling * new_runs(labels).cumsum()
+            notes += [_labels_note(given.labels, labels[chosen], is_telling=is_telling)]
+
+        rng = np.random.default_rng(0)
+        if len(pool) > most:
+            drawn = chosen if is_ordered else pool[rng.choice(len(pool), most, replace=False)]
+            chosen = with_far_rows(table, drawn, ~is_copy, rng)
+        own = without_rare(labels[chosen]) if labels is not None and is_telling else 0 * chosen
+        rows = cls(chosen, Context(ticks[chosen], own, is_ordered), notes)
+        return rows._shuffled(rng) if keys and not (has_memory or is_ordered) else rows
+
+    def _shuffled(self, rng: np.random.Generator) -> "Rows":
+        """A block of a sorted table would be a slice of one variable, and no fair judge."""
+        order = rng.permutation(len(self.positions))
+        context = replace(self.context, labels=self.context.labels[order])
+        return replace(self, positions=self.positions[order], context=context)
+
+
+def _copies(table: NDArray) -> tuple[NDArray, NDArray]:
+    """Which rows copy an earlier one, and which of those the one just before.
+
+    None does where the columns have so few values that rows coincide by chance.
+    """
+    hashes = _hashes(table)
+    is_copy = hashes.duplicated().to_numpy()
+    if is_copy.any():
+        distinct = some_of(np.flatnonzero(~is_copy), 4096)
+        by_chance = _hashes(np.random.default_rng(0).permuted(table[distinct], axis=0)).duplicated()
+        is_copy = is_copy & (by_chance.mean() < 1e-3 and len(distinct) >= LEAST_ROWS)
+    return is_copy, is_copy & np.r_[False, np.diff(hashes.to_numpy()) == 0]
+
+
+def _hashes(table: NDArray) -> pd.Series:
+    return pd.util.hash_pandas_object(pd.DataFrame(table, copy=False), index=False)
+
+
+def _stretches(pool: NDArray, most: int) -> NDArray:
+    """At most so many of the rows, in unbroken stretches from all along them."""
+    if len(pool) <= most:
+        return pool
+    edges = np.linspace(0, len(pool), max(most // STRETCH, 1) + 1).astype(int)
+    starts = np.random.default_rng(0).integers(edges[:-1], edges[1:] - STRETCH + 1)
+    return pool[(starts[:, None] + np.arange(STRETCH)).ravel()]
+
+
+def _is_sort_key(column: NDArray) -> bool:
+    """A reading with any noise goes both ways. Even steps are a clock's; one is a switch's."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        steps = np.diff(column[~np.isnan(column)])
+        steps = steps[steps != 0]
+        if len(steps) < 2 or max((steps > 0).mean(), (steps < 0).mean()) < SORTED:
+            return False
+        is_even = np.isclose(steps, np.median(steps), rtol=0.01, atol=0).mean() > 0.9
+    return not (is_even and 2 * len(steps) > len(column))
+
+
+def _components(scores: NDArray) -> NDArray:
+    """The leading principal components, whitened unless they are next to nothing."""
+    values, axes = np.linalg.eigh(scores.T @ scores / len(scores))
+    return scores @ (axes / np.sqrt(np.abs(values) + 0.01))[:, -MOST_COMPONENTS:]
+
+
+def _has_memory(scores: NDArray, keys: list[NDArray], context: Context) -> bool:
+    """Whether a row is like those before it, by more than sorting or a mere trend would make it."""
+    left, width = _components(scores), max(int(TREND_SHARE * len(scores)), 20)
+    for order in [np.argsort(key, kind="stable") for key in keys[:2]] + [np.arange(len(left))]:
+        left[order] -= uniform_filter1d(left[order], width, axis=0)
+    lagged = np.einsum("rlc,rc->lc", context.past(left), left) / len(left)
+    return bool(lagged.max() > LEAST_MEMORY + SURE / np.sqrt(len(left)))
+
+
+def _copies_note(table: NDArray, is_copy: NDArray) -> list[str]:
+    count = int((is_copy & ~np.isnan(table).all(axis=1)).sum())
+    rows = "1 row repeats an earlier one" if count == 1 else f"{count:,} rows repeat earlier ones"
+    return [f"{rows} exactly, and each distinct row was fitted once."] if count else []
+
+
+def _labels_note(kept: NDArray, given: NDArray, *, is_telling: bool) -> str:
+    if not is_telling:
+        return "The conditions say nothing about the variables, so they were not used."
+    note = f"The conditions were used as evidence: {kept.max():,} of them."
+    if n_rare := len(set(given[kept == 0]) - {0}):
+        note += f" {n_rare:,} more had too few rows, which count as unlabelled."
+    return note

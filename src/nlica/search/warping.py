@@ -1,0 +1,91 @@
+"""The curved jump: a flow whose outputs their own pasts and conditions foretell best.
+
+A plain network that is trained on this likelihood folds. A coupling flow cannot.
+"""
+
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.scipy.special import gammaln
+from jaxtyping import Array
+from numpy.typing import NDArray
+
+from nlica.model.compiled import compiled
+from nlica.model.coupling import CouplingFlow
+from nlica.search.chunks import adam_state, adam_step, chunks, to_numpy
+from nlica.search.effort import Effort
+from nlica.search.plan import PLAN
+from nlica.stats.context import LEAST_SPREAD, Context
+
+BLOCKS, HIDDEN_UNITS = 10, 24
+FIRST_FREEDOM = 8.0
+N_LAGS = 2  # each costs a pass through the flow
+
+
+class Forecast(NamedTuple):
+    """`s = means[group] + memory · past + exp(log_spreads[group]) · e`, with Student's `e`."""
+
+    means: Array
+    log_spreads: Array
+    memory: Array
+    log_freedom: Array
+
+
+def warp(sources: NDArray, context: Context, is_fitted: NDArray, effort: Effort) -> CouplingFlow:
+    """A flow that starts out by only reordering the sources."""
+    n_sources, usable = sources.shape[1], np.flatnonzero(is_fitted)
+    flow = CouplingFlow.random(
+        n_sources, HIDDEN_UNITS, BLOCKS, effort.rng, preserves_volume=False, is_smooth=True
+    )
+    forecast = _first_forecast(flow(sources.T)[0].T, context)
+    weights, shuffles = eqx.partition(flow, eqx.is_inexact_array)
+    trained, state = (weights, forecast), adam_state((weights, forecast))
+    chains = np.c_[np.arange(len(sources)), context.earlier[:, :N_LAGS]]
+    for rows, _, rate in chunks(len(usable), PLAN.warp.share, PLAN.warp.rates, effort):
+        values = sources[chains[usable[rows]]].transpose(0, 3, 2, 1).astype(np.float32)
+        data = values, context.groups[usable[rows]]
+        trained, state = jax.block_until_ready(_train_chunk(trained, state, shuffles, data, rate))
+    return eqx.combine(to_numpy(trained[0]), shuffles)
+
+
+def _first_forecast(sources: NDArray, context: Context) -> Any:
+    past = context.past(sources)[:, :N_LAGS]
+    memory = np.zeros(past.shape[1:])
+    memory[:1] = (past * sources[:, None]).mean(axis=0)[:1]
+    errors = sources - (past * memory).sum(axis=1)
+    centred = context.centred(errors, np.ones(len(sources)))
+    means, spreads = np.ones((2, sources.shape[1], context.groups.max() + 1), np.float32)
+    means[:, context.groups] = (errors - centred).T
+    spreads[:, context.groups] = [context.spreads(own**2, own == own) for own in centred.T]
+    return Forecast(
+        means,
+        np.log(spreads),
+        memory.T.astype(np.float32),
+        np.full((len(means), 1), np.log(FIRST_FREEDOM), np.float32),
+    )
+
+
+def _loss(trained: Any, shuffles: Any, values: Array, groups: Array) -> Array:
+    """`values` is (source, lag, row), with the row itself at lag 0."""
+    flow, forecast = eqx.combine(trained[0], shuffles), trained[1]
+    sources, log_volumes = flow(values.reshape(len(values), -1))
+    sources = sources.reshape(values.shape)
+    past = (forecast.memory[:, :, None] * sources[:, 1:]).sum(axis=1) * (groups % 2)
+    errors = sources[:, 0] - past - forecast.means[:, groups]
+    squares = errors**2 + LEAST_SPREAD**2 * sources[:, 0].var(axis=1, keepdims=True)
+    log_spreads, half = forecast.log_spreads[:, groups], jnp.exp(forecast.log_freedom) / 2
+    cells = (half + 1 / 2) * jnp.log1p(squares * jnp.exp(-2 * log_spreads) / (2 * half))
+    cells += log_spreads + gammaln(half) - gammaln(half + 1 / 2) + forecast.log_freedom / 2
+    return cells.sum(axis=0).mean() - log_volumes[: len(groups)].mean()
+
+
+@compiled
+def _train_chunk(trained: Any, state: Any, shuffles: Any, data: Any, rate: float) -> Any:
+    def step(carry: tuple[Any, Any], batch: tuple[Array, Array]) -> tuple[Any, None]:
+        trained, state = carry
+        return adam_step(trained, jax.grad(_loss)(trained, shuffles, *batch), state, rate), None
+
+    return jax.lax.scan(step, (trained, state), data)[0]

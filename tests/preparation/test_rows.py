@@ -1,0 +1,111 @@
+"""Which rows are fitted, and what counts as their order."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.signal import lfilter
+
+import nlica
+from nlica.metrics import mcc
+from nlica.preparation.clock import clock_of, gaps_in
+from nlica.preparation.rows import Rows
+
+RNG = np.random.default_rng(0)
+SOURCES = RNG.uniform(-1.7, 1.7, (3000, 3))
+TABLE = SOURCES @ RNG.normal(size=(3, 9)) + RNG.normal(0, 0.1, (3000, 9))
+LOG = lfilter([1], [1, -0.9], TABLE, axis=0)
+HOURS = pd.date_range("2026-01-30", periods=200, freq="h").delete(range(50, 60))
+
+
+def rows_of(table, most=10_000, ordered="auto", labels=None):
+    return Rows.of(table, most, ordered, np.zeros(len(table), bool), labels)
+
+
+def fitted(table):
+    return nlica.LinearSparseICA(n_init=1, random_state=0).fit(table)
+
+
+@pytest.mark.parametrize(
+    "order",
+    [
+        np.arange(3000),
+        np.argsort(TABLE[:, 0]),
+        np.argsort(-SOURCES[:, 1]),
+        np.argsort(SOURCES[:, 0].round(), kind="stable"),
+        np.lexsort([TABLE[:, 0], np.arange(3000) % 4]),
+        np.arange(3000).repeat(3),
+    ],
+    ids=["as drawn", "by a column", "by an absent one", "by a level", "within groups", "tripled"],
+)
+def test_sorting_and_repeating_are_no_order(order):
+    assert not rows_of(TABLE[order]).context.is_ordered
+
+
+def test_a_log_is_ordered_even_beside_a_meter_unless_the_user_says_not():
+    assert rows_of(np.c_[LOG, np.exp(LOG[:, 0] / 9).cumsum()]).context.is_ordered
+    assert not rows_of(LOG, ordered=False).context.is_ordered
+    assert rows_of(TABLE, ordered=True).context.is_ordered
+
+
+def test_a_sorted_table_is_unmixed_and_judged_as_well_as_a_shuffled_one():
+    model = fitted(TABLE[np.argsort(TABLE[:, 0])])
+    assert mcc(SOURCES, model.transform(TABLE)) > 0.99
+    assert model.diagnostics_.verdicts == ["reliable"] * 3
+
+
+def test_rows_that_are_logged_three_times_count_once():
+    model = fitted(TABLE[:150].repeat(3, axis=0))
+    np.testing.assert_array_equal(model.transform(TABLE), fitted(TABLE[:150]).transform(TABLE))
+    assert model.diagnostics_.notes[0].startswith("300 rows repeat earlier ones")
+    assert (rows_of(LOG.repeat(3, axis=0)).context.depths == np.arange(3000)).all()
+
+
+def test_many_copies_of_a_few_rows_add_no_source():
+    assert fitted(np.tile(TABLE[:100], (30, 1))).n_components_ == 3
+
+
+def test_rows_that_coincide_by_chance_all_count():
+    assert len(rows_of(TABLE[:, :3].round()).positions) == 3000
+
+
+def test_a_long_log_is_sampled_in_stretches_from_all_along_it():
+    rows = rows_of(LOG, most=640)
+    assert np.median(rows.context.depths) > 25
+    assert np.ptp(rows.positions) > 2400
+    assert len(rows.positions) < 700
+
+
+def test_a_new_run_and_a_gap_in_the_clock_break_the_chain():
+    runs, is_gap = 1 + np.arange(3000) // 1000, np.arange(3000) == 500
+    context = Rows.of(LOG * runs[:, None], 3000, "auto", is_gap, runs).context
+    assert np.flatnonzero(context.depths == 0).tolist() == [0, 500, 1000, 2000]
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        HOURS,
+        HOURS.tz_localize("Europe/Paris"),
+        HOURS.to_period("h"),
+        HOURS - HOURS[0],
+        HOURS.astype(str),
+        HOURS.strftime("%d/%m/%Y %H:%M"),
+        pd.MultiIndex.from_arrays([HOURS.strftime("%d.%m.%Y"), HOURS.strftime("%H:%M")]),
+        pd.Index([f"{k},5" for k in np.delete(range(200), range(50, 60))]),
+        pd.MultiIndex.from_arrays([["rig"] * 190, np.delete(range(200), range(50, 60))]),
+    ],
+)
+def test_a_gap_is_found_in_any_kind_of_clock_whichever_way_it_runs(index):
+    frame = pd.DataFrame({"x": 0.0}, index)
+    assert np.flatnonzero(gaps_in(clock_of(frame))).tolist() == [50]
+    assert np.flatnonzero(gaps_in(clock_of(frame[::-1]))).tolist() == [140]
+
+
+def test_days_are_not_taken_for_months():
+    days = pd.date_range("2026-03-01", periods=12)
+    assert (clock_of(pd.DataFrame({"x": 0.0}, days.strftime("%d/%m/%Y"))) == days).all()
+
+
+@pytest.mark.parametrize("index", [range(9), [3, 1, 4, 0, 5, 2], list("abc"), ["", ""], [7, 7, 7]])
+def test_other_indexes_are_no_clock(index):
+    assert clock_of(pd.DataFrame({"x": 0.0}, index)) is None
