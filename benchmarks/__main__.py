@@ -14,7 +14,7 @@ import cyclopts
 import pandas as pd
 
 from benchmarks.methods import METHODS
-from benchmarks.problems import PROBLEMS, Problem, measured, sparse
+from benchmarks.problems import PROBLEMS, Problem, labelled, measured, sparse
 from benchmarks.runs import measure, measure_cost
 from benchmarks.tables import tables
 
@@ -31,8 +31,8 @@ def main(
     """Measure what the store lacks, then print all that it holds.
 
     Args:
-        problems: Names from problems.py; SOURCESxVARIABLES or SOURCESxVARIABLESxROWS; or folders
-            with data.csv and sources.csv. With none, the store is only printed.
+        problems: Names from problems.py; SOURCESxVARIABLES or SOURCESxVARIABLESxROWS; folders
+            with data.csv and sources.csv; or .npz files. With none, the store is printed.
         methods: Names from methods.py.
         seeds: How many, from 0.
         cold: Give each run a fresh process, and measure its memory and the speed of transform.
@@ -59,6 +59,8 @@ def _maker(name: str) -> Callable[[int], Problem]:
         return PROBLEMS[name]
     if Path(name).is_dir():
         return partial(measured, folder=Path(name))
+    if name.endswith(".npz"):
+        return partial(labelled, file=Path(name))
     sizes = name.split("x")
     if len(sizes) not in (2, 3) or not all(map(str.isdecimal, sizes)):
         sys.exit(f"There is no problem {name!r}: try {', '.join(PROBLEMS)}.")

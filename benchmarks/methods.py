@@ -1,34 +1,60 @@
 """Every method, as a function from a problem and a seed to something with `transform`."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
+from unittest.mock import patch
 
-from sklearn.decomposition import FactorAnalysis
+import numpy as np
+from numpy.typing import NDArray
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import nlica
-from benchmarks.problems import Problem
-from nlica.experiments.floors import fit_floor
+from benchmarks.peers import PEERS
+from benchmarks.problems import SPARE, Problem
+from nlica.metrics import mcc
+from nlica.search.plan import PLAN
 
 
 def _unsupervised(kind: Callable[..., Any], problem: Problem, seed: int) -> Any:
     return kind(n_components=problem.n_sources, random_state=seed).fit(problem.train)
 
 
-def _floor(name: str, problem: Problem, seed: int) -> Any:
-    return fit_floor(name, problem.train, problem.n_sources, seed=seed)
+def _peer(name: str, problem: Problem, seed: int) -> Any:
+    """A real table has unrecorded causes too. So a peer gets spares; the truth picks its best."""
+    shares = range(1, SPARE + 1) if problem.is_real else [1]
+    counts = {min(share * problem.n_sources, problem.train.shape[1]) for share in shares}
+    models = [PEERS[name](problem.train, count, seed) for count in sorted(counts)]
+    return max(models, key=lambda model: mcc(problem.truth, model.transform(problem.test)))
 
 
-def _varimax(problem: Problem, seed: int) -> Any:
-    method = FactorAnalysis(problem.n_sources, rotation="varimax", max_iter=300, random_state=seed)
-    return make_pipeline(StandardScaler(), method).fit(problem.train)
+def _ours(problem: Problem, seed: int, *, counts: bool = False, **settings: Any) -> Any:
+    """On a real table it always counts the sources, as a user would have it."""
+    count = "auto" if counts or problem.is_real else problem.n_sources
+    model = nlica.SparseICA(count, random_state=seed, **settings)
+    return model.fit(problem.train, conditions=problem.conditions)
 
 
-def _counting(problem: Problem, seed: int) -> Any:
-    return nlica.SparseICA(random_state=seed).fit(problem.train)
+def _without_shapes(problem: Problem, seed: int) -> Any:
+    def never(values: NDArray, *_: object) -> NDArray:
+        return np.zeros(values.shape[1], bool)
+
+    with patch("nlica.model.prior.is_shaped", never), patch("nlica.search.jumps.MOST_DOUBT", 0):
+        return _ours(problem, seed)
+
+
+def _without_sparsity(problem: Problem, seed: int) -> Any:
+    free = replace(PLAN, pressures=(0.0, 0.0), entry_price=0.0)
+    with (
+        patch("nlica.search.training.PLAN", free),
+        patch("nlica.search.score.PLAN", free),
+        patch("nlica.search.chart.PRESSURE", 0.0),
+        patch("nlica.search.jumps.sparse_rotation", lambda own, *_, **__: np.eye(own.shape[-1])),
+    ):
+        return _ours(problem, seed)
 
 
 def _freia(problem: Problem, seed: int) -> Any:
@@ -52,12 +78,14 @@ def _supervised(problem: Problem, seed: int) -> Any:
 
 METHODS: dict[str, Callable[[Problem, int], Any]] = {
     "raw": lambda *_: FunctionTransformer(),
-    "PCA": partial(_floor, "PCA"),
-    "FastICA": partial(_floor, "FastICA"),
-    "varimax": _varimax,
+    **{name: partial(_peer, name) for name in PEERS},
     "FrEIA": _freia,
     "FlowICA": partial(_unsupervised, partial(nlica.FlowICA, flow="glow", penalty="l1")),
-    "SparseICA": partial(_unsupervised, nlica.SparseICA),
-    "auto": _counting,
+    "SparseICA": _ours,
+    "auto": partial(_ours, counts=True),
+    "no-sparsity": _without_sparsity,
+    "no-shape": _without_shapes,
+    "no-order": partial(_ours, ordered=False),
+    "no-conditions": lambda problem, seed: _ours(replace(problem, conditions=None), seed),
     "supervised": _supervised,
 }

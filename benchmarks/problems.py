@@ -1,7 +1,7 @@
 """Every benchmark problem, by name. Each is a function of a seed."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from benchmarks import families
 from nlica.datasets import Mixture
 
 TEST_ROWS = 2000
+SPARE = 3  # components for each known cause of a real table, among which those are looked for
 
 Shape = Callable[[np.random.Generator, tuple[int, int]], NDArray]
 SHAPES: dict[str, Shape] = {
@@ -34,6 +35,8 @@ class Problem:
     labels: NDArray
     test: NDArray
     truth: NDArray
+    conditions: NDArray | None = None
+    is_real: bool = False
 
     @classmethod
     def of(cls, table: NDArray, sources: NDArray) -> "Problem":
@@ -91,7 +94,29 @@ def measured(_seed: int, folder: Path) -> Problem:
     table, sources = (
         np.loadtxt(folder / name, delimiter=",", skiprows=1) for name in ("data.csv", "sources.csv")
     )
-    return Problem(table, sources, table, sources)
+    return Problem(table, sources, table, sources, is_real=True)
+
+
+def labelled(seed: int, file: Path) -> Problem:
+    """An .npz file of `table`, `sources` and `conditions`. It is shuffled, and all fitted."""
+    data = np.load(file)
+    order = np.random.default_rng(seed).permutation(len(data["table"]))
+    table, sources = (data[key][order].astype(float) for key in ("table", "sources"))
+    return Problem(table, sources, table, sources, data["conditions"][order])
+
+
+def series(seed: int) -> Problem:
+    data = nlica.datasets.make_series_mixture(
+        4, n_rows=10_000 + TEST_ROWS, noise=0.05, random_state=seed
+    )
+    return Problem.of(data.table, data.sources)
+
+
+def conditions(seed: int) -> Problem:
+    data = nlica.datasets.make_conditions_mixture(4, n_rows=10_000 + TEST_ROWS, random_state=seed)
+    order = np.random.default_rng(seed).permutation(len(data.table))
+    problem = Problem.of(data.table[order], data.sources[order])
+    return replace(problem, conditions=data.conditions[order][TEST_ROWS:])
 
 
 def _sized(n_sources: int, n_variables: int, **settings: object) -> Callable[[int], Problem]:
@@ -111,6 +136,8 @@ PROBLEMS: dict[str, Callable[[int], Problem]] = {
     "square": partial(ring, n_sources=8, mix=families.leaning_ring),
     "balanced": partial(ring, n_sources=5, mix=families.balanced_ring),
     "triangles": triangles,
+    "series": series,
+    "conditions": conditions,
     "few-rows": _sized(4, 12, noise=0.2, n_rows=300),
     "very-noisy": _sized(4, 12, noise=0.7),
     "dense-uniform": partial(dense, law=families.line, shape="uniform"),

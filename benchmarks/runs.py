@@ -10,7 +10,7 @@ import numpy as np
 from scipy.stats import spearmanr
 
 from benchmarks.methods import METHODS
-from benchmarks.problems import Problem
+from benchmarks.problems import SPARE, Problem
 from nlica.errors import FitError
 from nlica.metrics import mcc
 
@@ -28,7 +28,11 @@ def measure(make: Callable[[int], Problem], method: str, seed: int) -> dict[str,
             return {"mcc": None, "seconds": time.perf_counter() - started}
         record: dict[str, Any] = {"seconds": time.perf_counter() - started}
         found = model.transform(problem.test)
-        record["mcc"] = mcc(problem.truth, found) if np.isfinite(found).all() else None
+        scored = found[:, : SPARE * problem.n_sources] if hasattr(model, "diagnostics_") else found
+        for key, kind in (("mcc", "spearman"), ("pearson", "pearson")):
+            record[key] = (
+                mcc(problem.truth, scored, method=kind) if np.isfinite(found).all() else None
+            )
     if hasattr(model, "diagnostics_"):
         correlations = np.abs(spearmanr(problem.truth, found).statistic)
         nearest = correlations[: problem.n_sources, problem.n_sources :].max(axis=0)

@@ -16,6 +16,7 @@ def tables(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
     if len(runs):
         found["Median MCC"] = _by_method(runs, "mcc", "median")
         found["Worst MCC"] = _by_method(runs, "mcc", "min")
+        found["Median MCC by Pearson's correlation"] = _by_method(runs, "pearson", "median")
         found["Median seconds"] = _by_method(runs, "seconds", "median")
         found["Runs that did not diverge"] = _by_method(runs, "mcc", "count")
     if len(judged := runs[runs.method == "SparseICA"]):
