@@ -19,14 +19,14 @@ names = list("abcdef")
 linear = nlica.datasets.make_linear_mixture(2, 6, n_rows=500, noise=0.1, random_state=0)
 curved = nlica.datasets.make_sparse_mixture(2, 6, n_rows=1000, noise=0.05, random_state=0).table
 round_table = nlica.datasets.make_moebius_mixture(3, n_rows=500, random_state=0).table
-runs = nlica.datasets.make_conditions_mixture(2, n_rows=3000, random_state=0)
+runs = nlica.datasets.make_conditions_mixture(3, n_rows=6000, random_state=0)
 images = np.random.default_rng(0).uniform(size=(100, 16))
 known = pd.DataFrame(linear.support.astype(float), names, ["wind", "sun"]).mask(np.eye(6, 2) > 0)
 brief = {"n_blocks": 3, "batch_size": 32, "max_iter": 30, "random_state": 0}
 
 fits = {
     "sparse": (nlica.SparseICA(2, max_iter=600, n_init=2, random_state=0), curved),
-    "deep": (nlica.SparseICA(2, max_iter=600, n_init=2, random_state=0), runs.table),
+    "deep": (nlica.SparseICA(3, max_iter=1500, n_init=2, random_state=0), runs.table),
     "linear": (nlica.LinearSparseICA(support=known, random_state=0), linear.table),
     "orthogonal": (nlica.OrthogonalICA(random_state=np.random.default_rng(0)), round_table),
     "flow": (nlica.FlowICA(2, flow="glow", **brief), curved),
