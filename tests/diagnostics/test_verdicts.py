@@ -4,11 +4,11 @@ import pytest
 from scipy.signal import lfilter
 
 import nlica
-from nlica.stats.context import Context
 from nlica.diagnostics.recurrence import Recurrence
 from nlica.diagnostics.verdicts import RECURS, Facts, judge
 from nlica.metrics import mcc
 from nlica.model.mixing import Mixing
+from nlica.stats.context import Context
 from nlica.stats.samples import standardised
 
 ROWS = 3000

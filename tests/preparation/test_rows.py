@@ -18,7 +18,7 @@ HOURS = pd.date_range("2026-01-30", periods=200, freq="h").delete(range(50, 60))
 
 
 def rows_of(table, most=10_000, ordered="auto", labels=None):
-    return Rows.of(table, most, ordered, np.zeros(len(table), bool), labels)
+    return Rows.of(table, most, ordered, None, labels)
 
 
 def fitted(table):
@@ -65,7 +65,22 @@ def test_many_copies_of_a_few_rows_add_no_source():
 
 
 def test_rows_that_coincide_by_chance_all_count():
-    assert len(rows_of(TABLE[:, :3].round()).positions) == 3000
+    for coarse in (TABLE[:, :1].round(1), TABLE[:, :6].round()):
+        assert len(rows_of(coarse).positions) == 3000
+        assert len(rows_of(coarse.repeat(3, axis=0)).positions) == 3000
+
+
+def test_a_table_with_a_clock_is_not_taken_for_sorted_by_its_meter():
+    table = np.c_[TABLE, np.exp(TABLE[:, 0]).cumsum()]
+    assert (np.diff(Rows.of(table, 3000, "auto", np.zeros(3000, bool), None).positions) == 1).all()
+
+
+@pytest.mark.parametrize("ordered", ["auto", False])
+def test_stretches_of_a_slow_log_are_no_conditions(ordered):
+    table = np.c_[lfilter([1], [1, -0.99], SOURCES, axis=0), np.ones(3000)]
+    assert not rows_of(
+        table, ordered=ordered, labels=1 + np.arange(3000) // 400
+    ).context.labels.any()
 
 
 def test_a_long_log_is_sampled_in_stretches_from_all_along_it():
@@ -90,6 +105,9 @@ def test_a_new_run_and_a_gap_in_the_clock_break_the_chain():
         HOURS - HOURS[0],
         HOURS.astype(str),
         HOURS.strftime("%d/%m/%Y %H:%M"),
+        HOURS.strftime("%m/%d/%y %I:%M %p"),
+        HOURS.strftime("%Y-%m-%d %H:%M CET"),
+        HOURS.tz_localize("UTC").map(pd.Timestamp.isoformat),
         pd.MultiIndex.from_arrays([HOURS.strftime("%d.%m.%Y"), HOURS.strftime("%H:%M")]),
         pd.Index([f"{k},5" for k in np.delete(range(200), range(50, 60))]),
         pd.MultiIndex.from_arrays([["rig"] * 190, np.delete(range(200), range(50, 60))]),

@@ -20,7 +20,7 @@ LONG = "Outlet_temperature_of_the_second_heat_exchanger_in_the_north_hall_[°C]"
 NAMES = ["<b>", "$x_$", "=1+1", "{{ 7 * 7 }}", '"><i>&amp;', LONG, "hiss"]
 SLOPES = np.array([[3, 0], [2, 0], [-2, 0], [2, 0], [0, 2], [0, -1], [0, 0]])
 TITLE = "</title><u>rig.csv"
-NO_PICTURES = Pictures([], [], [], [], [], [], "")
+NO_PICTURES = Pictures([], [], [], [], [], [], [], "")
 
 
 @pytest.fixture(scope="module")

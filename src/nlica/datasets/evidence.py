@@ -86,7 +86,7 @@ def make_conditions_mixture(
         table = 0.8 * table + 0.5 * (np.hypot(table, 0.5) - 1)
     table = table @ last + noise * rng.normal(size=table.shape)
     labels = np.array([f"run {run + 1}" for run in range(n_conditions)])[runs]
-    return Mixture(table, sources, np.ones((n_sources, n_sources), bool), labels)
+    return Mixture(table, sources, np.ones((n_sources, n_sources), bool), conditions=labels)
 
 
 def _swing(time_constant: float, n_rows: int, rng: np.random.Generator) -> NDArray:

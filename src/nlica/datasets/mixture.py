@@ -1,6 +1,6 @@
 """What every generator returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,4 +20,4 @@ class Mixture:
     table: NDArray[np.float64]
     sources: NDArray[np.float64]
     support: NDArray[np.bool_]
-    conditions: NDArray[np.str_] | None = None
+    conditions: NDArray[np.str_] | None = field(default=None, kw_only=True)

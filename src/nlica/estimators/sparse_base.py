@@ -56,7 +56,7 @@ class MixingICA(BaseICA):
         Args:
             X: The table, (row, variable). A data frame's index may be its clock.
             y: Ignored.
-            conditions: Each row's run, subject or operating mode: any label, or None or NaN.
+            conditions: Each row's run, subject or operating mode: a word, a number or a gap.
         """
         with self._all_or_nothing():
             table = self._check_training_table(X)
@@ -69,7 +69,7 @@ class MixingICA(BaseICA):
         is_auto = isinstance(self.ordered, str) and self.ordered == "auto"
         if not (is_auto or isinstance(self.ordered, bool | np.bool_)):
             raise InputError(f'ordered must be "auto", True or False, not {self.ordered!r}.')
-        is_gap = np.zeros(len(table), bool) if clock is None else gaps_in(clock)
+        is_gap = None if clock is None else gaps_in(clock)
         labels = None if conditions is None else coded(conditions, len(table))[0]
         return Rows.of(table, PLAN.most_rows, self.ordered, is_gap, labels)
 

@@ -48,7 +48,8 @@ def sources(model: Any, table: ArrayLike, *, ax: Axes | None = None) -> Axes:
 def _time_axis(ax: Axes, clock: pd.Index | None, positions: NDArray) -> tuple[NDArray, str]:
     """Where the rows lie along the axis, and its title."""
     known = pd.Index([]) if clock is None else clock.dropna()
-    if clock is None or not (known.is_monotonic_increasing or known.is_monotonic_decreasing):
+    is_steady = known.is_monotonic_increasing or known.is_monotonic_decreasing
+    if clock is None or not is_steady or known.nunique() < min(len(clock) / 2, 100):
         ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
         ax.xaxis.set_major_formatter("{x:,.0f}")
         return positions + 1, "row"

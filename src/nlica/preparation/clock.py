@@ -1,7 +1,9 @@
 """A table's own clock, which a data frame's index may hold as times, numbers or text."""
 
+import re
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -42,20 +44,36 @@ def _readings(level: pd.Index) -> Iterator[pd.Index]:
         if first.replace(",", "", 1).replace(".", "", 1).lstrip("-").isdecimal():
             yield pd.to_numeric(level.str.replace(",", "."), errors="coerce")
             return
-        with warnings.catch_warnings(action="ignore"):
-            forms = [guess_datetime_format(first, is_day_first) for is_day_first in (False, True)]
-        for form in dict.fromkeys(filter(None, forms)):
-            yield pd.to_datetime(level, format=form, utc="%z" in form, errors="coerce")
+        level = level.str.replace(r"\s+[A-Z]{3,4}$", "", regex=True)  # a zone's name
+        forms = _forms(next(filter(None, level.dropna()), ""))
+        for form in forms:
+            with suppress(ValueError):  # the offsets differ, as around a change to summer time
+                yield pd.to_datetime(level, format=form, errors="coerce")
+                continue
+            yield pd.to_datetime(level, format=form, utc=True, errors="coerce")
         if not any(forms) and ":" in first:
             yield pd.to_timedelta(
                 level.str.replace(r"^(\d+:\d+)$", r"\1:00", regex=True), "ns", "coerce"
             )
 
 
+def _forms(first: str) -> list[str]:
+    """The formats in which this text may be a date, with the day first or the month."""
+    if re.match(r"\d{4}-\d\d-\d\d", first):
+        return ["ISO8601"]
+    # pandas guesses neither a year of two digits, nor a twelve-hour clock at every hour.
+    example, is_short = re.subn(r"^(\d\d?([./-])\d\d?\2)(\d\d)\b", r"\g<1>20\3", first)
+    example = re.sub(r"\d\d?(:[\d:.]+ ?)[AP]M$", r"11\1AM", example)
+    with warnings.catch_warnings(action="ignore"):
+        forms = {guess_datetime_format(example, is_day_first) for is_day_first in (False, True)}
+    return sorted(form.replace("%Y", "%y" if is_short else "%Y") for form in forms if form)
+
+
 def _steps(clock: pd.Index) -> NDArray:
-    if clock.dtype.kind in "mM":
-        clock = (clock - clock.min()).total_seconds()
-    return np.diff(clock.to_numpy(float, na_value=np.nan))
+    """From each row to the next. A row with no time stands at the one before it."""
+    values = clock.array.view("i8") if clock.dtype.kind in "mM" else clock.fillna(0)
+    times = np.where(clock.isna(), np.nan, np.asarray(values, float))
+    return np.diff(pd.Series(times).ffill())
 
 
 def _runs_one_way(clock: pd.Index) -> bool:

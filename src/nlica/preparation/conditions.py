@@ -8,8 +8,9 @@ from nlica.errors import InputError
 from nlica.stats.context import Context
 from nlica.stats.samples import independent_rows, normal_scores
 
-LEAST_ROWS = 20  # of a condition, or it has too few to show a spread
+LEAST_LABELLED = 20  # of a condition, or it has too few to show a spread
 SHORTEST_RUN = 10  # rows, on average, below which a change of label starts no new run
+SLIGHT = 0.02  # twice the gain in nats that slight curves give
 SURE = 5.0  # standard errors
 
 
@@ -37,7 +38,7 @@ def coded(conditions: ArrayLike, n_rows: int) -> tuple[NDArray, list[object]]:
 def without_rare(labels: NDArray) -> NDArray:
     """Numbered afresh, with the rare ones as missing. One label on every row is as good as none."""
     counts = np.bincount(labels)
-    is_kept = (counts >= LEAST_ROWS) & (counts <= len(labels) - LEAST_ROWS)
+    is_kept = (counts >= LEAST_LABELLED) & (counts <= len(labels) - LEAST_LABELLED)
     is_kept[0] = False
     return (is_kept.cumsum() * is_kept)[labels]
 
@@ -56,9 +57,10 @@ def labels_tell(components: NDArray, context: Context) -> bool:
     scores, counts = normal_scores(errors / spreads), np.bincount(context.labels)
     moments = [[np.bincount(context.labels, own**power) for own in scores.T] for power in (1, 2)]
     means, squares = np.array(moments) / np.maximum(counts, 1)
-    gains = np.log(scores.var(axis=0)) - np.log(squares - means**2 + 1e-9) @ (
-        np.where(counts < LEAST_ROWS, 0, counts) / len(scores)
-    )
+    ratios = (scores.var(axis=0)[:, None] + 1e-9) / (np.abs(squares - means**2) + 1e-9)
+    gains = np.log(ratios) @ np.where(counts < LEAST_LABELLED, 0, counts) / len(scores)
     freedom = 2 * max(np.count_nonzero(counts) - 1, 1)
-    chance = (freedom + SURE * np.sqrt(2 * freedom) + 2 * SURE) / independent_rows(scores)
-    return bool((gains > chance).any())
+    worth = independent_rows(scores)
+    worth /= 3 - 2 * worth / len(scores)  # a slow series has fewer still, as evidence of its mean
+    chance = (freedom + SURE * np.sqrt(2 * freedom) + 2 * SURE) / worth
+    return bool((gains > SLIGHT + chance).any())

@@ -8,8 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter1d
 
-from nlica.preparation.conditions import labels_tell, new_runs, without_rare
-from nlica.preparation.sample import LEAST_ROWS
+from nlica.preparation.conditions import LEAST_LABELLED, labels_tell, new_runs, without_rare
+from nlica.preparation.sample import BLOCKS, LEAST_ROWS
 from nlica.preparation.wild import with_far_rows
 from nlica.stats.context import Context
 from nlica.stats.samples import normal_scores, some_of
@@ -34,11 +34,19 @@ class Rows:
 
     @classmethod
     def of(
-        cls, table: NDArray, most: int, ordered: Ordered, is_gap: NDArray, labels: NDArray | None
+        cls,
+        table: NDArray,
+        most: int,
+        ordered: Ordered,
+        is_gap: NDArray | None,
+        labels: NDArray | None,
     ) -> "Rows":
-        """`is_gap` says where the clock jumps. Every seed gets the same rows."""
+        """`is_gap` says where the clock jumps, if there is one. Every seed gets the same rows."""
         is_copy, is_repeat = _copies(table)
-        pool, ticks = np.flatnonzero(~is_copy), np.cumsum(1 + is_gap - is_repeat)
+        pool, ticks = (
+            np.flatnonzero(~is_copy),
+            np.cumsum(1 - is_repeat + (0 if is_gap is None else is_gap)),
+        )
         notes = _copies_note(table, is_copy)
 
         chosen = _stretches(pool, most)
@@ -61,7 +69,8 @@ class Rows:
             chosen = with_far_rows(table, drawn, ~is_copy, rng)
         own = without_rare(labels[chosen]) if labels is not None and is_telling else 0 * chosen
         rows = cls(chosen, Context(ticks[chosen], own, is_ordered), notes)
-        return rows._shuffled(rng) if keys and not (has_memory or is_ordered) else rows
+        is_sorted = bool(keys) and is_gap is None and not (has_memory or is_ordered)
+        return rows._shuffled(rng) if is_sorted else rows
 
     def _shuffled(self, rng: np.random.Generator) -> "Rows":
         """A block of a sorted table would be a slice of one variable, and no fair judge."""
@@ -73,15 +82,25 @@ class Rows:
 def _copies(table: NDArray) -> tuple[NDArray, NDArray]:
     """Which rows copy an earlier one, and which of those the one just before.
 
-    None does where the columns have so few values that rows coincide by chance.
+    Where rows coincide by chance, only those count that are all logged equally many times.
     """
     hashes = _hashes(table)
     is_copy = hashes.duplicated().to_numpy()
-    if is_copy.any():
-        distinct = some_of(np.flatnonzero(~is_copy), 4096)
-        by_chance = _hashes(np.random.default_rng(0).permuted(table[distinct], axis=0)).duplicated()
-        is_copy = is_copy & (by_chance.mean() < 1e-3 and len(distinct) >= LEAST_ROWS)
-    return is_copy, is_copy & np.r_[False, np.diff(hashes.to_numpy()) == 0]
+    is_repeat = np.r_[False, np.diff(hashes.to_numpy()) == 0]
+    if is_copy.any() and _coincide_by_chance(table[some_of(np.flatnonzero(~is_copy), 4096)]):
+        times = np.gcd.reduce(np.diff(np.flatnonzero(np.r_[~is_repeat, True])))
+        is_copy = np.arange(len(table)) % (times if times * LEAST_ROWS <= len(table) else 1) > 0
+    return is_copy, is_copy & is_repeat
+
+
+def _coincide_by_chance(distinct: NDArray) -> bool:
+    """Whether readings are so coarse that a row, moved by one step, often lands on another."""
+    moved, turns = distinct.copy(), np.arange(len(distinct)) % distinct.shape[1]
+    for place in set(turns):
+        levels, own = np.unique(distinct[:, place]), (turns == place, place)
+        moved[own] = levels[(np.searchsorted(levels, moved[own]) + 1) % len(levels)]
+    lands = _hashes(moved).isin(_hashes(distinct)) & (_hashes(moved) != _hashes(distinct))
+    return len(distinct) < LEAST_ROWS or bool(lands.mean() > 0.01)
 
 
 def _hashes(table: NDArray) -> pd.Series:
@@ -115,12 +134,17 @@ def _components(scores: NDArray) -> NDArray:
 
 
 def _has_memory(scores: NDArray, keys: list[NDArray], context: Context) -> bool:
-    """Whether a row is like those before it, by more than sorting or a mere trend would make it."""
+    """Whether earlier rows foretell held-out ones, by more than sorting or a trend would."""
     left, width = _components(scores), max(int(TREND_SHARE * len(scores)), 20)
     for order in [np.argsort(key, kind="stable") for key in keys[:2]] + [np.arange(len(left))]:
         left[order] -= uniform_filter1d(left[order], width, axis=0)
     lagged = np.einsum("rlc,rc->lc", context.past(left), left) / len(left)
-    return bool(lagged.max() > LEAST_MEMORY + SURE / np.sqrt(len(left)))
+    likely = left[:, lagged.max(axis=0) > LEAST_MEMORY + SURE / np.sqrt(len(left))]
+    if not likely.size:
+        return False
+    is_held_out = np.arange(len(left)) * BLOCKS // len(left) % 4 == 1
+    errors = context.innovations(likely, ~is_held_out)[0]
+    return bool((errors[is_held_out].std(axis=0) < likely[is_held_out].std(axis=0)).any())
 
 
 def _copies_note(table: NDArray, is_copy: NDArray) -> list[str]:
@@ -130,6 +154,8 @@ def _copies_note(table: NDArray, is_copy: NDArray) -> list[str]:
 
 
 def _labels_note(kept: NDArray, given: NDArray, *, is_telling: bool) -> str:
+    if not kept.any():
+        return f"The conditions were not used: that takes two groups of {LEAST_LABELLED} rows."
     if not is_telling:
         return "The conditions say nothing about the variables, so they were not used."
     note = f"The conditions were used as evidence: {kept.max():,} of them."
