@@ -78,7 +78,7 @@ def make_conditions_mixture(
 
     rng = np.random.default_rng(random_state)
     *turns, last = ortho_group.rvs(n_sources, LAYERS + 1, rng)
-    spreads = np.exp(rng.uniform(*np.log(SPREADS), (n_conditions, n_sources)))
+    spreads = np.exp(rng.uniform(np.log(SPREADS[0]), np.log(SPREADS[1]), (n_conditions, n_sources)))
     runs = np.arange(n_rows) * n_conditions // n_rows
     table = sources = spreads[runs] * rng.normal(size=(n_rows, n_sources))
     for turn in turns:

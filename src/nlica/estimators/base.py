@@ -137,7 +137,7 @@ class BaseICA(TransformerMixin, BaseEstimator):
         columns = list(X.columns) if isinstance(X, pd.DataFrame) else []
         labels, is_text = list(map(label_text, columns)), all(isinstance(c, str) for c in columns)
         if reset:
-            vars(self).pop("_column_labels", None)
+            self.__dict__.pop("_column_labels", None)
             if not is_text:
                 self._column_labels = labels
             return

@@ -43,7 +43,8 @@ class Noise:
 
     def bounded(self) -> "Noise":
         """With each level just above its least, where its gradient can still raise it."""
-        return replace(self, log_level=jnp.maximum(self.log_level, jnp.log(1.001 * self.least)))
+        log_level: Any = jnp.maximum(self.log_level, jnp.log(1.001 * self.least))
+        return replace(self, log_level=log_level)
 
 
 def residuals(table: Array, fitted: Array) -> Array:

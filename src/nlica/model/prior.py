@@ -62,7 +62,7 @@ class Prior:
 
     @property
     def is_gaussian(self) -> NDArray:
-        return ~self.means.any(axis=1)
+        return np.count_nonzero(self.means, axis=1) == 0
 
     def followed_by(self, turn: Float[NDArray, "source new"]) -> "Prior":
         """The prior of `sources @ turn`, which may reorder, flip, and blend Gaussian ones."""

@@ -57,7 +57,7 @@ def _time_axis(ax: Axes, clock: pd.Index | None, positions: NDArray) -> tuple[ND
     if isinstance(clock, pd.DatetimeIndex):
         ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
-        ax.xaxis.get_offset_text().set_size(FONT_SIZE)
+        ax.xaxis.get_offset_text().set_fontsize(FONT_SIZE)
         return date2num(clock.tz_localize(None)), title
     if isinstance(clock, pd.TimedeltaIndex):
         return clock.total_seconds().to_numpy() / 3600, f"{title}, in hours"

@@ -1,8 +1,10 @@
 """The user's labels of runs, subjects or operating modes."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from nlica.errors import InputError
 from nlica.stats.context import Context
@@ -14,7 +16,7 @@ SLIGHT = 0.02  # twice the gain in nats that slight curves give
 SURE = 5.0  # standard errors
 
 
-def coded(conditions: ArrayLike, n_rows: int) -> tuple[NDArray, list[object]]:
+def coded(conditions: Any, n_rows: int) -> tuple[NDArray, list[object]]:
     """Each row's label as a number from 1, or 0 if it is missing, and the labels in that order."""
     if isinstance(conditions, str):
         raise InputError(f"conditions must hold a label for each row, not the name {conditions!r}.")
@@ -59,7 +61,7 @@ def labels_tell(components: NDArray, context: Context) -> bool:
     means, squares = np.array(moments) / np.maximum(counts, 1)
     ratios = (scores.var(axis=0)[:, None] + 1e-9) / (np.abs(squares - means**2) + 1e-9)
     gains = np.log(ratios) @ np.where(counts < LEAST_LABELLED, 0, counts) / len(scores)
-    freedom = 2 * max(np.count_nonzero(counts) - 1, 1)
+    freedom = 2 * max(int((counts > 0).sum()) - 1, 1)
     worth = independent_rows(scores)
     worth /= 3 - 2 * worth / len(scores)  # a slow series has fewer still, as evidence of its mean
     chance = (freedom + SURE * np.sqrt(2 * freedom) + 2 * SURE) / worth

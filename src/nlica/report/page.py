@@ -18,7 +18,7 @@ def render_report(
     *,
     title: str,
     true_sources: ArrayLike | None = None,
-    conditions: ArrayLike | None = None,
+    conditions: Any = None,
 ) -> str:
     """One HTML page, with no script and nothing to fetch.
 

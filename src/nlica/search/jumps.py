@@ -59,7 +59,7 @@ def proposals(
         independent[block] = independent_basis(group)
     bases = [sparse, independent] + [same] * (not mixing.is_linear)
     mixings = [shaped(mixing, sources, doubts, basis) for basis in bases]
-    if len(groups) > 1:
+    if known is not None and len(groups) > 1:
         free = shaped(mixing, sources, doubts, independent_basis(np.arange(mixing.n_sources)))
         mixings.append(replace(free, decoder=free.decoder.masked(known != 0)))
     return mixings

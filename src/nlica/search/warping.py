@@ -28,10 +28,10 @@ N_LAGS = 2  # each costs a pass through the flow
 class Forecast(NamedTuple):
     """`s = means[group] + memory · past + exp(log_spreads[group]) · e`, with Student's `e`."""
 
-    means: Array
-    log_spreads: Array
-    memory: Array
-    log_freedom: Array
+    means: Any
+    log_spreads: Any
+    memory: Any
+    log_freedom: Any
 
 
 def warp(sources: NDArray, context: Context, is_fitted: NDArray, effort: Effort) -> CouplingFlow:
@@ -51,7 +51,7 @@ def warp(sources: NDArray, context: Context, is_fitted: NDArray, effort: Effort)
     return eqx.combine(to_numpy(trained[0]), shuffles)
 
 
-def _first_forecast(sources: NDArray, context: Context) -> Any:
+def _first_forecast(sources: NDArray, context: Context) -> Forecast:
     past = context.past(sources)[:, :N_LAGS]
     memory = np.zeros(past.shape[1:])
     memory[:1] = (past * sources[:, None]).mean(axis=0)[:1]
@@ -59,7 +59,7 @@ def _first_forecast(sources: NDArray, context: Context) -> Any:
     centred = context.centred(errors, np.ones(len(sources)))
     means, spreads = np.ones((2, sources.shape[1], context.groups.max() + 1), np.float32)
     means[:, context.groups] = (errors - centred).T
-    spreads[:, context.groups] = [context.spreads(own**2, own == own) for own in centred.T]
+    spreads[:, context.groups] = [context.spreads(own**2, np.isfinite(own)) for own in centred.T]
     return Forecast(
         means,
         np.log(spreads),
