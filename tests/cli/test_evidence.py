@@ -18,7 +18,7 @@ def table(tmp_path, monkeypatch):
     data = nlica.datasets.make_linear_mixture(2, 6, n_rows=180, noise=0.1, random_state=0)
     clock = pd.date_range("2026-05-01", periods=180, freq="h", name="$when_$")
     table = pd.DataFrame(data.table, clock, list("abcdef"))
-    table.iloc[90:] *= 3
+    table.iloc[90:] *= 8
     table.assign(mode=[1] * 80 + ["NA"] * 10 + [2] * 90).to_csv("log.csv")
     return table
 
@@ -53,4 +53,4 @@ def test_the_plots_follow_the_clock_and_the_conditions(table):
     figure.savefig("both.png")
     assert [label.get_text() for label in beside.get_xticklabels()] == ["$x_$", "busy"]
     calm, busy = (abs(ends[1, 1] - ends[0, 1]) for ends in beside.collections[1].get_segments())
-    assert 2 < busy / calm < 4
+    assert 5 < busy / calm < 12

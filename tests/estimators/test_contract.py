@@ -39,18 +39,15 @@ def test_check_estimator(estimator):
 
 
 def test_check_estimator_on_the_nonlinear_path(monkeypatch):
-    # Its tables are too short and too straight for a curve to be tried, let alone kept.
-    eager = replace(PLAN, least_curved_rows=0, least_curvature=-np.inf)
-    monkeypatch.setattr(search, "PLAN", eager)
-    monkeypatch.setattr(search, "best_of", lambda fits: max(fits, key=_bends))
+    # Its tables are too short and too straight for a curve to be tried, let alone kept. Most have
+    # three columns, and each other shape would compile anew.
+    monkeypatch.setattr(search, "PLAN", replace(PLAN, least_curved_rows=0))
+    monkeypatch.setattr(search, "curvature", lambda sample: sample.n_variables == 3)
+    monkeypatch.setattr(search, "_better", lambda _line, curve: curve)
     estimator = nlica.SparseICA(2, max_iter=16, n_init=1, random_state=0)
     estimator_checks.check_estimator(estimator)
     table = np.random.default_rng(0).uniform(size=(30, 3))
     assert not estimator.fit(table).diagnostics_.is_linear
-
-
-def _bends(fit):
-    return not fit.mixing.is_linear, fit.score
 
 
 @pytest.mark.parametrize(

@@ -129,7 +129,8 @@ def _best_curve(train: Sample, held_out: Sample, n_sources: int | None, effort: 
     if final.mixing.n_sources != count:
         counted, unrelated = finals, unrelated + unrelated_gain(train, held_out)
     seconds = [*others, *([fit.scored] for fit in rivals[len(others) :])]
-    own_rows = [shares[parts.index(fit.sample)] for fit in rivals]
+    by_ticks = {part.context.ticks.tobytes(): own for part, own in zip(parts, shares, strict=True)}
+    own_rows = [by_ticks[fit.sample.context.ticks.tobytes()] for fit in rivals]
     return Found(
         best=final,
         rivals=[
