@@ -46,6 +46,9 @@ def sobi(table: NDArray, count: int, _seed: int) -> Any:
 def cebra(table: NDArray, count: int, seed: int) -> Any:
     """CEBRA-Time, which sees one row at a time as the others do, and then FastICA."""
     import torch
+
+    if not hasattr(torch.jit, "script"):  # CEBRA 0.6 still asks for it, and only for speed
+        torch.jit.script = lambda function: function
     from cebra import CEBRA
 
     torch.manual_seed(seed)

@@ -43,7 +43,9 @@ def test_the_examples_of_a_page_run_in_order(page, tmp_path, monkeypatch, capsys
             main(arguments)
             printed = capsys.readouterr().out.splitlines()
             for line in shown:
-                assert any(own.startswith(line.removesuffix("…")) for own in printed), printed
+                assert any(own.startswith(line.removesuffix("…")) for own in printed), "\n".join(
+                    printed
+                )
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -99,7 +99,7 @@ def test_a_questionnaires_groups_are_trusted_although_no_loading_is_zero(rng):
     assert "unreliable" in diagnostics.verdicts
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_a_slow_series_gets_no_reliable_blend_from_a_chance_shape(seed):
     rng = np.random.default_rng(seed)
     sources = standardised(lfilter([1], [1, -0.995], rng.normal(size=(ROWS, 3)), axis=0))

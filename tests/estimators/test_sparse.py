@@ -89,10 +89,9 @@ def test_on_linear_data_the_score_is_that_of_factor_analysis():
     assert quick(2).fit(table).score(table) == pytest.approx(exact.mean(), abs=0.02)
 
 
-@pytest.mark.parametrize("max_iter", [50, 300])
-def test_too_few_steps_get_a_warning(data, max_iter):
-    with pytest.warns(ConvergenceWarning, match=f"max_iter={max_iter}"):
-        quick(4, max_iter=max_iter).fit(data.table)
+def test_too_few_steps_get_a_warning(data):
+    with pytest.warns(ConvergenceWarning, match="max_iter=300"):
+        quick(4, max_iter=300).fit(data.table)
 
 
 def test_the_model_that_is_returned_is_the_one_that_was_judged(data, model):

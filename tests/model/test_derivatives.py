@@ -44,7 +44,9 @@ def test_the_decoders_jacobian_is_that_of_automatic_differentiation(decoder):
 def test_the_sweep_agrees_with_lapack(n):
     factors = np.random.default_rng(n).normal(size=(4, n, n + 1))
     matrices = np.eye(n) + factors @ factors.swapaxes(1, 2)
-    inverses, log_determinants = inverse_and_log_determinant(matrices.transpose(1, 2, 0), 1)
+    inverses, log_determinants = inverse_and_log_determinant(
+        jnp.asarray(matrices.transpose(1, 2, 0)), 1
+    )
     np.testing.assert_allclose(inverses.transpose(2, 0, 1), np.linalg.inv(matrices), atol=1e-10)
     np.testing.assert_allclose(log_determinants, np.linalg.slogdet(matrices)[1])
 
@@ -58,7 +60,7 @@ def test_the_likelihoods_gradient_follows_finite_differences(decoder, is_shaped,
     prior = doubled(prior if is_shaped else Prior.normal(2))
     start, noise = jnp.asarray(rng.normal(size=(2, 50))), doubled(Noise.constant(np.full(5, 0.2)))
     table = (decoder(start) + rng.normal(0, 0.1, (5, 50))).at[0, :5].set(np.nan)
-    posterior = jax.jit(descend.__wrapped__)  # in double precision
+    posterior = jax.jit(descend)  # in double precision
 
     def loss(step, direction):
         moved = jax.tree.map(lambda value, way: value + step * way, (decoder, noise), direction)

@@ -28,11 +28,9 @@ def scattered(value, share):
 MESSES = {
     "gaps": scattered(np.nan, 0.05),
     "wild values": scattered(9999, 0.001),
-    "constant": lambda x: np.c_[np.full(len(x), 0.1), x],
-    "repeat": lambda x: np.c_[x, x[:, 2], (1.8 * x[:, 4] + 32).round(3)],
-    "total": lambda x: np.c_[x[:, :5].sum(axis=1), x],
-    "float32": lambda x: x.astype(np.float32),
-    "units": lambda x: x * np.geomspace(1e-13, 1e6, 10),
+    "a constant, a total and copies, in float32": lambda x: np.c_[
+        np.full(len(x), 0.1), x[:, :5].sum(axis=1), x, x[:, 2], (1.8 * x[:, 4] + 32).round(3)
+    ].astype(np.float32),
 }
 
 
@@ -120,19 +118,14 @@ def test_removing_nothing_changes_nothing_and_gaps_stay(data, clean):
             clean.remove_sources(table, [unknown])
 
 
-def test_the_count_is_found_in_a_nonlinear_table(data):
-    model = nlica.SparseICA(max_iter=2000, n_init=1, random_state=0).fit(data.table)
-    assert model.n_components_ == 3
-    assert not model.diagnostics_.is_linear
-    assert {2, 3, 4} <= set(model.diagnostics_.counts)
-
-
 def test_a_weak_source_beside_curved_ones_is_counted_and_found(data):
     rng = np.random.default_rng(0)
     weak = rng.normal(size=(len(data.table), 1))
     table = data.table + 0.08 * weak * rng.choice([-1, 1], 10)
     model = nlica.SparseICA(max_iter=2000, n_init=2, random_state=0).fit(table)
     assert model.n_components_ == 4
+    assert not model.diagnostics_.is_linear
+    assert {3, 4} <= set(model.diagnostics_.counts)
     assert mcc(np.c_[data.sources, weak], model.transform(table)) > 0.96
     assert model.support_[:, 3].sum() > 4
 

@@ -1,5 +1,7 @@
 """The rows' order and their conditions, on dense mixings that nothing else can undo."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +12,8 @@ from sklearn.preprocessing import StandardScaler, scale
 
 import nlica
 from nlica.metrics import mcc
+from nlica.model.warped import WarpedMixing
+from nlica.search.plan import PLAN
 
 ROWS = 3000
 MIXING = np.random.default_rng(0).normal(size=(3, 9))
@@ -125,10 +129,13 @@ def test_bad_evidence_is_refused_by_name(settings, cause):
         fitted(mixed(by_run()[0]), **settings)
 
 
-def test_conditions_undo_a_deep_mixing_and_its_model_is_whole(tmp_path):
+def test_a_flow_undoes_a_deep_mixing_and_its_model_is_whole(tmp_path, monkeypatch):
+    # So mild a mixing can do without the flow, which is what is tested here.
+    monkeypatch.setattr("nlica.search.evidence.PLAN", replace(PLAN, warp_price=-1.0))
     data = nlica.datasets.make_conditions_mixture(3, n_rows=6000, random_state=0)
-    model = nlica.SparseICA(3, max_iter=1500, n_init=2, random_state=0)
+    model = nlica.SparseICA(3, max_iter=2000, n_init=1, random_state=0)
     found = model.fit_transform(data.table, conditions=data.conditions)
+    assert isinstance(model._mixing, WarpedMixing)
     line = fitted(data.table, conditions=data.conditions)
     assert mcc(data.sources, found) > 0.97 > mcc(data.sources, line.transform(data.table))
     assert (model.inverse_transform(found) - data.table).std() < 0.02

@@ -15,7 +15,7 @@ from nlica.model.posterior import Posterior, compiled_descend, descend
 from nlica.model.prior import Prior
 from nlica.stats.samples import some_of
 
-# Every call has this shape: nothing compiles twice, and a row's answer ignores its neighbours.
+# One shape for each compiled call: nothing compiles twice, and a row ignores its neighbours.
 CHUNK_ROWS = 256
 JACOBIAN_ROWS = 1024
 NEAR = (0.05, 4)  # the slack and the steps of a descent from a good guess
@@ -137,23 +137,29 @@ class Mixing:
         return found.surprise[rows] + log_spreads.sum(axis=1, where=~np.isnan(table[rows]))
 
     def _guess(self, table: NDArray) -> NDArray:
-        encode = Encoder.__call__ if self._is_quick(table) else _encode
-        pieces = [encode(self.encoder, chunk) for chunk in _in_chunks(np.nan_to_num(table))]
-        farthest = FARTHEST_GUESS * self.prior.spreads.max()
-        return np.clip(_joined(pieces, len(table)), -farthest, farthest)
+        filled, farthest = np.nan_to_num(table), FARTHEST_GUESS * self.prior.spreads.max()
+        if self._is_quick(table):
+            return self.encoder(filled.T).T.clip(-farthest, farthest)
+        pieces = [_encode(self.encoder, chunk) for chunk in _in_chunks(filled)]
+        return _joined(pieces, len(table)).clip(-farthest, farthest)
 
     def _descend(self, table: NDArray, start: NDArray, slack: float, n_steps: int) -> Posterior:
-        parts, run = (self.decoder, self.noise, self.prior), descend
-        if not self._is_quick(table):
-            parts, run = jax.device_put(parts), compiled_descend
-        pairs = zip(_in_chunks(table), _in_chunks(start), strict=True)
-        pieces = [run(*parts, rows, sources, slack, n_steps) for rows, sources in pairs]
+        parts = self.decoder, self.noise, self.prior
+        if self._is_quick(table):
+            rows, sources = (np.ascontiguousarray(own.T, np.float32) for own in (table, start))
+            pieces = [descend(*parts, rows, sources, slack, n_steps)]
+        else:
+            parts, pairs = (
+                jax.device_put(parts),
+                zip(_in_chunks(table), _in_chunks(start), strict=True),
+            )
+            pieces = [compiled_descend(*parts, *pair, slack, n_steps) for pair in pairs]
         return Posterior(*(_joined(field, len(table)) for field in zip(*pieces, strict=True)))
 
 
 def _in_chunks(array: NDArray) -> NDArray:
     padded = np.pad(array.astype(np.float32), ((0, -len(array) % CHUNK_ROWS), (0, 0)))
-    return padded.reshape(-1, CHUNK_ROWS, array.shape[1]).swapaxes(1, 2).copy()
+    return padded.reshape(-1, CHUNK_ROWS, array.shape[1]).swapaxes(1, 2)
 
 
 def _joined(pieces: list | tuple, n_rows: int) -> NDArray:

@@ -4,6 +4,7 @@ Run it once for each new format version. The files of earlier versions are never
 """
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,22 +12,26 @@ import pandas as pd
 
 import nlica
 from nlica.io.models.container import FORMAT_VERSION
+from nlica.search import evidence
 
 folder = Path(__file__).parent / f"version-{FORMAT_VERSION}"
 folder.mkdir()
+
+# So brief a fit would not keep its flow.
+evidence.PLAN = replace(evidence.PLAN, warp_price=-10.0)
 
 names = list("abcdef")
 linear = nlica.datasets.make_linear_mixture(2, 6, n_rows=500, noise=0.1, random_state=0)
 curved = nlica.datasets.make_sparse_mixture(2, 6, n_rows=1000, noise=0.05, random_state=0).table
 round_table = nlica.datasets.make_moebius_mixture(3, n_rows=500, random_state=0).table
-runs = nlica.datasets.make_conditions_mixture(3, n_rows=6000, random_state=0)
+runs = nlica.datasets.make_conditions_mixture(2, n_rows=2000, random_state=0)
 images = np.random.default_rng(0).uniform(size=(100, 16))
 known = pd.DataFrame(linear.support.astype(float), names, ["wind", "sun"]).mask(np.eye(6, 2) > 0)
 brief = {"n_blocks": 3, "batch_size": 32, "max_iter": 30, "random_state": 0}
 
 fits = {
     "sparse": (nlica.SparseICA(2, max_iter=600, n_init=2, random_state=0), curved),
-    "deep": (nlica.SparseICA(3, max_iter=1500, n_init=2, random_state=0), runs.table),
+    "deep": (nlica.SparseICA(2, max_iter=300, n_init=1, random_state=0), runs.table),
     "linear": (nlica.LinearSparseICA(support=known, random_state=0), linear.table),
     "orthogonal": (nlica.OrthogonalICA(random_state=np.random.default_rng(0)), round_table),
     "flow": (nlica.FlowICA(2, flow="glow", **brief), curved),
@@ -34,8 +39,8 @@ fits = {
 }
 for name, (model, table) in fits.items():
     given = pd.DataFrame(table, columns=names) if table.shape[1] == len(names) else table
-    evidence = {"conditions": runs.conditions} if name == "deep" else {}
-    sources = model.fit(given, **evidence).transform(given[:4])
+    labels = {"conditions": runs.conditions} if name == "deep" else {}
+    sources = model.fit(given, **labels).transform(given[:4])
     answers = {
         "rows": table[:4],
         "sources": sources,
