@@ -1,6 +1,7 @@
 """A fitted model, and the search for each row's sources under it."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import jax
 import numpy as np
@@ -146,8 +147,8 @@ class Mixing:
     def _descend(self, table: NDArray, start: NDArray, slack: float, n_steps: int) -> Posterior:
         parts = self.decoder, self.noise, self.prior
         if self._is_quick(table):
-            rows, sources = (np.ascontiguousarray(own.T, np.float32) for own in (table, start))
-            pieces = [descend(*parts, rows, sources, slack, n_steps)]
+            whole: Any = [np.ascontiguousarray(own.T, np.float32) for own in (table, start)]
+            pieces = [descend(*parts, whole[0], whole[1], slack, n_steps)]
         else:
             parts, pairs = (
                 jax.device_put(parts),
