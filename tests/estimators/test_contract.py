@@ -43,7 +43,7 @@ def test_check_estimator_on_the_nonlinear_path(monkeypatch):
     # three columns, and each other shape would compile anew.
     monkeypatch.setattr(search, "PLAN", replace(PLAN, least_curved_rows=0))
     monkeypatch.setattr(search, "curvature", lambda sample: sample.n_variables == 3)
-    monkeypatch.setattr(search, "_better", lambda _line, curve: curve)
+    monkeypatch.setattr(search, "clearly_beats", lambda *_: True)
     estimator = nlica.SparseICA(2, max_iter=16, n_init=1, random_state=0)
     estimator_checks.check_estimator(estimator)
     table = np.random.default_rng(0).uniform(size=(30, 3))

@@ -29,6 +29,7 @@ class Plan:
     source_price: float = 0.1
     softness: float = 0.05
     stray_share: float = 1e-3
+    bad_luck: float = 0.05  # the share of redrawn held-out blocks on which a curve may lose
 
     # The rows.
     most_rows: int = 16_384

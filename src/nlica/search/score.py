@@ -11,8 +11,11 @@ from numpy.typing import NDArray
 
 from nlica.jacobian.sparsity import sized, soft_count
 from nlica.model.mixing import Mixing
-from nlica.preparation.sample import Sample
+from nlica.model.posterior import Posterior
+from nlica.preparation.sample import BLOCKS, Sample
 from nlica.search.plan import PLAN
+
+REDRAWS = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,10 +37,7 @@ class Scored:
     @classmethod
     def on(cls, held_out: Sample, mixing: Mixing) -> "Scored":
         posterior = mixing.infer(held_out.table)
-        # A row may be a stray, whose variables are unrelated. So a few lost rows cannot decide.
-        strays = np.log(PLAN.stray_share) + unrelated_fits(held_out)
-        fit = np.logaddexp(np.log1p(-PLAN.stray_share) + posterior.log_likelihood, strays).mean()
-        return cls.priced(mixing, posterior.sources, float(fit))
+        return cls.priced(mixing, posterior.sources, float(_row_fits(held_out, posterior).mean()))
 
     @classmethod
     def priced(cls, mixing: Mixing, sources: NDArray, fit: float) -> "Scored":
@@ -48,6 +48,24 @@ class Scored:
 
 def best_of(candidates: Iterable[Scored]) -> Scored:
     return max(candidates, key=lambda candidate: candidate.score)
+
+
+def clearly_beats(bold: Scored, plain: Scored, held_out: Sample) -> bool:
+    """Whether it would also score higher if luck had held out other blocks.
+
+    A curve can learn a slow log's few states by heart, and then fails on the block with a new one.
+    """
+    first, second = (_row_fits(held_out, one.mixing.infer(held_out.table)) for one in (bold, plain))
+    count = min(round(PLAN.held_out_share * BLOCKS), len(held_out))
+    gains = np.array([block.mean() for block in np.array_split(first - second, count)])
+    redrawn = np.random.default_rng(0).choice(gains, (REDRAWS, count)).mean(axis=1)
+    return bold.score - (gains.mean() - np.quantile(redrawn, PLAN.bad_luck)) > plain.score
+
+
+def _row_fits(held_out: Sample, posterior: Posterior) -> NDArray:
+    """A row may be a stray, whose variables are unrelated. So a few lost rows cannot decide."""
+    strays = np.log(PLAN.stray_share) + unrelated_fits(held_out)
+    return np.logaddexp(np.log1p(-PLAN.stray_share) + posterior.log_likelihood, strays)
 
 
 def unrelated_fits(sample: Sample) -> NDArray:

@@ -13,7 +13,7 @@ from nlica.search.effort import Effort
 from nlica.search.evidence import unrelated_gain, warped, with_context
 from nlica.search.linear import fit_linear, with_growing_noise
 from nlica.search.plan import PLAN
-from nlica.search.score import Scored, best_of, unrelated_fits
+from nlica.search.score import Scored, best_of, clearly_beats, unrelated_fits
 from nlica.search.starts import is_square, run_starts
 from nlica.search.training import Fit
 from nlica.search.weak import with_weak_sources
@@ -57,7 +57,8 @@ def search(sample: Sample, n_sources: int | None, effort: Effort) -> Found:
     held_out, train = divided(narrow)
     curve = _best_curve(train, held_out, n_sources, effort)
     line = _best_line(train, held_out, n_sources, quick, to_beat=curve.best.score)
-    found, fits = _better(line, curve), line.fits | curve.fits
+    found = curve if clearly_beats(curve.best, line.best, held_out) else line
+    fits = line.fits | curve.fits
     if len(chosen) < sample.n_variables:
         is_curved = found is curve
         found = (
@@ -75,10 +76,6 @@ def search(sample: Sample, n_sources: int | None, effort: Effort) -> Found:
 def divided(sample: Sample) -> tuple[Sample, Sample]:
     """The same rows are held out whatever the seed, so that every fit of a table has one judge."""
     return sample.split(PLAN.held_out_share, np.random.default_rng(0))
-
-
-def _better(*found: Found) -> Found:
-    return max(found, key=lambda one: one.best.score)
 
 
 def _best_line(
@@ -180,7 +177,7 @@ def _deep(
         return None
     title, share = "Trying a deep mixing", PLAN.warp.share
     (best,) = effort.in_parallel(title, share, [partial(warped, base.best, train, held_out)])
-    if best.score <= _better(line, curve).best.score:
+    if best.score <= max(line.best.score, curve.best.score):
         return None
     tasks = [partial(warped, base.best, half, held_out) for half in train.halves(2, effort.rng)]
     rivals = effort.in_parallel("Fitting halves of the rows", share, tasks)
