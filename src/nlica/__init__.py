@@ -22,6 +22,7 @@ __all__ = [
     "read_table",
     "save",
     "sparsest_rotation",
+    "write_report",
 ]
 
 # Loaded on first use: JAX and scikit-learn take seconds to import, and `--help` needs neither.
@@ -38,6 +39,7 @@ _LAZY_NAMES = {
     "read_table": "nlica.io.tables.read",
     "save": "nlica.io.models.files",
     "sparsest_rotation": "nlica.estimators.rotation",
+    "write_report": "nlica.report.writing",
 }
 
 if TYPE_CHECKING:
@@ -51,6 +53,7 @@ if TYPE_CHECKING:
     from nlica.identifiability.support import check_support
     from nlica.io.models.files import load, save
     from nlica.io.tables.read import read_table
+    from nlica.report.writing import write_report
 
     __version__: str
 else:

@@ -80,18 +80,28 @@ def test_row_diagnostics_single_out_odd_rows(data, clean):
     rows[1] = rows[np.arange(10, 20), np.arange(10)]
     rows[2, 0] = data.table[:, 0].max() + 1
     found = clean.row_diagnostics(rows)
-    assert list(found) == ["misfit", "out_of_range", "s1_se", "s2_se", "s3_se"]
-    np.testing.assert_allclose(found.iloc[0, 2:].astype(float), 1)
+    assert list(found) == ["misfit", "out_of_range", "s1_se", "s2_se", "s3_se", "alarm", "blame"]
+    np.testing.assert_allclose(found.iloc[0, 2:5].astype(float), 1)
     assert found.misfit[1] > 2 > found.misfit[3:].quantile(0.98)
     assert found.misfit[3:].mean() == pytest.approx(1, abs=0.15)
     assert list(np.flatnonzero(found.out_of_range)) == [2]
+    assert list(found.alarm[:3]) == [False, True, True]
+    assert found.alarm[3:].mean() < 0.03
+
+
+@pytest.mark.parametrize("size", [3, 10, 30])
+def test_a_faulty_sensor_of_a_curved_mixing_alarms_and_is_blamed(data, clean, size):
+    for column, fault in enumerate(size * np.diag(data.table.std(axis=0))):
+        found = clean.row_diagnostics(data.table[:200] + fault)
+        assert found.alarm.mean() > 0.95
+        assert (found.blame == f"x{column}").mean() > 0.8
 
 
 def test_standard_errors_match_the_real_errors():
     data = nlica.datasets.make_linear_mixture(2, 8, n_rows=4000, noise=0.6, random_state=0)
     model = nlica.LinearSparseICA(2, random_state=0).fit(data.table)
     match = nlica.metrics.match_sources(data.sources, model.transform(data.table), method="pearson")
-    claimed = model.row_diagnostics(data.table).iloc[:, 2:].mean().to_numpy()[match.found]
+    claimed = model.row_diagnostics(data.table).iloc[:, 2:4].mean().to_numpy()[match.found]
     np.testing.assert_allclose(claimed, np.sqrt(1 - match.correlation**2), rtol=0.1)
 
 

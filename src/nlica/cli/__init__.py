@@ -8,10 +8,12 @@ from typing import Any
 
 from cyclopts import App, CycloptsError, Parameter
 
+from nlica.cli.calibrate import calibrate
 from nlica.cli.check import check
 from nlica.cli.demo import demo
 from nlica.cli.fit import fit
 from nlica.cli.interrupt import prompt_interrupts
+from nlica.cli.monitor import monitor
 from nlica.cli.remove import remove
 from nlica.cli.reproduce import reproduce
 from nlica.cli.simulate import simulate
@@ -37,6 +39,8 @@ app.command(demo)
 app.command(fit)
 app.command(transform)
 app.command(remove)
+app.command(calibrate)
+app.command(monitor)
 app.command(check)
 app.command(simulate)
 app.command(reproduce)

@@ -1,9 +1,16 @@
-"""A fit's answer, as the commands print it."""
+"""Answers, as the commands print them."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from nlica.cli.terminal import complain, say
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from nlica.io.results.monitoring import Log
+
+MOST_BLAMED = 3
 
 
 def print_answer(summary: dict[str, Any]) -> None:
@@ -17,6 +24,30 @@ def print_answer(summary: dict[str, Any]) -> None:
         say(f"  {source['verdict']}: {source['reason']}")
     for warning in summary["warnings"]:
         complain(f"warning: {warning}")
+
+
+def print_calibration(calibration: "pd.DataFrame") -> None:
+    for name, own in calibration.iterrows():
+        follows = own.follows if isinstance(own.follows, str) else "no one source"
+        say(
+            f"{name} follows {follows}, by {own.n_references:,} references with a spread of "
+            f"{own.spread:.3g}.",
+            f"  Cross-validated error: {own.error:.3g}; without sources, {own.table_error:.3g}.",
+        )
+
+
+def print_alarms(log: "Log") -> None:
+    say(
+        f"Alarms: {log.n_alarms:,} of {log.n_rows:,} rows ({log.n_alarms / log.n_rows:.1%}), "
+        f"where {100 * log.false_alarms:g}% of healthy rows would alarm."
+    )
+    if not log.is_abnormal:
+        say("The rows look healthy.")
+        return
+    for spell in log.spells[:1]:
+        say(f"They began at row {spell.first:,}{f' ({spell.began})' * bool(spell.began)}.")
+    blames = (f"{name} ({count:,})" for name, count in log.blames.most_common(MOST_BLAMED))
+    say(f"Blamed: {', '.join(blames)}.")
 
 
 def print_whereabouts(report: Path) -> None:

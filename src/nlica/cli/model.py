@@ -4,14 +4,18 @@ import os
 import sys
 import warnings
 from contextlib import AbstractContextManager, nullcontext, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter, validators
+
+from nlica.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from nlica.estimators.sparse import SparseICA
+    from nlica.estimators.sparse_base import MixingICA
 
 Count = Annotated[int | None, Parameter(validator=validators.Number(gte=1))]
 Seed = Annotated[int, Parameter(validator=validators.Number(gte=0, lt=2**32))]
@@ -36,6 +40,18 @@ def fit_and_summarise(
     summary = summarise(model, table)
     raised = [str(warning.message) for warning in caught]
     return summary | {"warnings": list(dict.fromkeys(raised + summary["warnings"]))}
+
+
+def load_sparse(path: Path, deed: str) -> "MixingICA":
+    from nlica.estimators.sparse_base import MixingICA
+    from nlica.io.models.files import load
+
+    if not isinstance(model := load(path), MixingICA):
+        raise InputError(
+            f"{path} holds a fit of {type(model).__name__}, and only SparseICA and "
+            f"LinearSparseICA can {deed}."
+        )
+    return model
 
 
 def use_scheduler(address: str | None) -> AbstractContextManager[None]:

@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from nlica.cli.model import enable_compilation_cache
+from nlica.cli.model import enable_compilation_cache, load_sparse
 from nlica.cli.reading import ReadOptions
 from nlica.cli.terminal import complain
 from nlica.errors import InputError
@@ -31,16 +31,10 @@ def remove(
     """
     enable_compilation_cache()
     from nlica.cli.streaming import check_output, stream
-    from nlica.io.models.files import load
     from nlica.io.results.applying import remove_sources
 
     check_output(out, [model, file], force=force)
-    fitted = load(model)
-    if not hasattr(fitted, "remove_sources"):
-        raise InputError(
-            f"{model} holds a fit of {type(fitted).__name__}, and only SparseICA and "
-            "LinearSparseICA can remove a source."
-        )
+    fitted = load_sparse(model, "remove a source")
     task = partial(remove_sources, names=_chosen_sources(fitted, source))
     stream(task, fitted, file, reading or ReadOptions(), out, force=force)
 

@@ -1,6 +1,6 @@
-"""What `transform` and `remove` share: a file through a saved model, a block at a time."""
+"""A file through a saved model, a block at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from nlica.cli.reading import ReadOptions, describe
 from nlica.cli.tally import Tally
 from nlica.cli.terminal import say
 from nlica.errors import InputError
-from nlica.estimators.base import label_text
+from nlica.estimators.frames import label_text
 from nlica.io.folders import check_folder, write_files
 from nlica.io.results.applying import Task, apply_in_blocks
 from nlica.io.results.csv_output import render_csv
@@ -37,7 +37,7 @@ def stream(
 
     def pieces() -> Iterator[bytes]:
         nonlocal n_rows
-        blocks = _matching_blocks(model, file, reading)
+        blocks = matching_blocks(model, file, reading)
         for rows, result, diagnostics in apply_in_blocks(task, model, blocks):
             yield render_csv(result, header=not n_rows)
             n_rows += len(rows)
@@ -52,14 +52,34 @@ def stream(
         say(f"{type(model).__name__} cannot say which rows are out of range or fit badly.")
 
 
-def _matching_blocks(model: Any, file: Path, reading: ReadOptions) -> Iterator[pd.DataFrame]:
-    """The model's variables: by name, or by position if it or the file has no names."""
-    names = list(getattr(model, "feature_names_in_", []))
-    keywords = reading.keywords()
+def matching_blocks(
+    model: Any, file: Path, reading: ReadOptions, references: Sequence[str] = ()
+) -> Iterator[pd.DataFrame]:
+    """The model's variables, by name or else by position, and then the columns of references."""
+    names, keywords = list(getattr(model, "feature_names_in_", [])), reading.keywords()
     keywords["columns"] = keywords["columns"] or names or None
-    blocks = read_blocks(file, **keywords)
+    blocks = read_blocks(file, **keywords, remembered=model._read_options, appended=references)
     first = next(blocks)
+    count = len(first.columns) - first.attrs.get("n_appended", 0)
+    _check_columns(model, file, reading, first.iloc[:, :count])
+    say(*describe(first)[1:])  # its first line would count the rows of one block only
+    if not reading.missing and (codes := model._read_options.get("missing")):
+        say(f"Took {', '.join(codes)} for a gap, as in the fit.")
+    labels = getattr(model, "_column_labels", [])
+    given = list(map(label_text, first.columns[:count]))
+    is_labelled = sorted(labels) == sorted(given) and len(set(labels)) == len(labels)
+    order = [given.index(label) for label in labels] if is_labelled else range(count)
+    for block in chain([first], blocks):
+        if names:
+            yield block.set_axis([*names, *block.columns[count:]], axis=1)
+        else:
+            yield block.iloc[:, [*order, *range(count, len(block.columns))]]
+
+
+def _check_columns(model: Any, file: Path, reading: ReadOptions, first: pd.DataFrame) -> None:
+    names = list(getattr(model, "feature_names_in_", []))
     has_header = NO_NAMES not in first.attrs.get("notes", [])
+    has_others = NOT_ASKED_FOR in first.attrs["set_aside"].values()
     if names and has_header and reading.columns:
         raise InputError("--columns does not apply: the model names its own columns.")
     if reading.columns or not names:
@@ -70,14 +90,8 @@ def _matching_blocks(model: Any, file: Path, reading: ReadOptions) -> Iterator[p
             )
     elif absent := [name for name in names if name not in first.columns]:
         raise InputError(f"The model needs {', '.join(map(repr, absent))} among the variables.")
-    elif not has_header and NOT_ASKED_FOR in first.attrs["set_aside"].values():
+    elif not has_header and has_others and "columns" not in model._read_options:
         raise InputError(
             f"{file} has no column names, and more variables than the model's {len(names)}: "
             "choose them with --columns, counting from x0."
         )
-    say(*describe(first)[1:])  # its first line would count the rows of one block only
-    labels, given = getattr(model, "_column_labels", []), list(map(label_text, first.columns))
-    is_labelled = sorted(labels) == sorted(given) and len(set(labels)) == len(labels)
-    order = [given.index(label) for label in labels] if is_labelled else slice(None)
-    for block in chain([first], blocks):
-        yield block.set_axis(names, axis=1) if names else block.iloc[:, order]

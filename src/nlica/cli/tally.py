@@ -22,10 +22,13 @@ class Tally:
         self.wild: Counter[str] = Counter()
 
     def add(self, rows: pd.DataFrame, diagnostics: pd.DataFrame) -> None:
-        gaps, wild = rows.isna().to_numpy(), wild_cells(self.model, rows)
-        self.rows += len(rows)
         self.out_of_range += int(diagnostics["out_of_range"].sum())
         self.misfits += int((diagnostics["misfit"] > BAD_MISFIT).sum())
+        self.add_cells(rows)
+
+    def add_cells(self, rows: pd.DataFrame) -> None:
+        gaps, wild = rows.isna().to_numpy(), wild_cells(self.model, rows)
+        self.rows += len(rows)
         self.gappy += int((gaps | wild).any(axis=1).sum())
         self.gaps.update(dict(zip(rows.columns, gaps.sum(axis=0).tolist(), strict=True)))
         self.wild.update(dict(zip(rows.columns, wild.sum(axis=0).tolist(), strict=True)))
@@ -35,17 +38,22 @@ class Tally:
         say(f"Fit badly (a misfit above {BAD_MISFIT}): {self._share(self.misfits)}.")
         if self.gappy:
             say(f"Incomplete (a gap, or a wild value taken for one): {self._share(self.gappy)}.")
-        if empty := [repr(name) for name, count in self.gaps.items() if count == self.rows]:
-            complain(f"warning: No row has a value for {', '.join(empty)}.")
-        if wild := [repr(name) for name, count in self.wild.items() if count > MANY * self.rows]:
-            complain(
-                f"warning: Many values of {', '.join(wild)} lie too far from those of the fit "
-                "to be used: check the units, or pass a code for a gap to --missing."
-            )
+        complain(*(f"warning: {doubt}" for doubt in self.doubts()))
         if self.misfits > MANY * self.rows:
             complain(
                 "warning: Many rows fit badly: check the units, or fit again on rows like these."
             )
+
+    def doubts(self) -> list[str]:
+        doubts = []
+        if empty := [repr(name) for name, count in self.gaps.items() if count == self.rows]:
+            doubts.append(f"No row has a value for {', '.join(empty)}.")
+        if wild := [repr(name) for name, count in self.wild.items() if count > MANY * self.rows]:
+            doubts.append(
+                f"Many values of {', '.join(wild)} lie too far from those of the fit "
+                "to be used: check the units, or pass a code for a gap to --missing."
+            )
+        return doubts
 
     def _share(self, count: int) -> str:
         return f"{count:,} of {self.rows:,} rows ({count / self.rows:.1%})"

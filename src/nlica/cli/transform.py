@@ -15,12 +15,12 @@ def transform(
     force: bool = False,
     reading: ReadOptions | None = None,
 ) -> None:
-    """Find the sources of new rows with a saved model.
+    """Find the sources of new rows with a saved model, and any calibrated quantities.
 
     Args:
         model: The model.nlica of a fit.
         file: A table with the columns that the model was fitted to, in any order.
-        out: The CSV file for the table's identifiers and the sources.
+        out: The CSV file for the table's identifiers, the sources and the quantities.
         force: Replace an earlier file of that name.
     """
     enable_compilation_cache()

@@ -59,6 +59,7 @@ def diagnose(
         pattern_verdicts=patterns,
         evidence=[list(verdict.evidence) for verdict in verdicts],
         is_ordered=sample.context.is_ordered,
+        names=names,
     )
 
 

@@ -1,12 +1,16 @@
 """The record that a fitted estimator keeps as `diagnostics_`."""
 
+import textwrap
 from dataclasses import dataclass
 
 from jaxtyping import Float, Int
 from numpy.typing import NDArray
 
+VERDICTS = ("reliable", "ambiguous", "unreliable")
+WIDTH = 88
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Diagnostics:
     """How far to believe a fit, judged from the table alone.
 
@@ -32,6 +36,7 @@ class Diagnostics:
         evidence: For each source, what sets it apart from the others, if its pattern is reliable:
             any of "sparsity", "shape", "pace" and "conditions".
         is_ordered: Whether the order of the rows was used.
+        names: The sources' names.
     """
 
     verdicts: list[str]
@@ -51,3 +56,19 @@ class Diagnostics:
     pattern_verdicts: list[str]
     evidence: list[list[str]]
     is_ordered: bool
+    names: list[str]
+
+    @property
+    def headline(self) -> str:
+        count, kind = len(self.names), "linear" if self.is_linear else "nonlinear"
+        verdicts = ", ".join(
+            f"{self.verdicts.count(word)} {word}" for word in VERDICTS if word in self.verdicts
+        )
+        return f"{count} source{'s' * (count != 1)} in a {kind} mixing: {verdicts}."
+
+    def __repr__(self) -> str:
+        sources = zip(self.names, self.verdicts, self.reasons, strict=True)
+        lines = [self.headline, *(f"{name}: {word}. {reason}" for name, word, reason in sources)]
+        lines += [f"Warning: {text}" for text in self.warnings]
+        lines += [f"Note: {text}" for text in self.notes]
+        return "\n".join(textwrap.fill(line, WIDTH, subsequent_indent="    ") for line in lines)

@@ -13,8 +13,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_array, check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from nlica.arrays import unmasked
+from nlica.arrays import READ_OPTIONS, as_pandas, unmasked
 from nlica.errors import FitError, InputError
+from nlica.estimators.frames import label_text, labelled, labels_from
 from nlica.preparation.sample import LEAST_ROWS
 
 ROWS_PER_VARIABLE = 5  # with fewer, even the covariance is mostly noise
@@ -29,6 +30,7 @@ class BaseICA(TransformerMixin, BaseEstimator):
     random_state: Any
     n_components_: int
     n_features_in_: int
+    _read_options: dict[str, Any]
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "n_components_")
@@ -77,10 +79,20 @@ class BaseICA(TransformerMixin, BaseEstimator):
         numbered = (f"x{index}" for index in range(self.n_features_in_))
         return list(getattr(self, "feature_names_in_", numbered))
 
+    def _variable_labels(self) -> pd.Index:
+        """Column labels under which a frame of the variables is taken back without a warning."""
+        if hasattr(self, "_column_labels"):
+            return labels_from(self._column_labels)
+        return pd.Index(getattr(self, "feature_names_in_", range(self.n_features_in_)))
+
+    def _as_variables(self, values: NDArray, given: ArrayLike) -> Any:
+        return labelled(self, values, self._variable_labels(), given)
+
     def _check_training_table(self, X: ArrayLike) -> NDArray:
         require_count("max_iter", self.max_iter)
         require_count("n_init", self.n_init)
         table = self._numbers(X, reset=True)
+        self._read_options = dict(getattr(X, "attrs", {}).get(READ_OPTIONS, {}))
         n_rows = len(table)
         if n_rows < LEAST_ROWS:
             raise InputError(
@@ -102,7 +114,7 @@ class BaseICA(TransformerMixin, BaseEstimator):
 
     def _check_sources(self, sources: ArrayLike) -> NDArray:
         check_is_fitted(self)
-        names = list(self.get_feature_names_out())
+        names, sources = list(self.get_feature_names_out()), as_pandas(sources)
         if isinstance(sources, pd.DataFrame) and set(sources.columns) == set(names):
             sources = sources[names]
         values = check_array(unmasked(sources), dtype=np.float64, input_name="sources")
@@ -153,6 +165,7 @@ class BaseICA(TransformerMixin, BaseEstimator):
                 )
 
     def _numbers(self, X: ArrayLike, *, reset: bool) -> NDArray:
+        X = as_pandas(X)
         self._check_labels(X, reset=reset)
         X = _only_numbers(X) if isinstance(X, pd.DataFrame) else unmasked(X)
         try:
@@ -190,13 +203,6 @@ def require_finite(values: NDArray, what: str) -> NDArray:
     if not is_finite.all():
         raise FitError(f"Row {is_finite.argmin() + 1} is too far from the fitted rows for {what}.")
     return values
-
-
-def label_text(label: object) -> str:
-    """The same text for 400, 400.0 and "400", as a file may give back any of them."""
-    if isinstance(label, tuple):
-        return f"({', '.join(map(label_text, label))})"
-    return str(label).removesuffix(".0")
 
 
 def _only_numbers(frame: pd.DataFrame) -> pd.DataFrame:

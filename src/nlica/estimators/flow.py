@@ -114,7 +114,8 @@ class FlowICA(BaseICA):
     def inverse_transform(self, X: ArrayLike) -> NDArray:
         """The variables that these sources give, with any dropped coordinate at its mean."""
         sources = self._check_sources(X)
-        return self._units.restore(require_finite(self._unmixing.variables(sources), "the flow"))
+        standardised = require_finite(self._unmixing.variables(sources), "the flow")
+        return self._as_variables(self._units.restore(standardised), X)
 
     def score_samples(self, X: ArrayLike) -> NDArray:
         """Each row's exact log-likelihood under the whole flow, in the variables' own units."""

@@ -96,7 +96,7 @@ class OrthogonalICA(BaseICA):
     def inverse_transform(self, X: ArrayLike) -> NDArray:
         """The variables that these sources give, in their own units."""
         sources = self._check_sources(X)
-        return _finite(self._mixing, sources, "its variables to be found")
+        return self._as_variables(_finite(self._mixing, sources, "its variables to be found"), X)
 
     def score_samples(self, X: ArrayLike) -> NDArray:
         """Each row's exact log-likelihood, in the variables' own units."""

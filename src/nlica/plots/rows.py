@@ -10,6 +10,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike, NDArray
 
+from nlica.arrays import as_pandas
 from nlica.metrics import match_sources
 from nlica.plots.canvas import BLUE, FONT_SIZE, PALE, caption, sized_axes
 from nlica.plots.labels import literal, short_labels
@@ -33,7 +34,8 @@ def sources(model: Any, table: ArrayLike, *, ax: Axes | None = None) -> Axes:
     values = _unit_range(np.asarray(model.transform(rows)))
     names = short_labels(model.get_feature_names_out())
     ax = sized_axes(ax, 5, 0.8 + len(names) * float(np.clip(6 / len(names), 0.26, 0.75)))
-    across, title = _time_axis(ax, clock_of(table), positions)
+    clock = clock_of(as_pandas(table))
+    across, title = time_axis(ax, None if clock is None else clock[positions], positions)
     for strip, source in enumerate(values.T):
         _dots(ax, across, strip + 0.42 - 0.84 * source)
         ax.axhline(strip - 0.5, color=PALE, linewidth=0.6)
@@ -45,15 +47,15 @@ def sources(model: Any, table: ArrayLike, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _time_axis(ax: Axes, clock: pd.Index | None, positions: NDArray) -> tuple[NDArray, str]:
-    """Where the rows lie along the axis, and its title."""
+def time_axis(ax: Axes, clock: pd.Index | None, positions: NDArray) -> tuple[NDArray, str]:
+    """Where the rows at these positions and times lie along the axis, and its title."""
     known = pd.Index([]) if clock is None else clock.dropna()
     is_steady = known.is_monotonic_increasing or known.is_monotonic_decreasing
     if clock is None or not is_steady or known.nunique() < min(len(clock) / 2, 100):
         ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
         ax.xaxis.set_major_formatter("{x:,.0f}")
         return positions + 1, "row"
-    (title,), clock = short_labels([clock.name or "index"]), clock[positions]
+    (title,) = short_labels([clock.name or "index"])
     if isinstance(clock, pd.DatetimeIndex):
         ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from nlica.arrays import unmasked
+from nlica.arrays import as_pandas, unmasked
 from nlica.diagnostics.record import Diagnostics
 from nlica.errors import InputError
 from nlica.estimators.base import BaseICA
@@ -59,6 +59,7 @@ def chosen_variables(model: Any, variables: Iterable[str] | None) -> tuple[NDArr
 
 def thinned(table: ArrayLike, most: int = MOST_ROWS) -> tuple[Any, NDArray]:
     """At most so many rows, and their positions."""
+    table = as_pandas(table)
     rows: Any = table if isinstance(table, pd.DataFrame) else np.asarray(unmasked(table))
     if rows.ndim != 2 or not len(rows):
         raise InputError(f"The plot needs a table with rows, not an array of shape {rows.shape}.")

@@ -76,6 +76,10 @@ class Columns:
         return np.clip(values, -FARTHEST, FARTHEST)
 
     @property
+    def set_aside(self) -> NDArray:
+        return np.setdiff1d(np.arange(len(self.scale)), self.fitted)
+
+    @property
     def copies(self) -> dict[int, int]:
         """For each variable that copies a fitted column, that column's place among the fitted."""
         is_part = np.abs(self.expansion) > SLIGHT
@@ -105,7 +109,7 @@ class Columns:
     def notes(self, table: NDArray, names: list[str]) -> list[str]:
         """What was done about the table's mess, in plain words."""
         notes = []
-        for column in np.setdiff1d(np.arange(len(names)), self.fitted):
+        for column in self.set_aside:
             parts = [
                 repr(names[part]) for part in self.fitted[abs(self.expansion[column]) > SLIGHT]
             ]

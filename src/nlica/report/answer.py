@@ -6,9 +6,9 @@ from statistics import fmean
 from typing import Any
 
 from nlica.diagnostics.diagnose import NOTHING_SHARED
+from nlica.diagnostics.record import VERDICTS
 from nlica.preparation.rows import EVIDENCE_OPENINGS
 
-VERDICTS = ("reliable", "ambiguous", "unreliable")
 MAIN_SHARE = 0.25  # of what the source explains of its best-explained variable
 
 

@@ -30,6 +30,19 @@ def render_report(
         true_sources: A simulation's sources, (row, source), to compare with.
         conditions: Each row's label, to draw the sources by.
     """
+    return rendered(
+        "report.html",
+        title=title,
+        summary=summary,
+        n_gaps=int(table.isna().to_numpy().sum()),
+        answer=Answer.of(summary),
+        quantities=list(model.calibration_.itertuples()) if hasattr(model, "calibration_") else [],
+        pictures=draw_pictures(model, table, true_sources, conditions),
+        altered_names=altered_names(model),
+    )
+
+
+def rendered(template: str, **values: Any) -> str:
     environment = Environment(
         loader=PackageLoader("nlica.report"),
         autoescape=True,
@@ -38,14 +51,7 @@ def render_report(
         lstrip_blocks=True,
     )
     environment.filters.update(counted=_counted, percent=_percent)
-    return environment.get_template("report.html").render(
-        title=title,
-        summary=summary,
-        n_gaps=int(table.isna().to_numpy().sum()),
-        answer=Answer.of(summary),
-        pictures=draw_pictures(model, table, true_sources, conditions),
-        altered_names=altered_names(model),
-    )
+    return environment.get_template(template).render(**values)
 
 
 def _counted(count: int, noun: str) -> str:

@@ -51,14 +51,14 @@ def draw_pictures(
     heat_maps = np.array_split(names, -(-len(names) // HEAT_MAP_ROWS))
     responses = np.array_split(names, -(-len(names) // RESPONSE_ROWS))
     return Pictures(
-        influence=[_image(plots.influence, model, variables=part) for part in heat_maps],
-        responses=[_image(plots.responses, model, table, variables=part) for part in responses],
-        sources=[_image(plots.sources, model, table)],
+        influence=[image(plots.influence, model, variables=part) for part in heat_maps],
+        responses=[image(plots.responses, model, table, variables=part) for part in responses],
+        sources=[image(plots.sources, model, table)],
         by_condition=[]
         if conditions is None
-        else [_image(plots.by_condition, model, table, conditions)],
-        stability=[_image(plots.stability, model)] if len(diagnostics.stability) else [],
-        count_evidence=[_image(plots.count_evidence, model)] if len(diagnostics.counts) else [],
+        else [image(plots.by_condition, model, table, conditions)],
+        stability=[image(plots.stability, model)] if len(diagnostics.stability) else [],
+        count_evidence=[image(plots.count_evidence, model)] if len(diagnostics.counts) else [],
         recovery=[] if true is None else [_recovery(model, table, true)],
         variables_note=note,
     )
@@ -75,10 +75,10 @@ def _recovery(model: MixingICA, table: pd.DataFrame, true: ArrayLike) -> Image:
     require_same_rows(true, table)
     rows, true_rows = (thinned(side, MOST_MATCHED_ROWS)[0] for side in (table, true))
     found = pd.DataFrame(np.asarray(model.transform(rows)), columns=model.get_feature_names_out())
-    return _image(plots.recovery, true_rows, found)
+    return image(plots.recovery, true_rows, found)
 
 
-def _image(plot: Callable[..., Axes], *arguments: Any, **options: Any) -> Image:
+def image(plot: Callable[..., Axes], *arguments: Any, **options: Any) -> Image:
     figure, file = SelfSizingFigure(layout="constrained"), BytesIO()
     plot(*arguments, **options, ax=figure.add_subplot())
     figure.savefig(file, format="png", dpi=DOTS_PER_INCH, metadata={"Software": None})

@@ -41,12 +41,17 @@ for name, (model, table) in fits.items():
     given = pd.DataFrame(table, columns=names) if table.shape[1] == len(names) else table
     labels = {"conditions": runs.conditions} if name == "deep" else {}
     sources = model.fit(given, **labels).transform(given[:4])
+    if name == "linear":
+        model.calibrate(given[:12], {"speed": 5 + linear.sources[:12, 0]})
     answers = {
         "rows": table[:4],
         "sources": sources,
         "variables": model.inverse_transform(sources),
         "scores": model.score_samples(given[:4]),
     }
+    if name == "linear":
+        answers["measured"] = model.measure(given[:4]).to_numpy()
+        answers["contributions"] = model.contributions(given[:4]).to_numpy()
     nlica.save(model, folder / f"{name}.nlica")
     text = json.dumps({key: values.tolist() for key, values in answers.items()})
     (folder / f"{name}.json").write_text(text + "\n")

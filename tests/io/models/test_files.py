@@ -91,6 +91,9 @@ def test_a_kept_file_gives_the_answers_it_gave_when_written(name, version, path)
     np.testing.assert_allclose(model.transform(rows), expected["sources"], atol=1e-3)
     np.testing.assert_allclose(model.score_samples(rows), expected["scores"], atol=1e-2)
     np.testing.assert_allclose(variables, expected["variables"], atol=1e-6)
+    if "measured" in expected:
+        np.testing.assert_allclose(model.measure(rows), expected["measured"], atol=1e-3)
+        np.testing.assert_allclose(model.contributions(rows), expected["contributions"], atol=1e-2)
     if name == "sparse":
         assert not model.diagnostics_.is_linear
 

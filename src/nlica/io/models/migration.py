@@ -3,16 +3,20 @@
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
 from nlica.io.models.values import Arrays
+from nlica.uses.baseline import SCORES
 
 Node = dict[str, Any]
 
 
 def migrate(description: Node, arrays: Arrays) -> None:
     """Change both in place."""
-    if description["format_version"] < 2 and "columns" in description["fitted"]:
-        _sparse_model_to_version_2(description["fitted"], arrays)
+    if description["format_version"] < 2:
+        description["fitted"]["read_options"] = {"type": "mapping", "fields": {}}
+        if "columns" in description["fitted"]:
+            _sparse_model_to_version_2(description["fitted"], arrays)
 
 
 def _sparse_model_to_version_2(fitted: Node, arrays: Arrays) -> None:
@@ -34,3 +38,15 @@ def _sparse_model_to_version_2(fitted: Node, arrays: Arrays) -> None:
     mixing["prior"] = record("prior", log_weights=zeros, means=zeros, spreads=zeros + 1)
     diagnostics["pattern_verdicts"] = diagnostics["verdicts"]
     diagnostics["evidence"], diagnostics["is_ordered"] = [[]] * fitted["n_sources"], False
+    diagnostics["names"], fitted["quantities"] = fitted["source_names"], []
+    # It kept nothing of its rows, so healthy ones are taken to be as the model has them.
+    levels = np.random.default_rng(0).permutation(ndtri((np.arange(2000) + 0.5) / 2000))
+    quantiles, reach = SCORES[:, None] + zeros.T, np.ones((2, len(zeros)))
+    fitted["baseline"] = record(
+        "baseline",
+        quantiles=quantiles,
+        reach=reach,
+        slack=np.ones(len(level)),
+        levels=levels,
+        held_out=levels,
+    )

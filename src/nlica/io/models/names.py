@@ -25,6 +25,9 @@ from nlica.moebius.transformation import Moebius
 from nlica.preparation.columns import Columns
 from nlica.preparation.units import Units
 from nlica.preparation.wild import Screen
+from nlica.uses.baseline import Baseline
+from nlica.uses.calibration import Quantity
+from nlica.uses.processes import Regression
 
 ESTIMATORS: dict[str, type[BaseICA]] = {
     "SparseICA": SparseICA,
@@ -49,6 +52,9 @@ FITTED_ATTRIBUTES = {
     "units": "_units",
     "mixing": "_mixing",
     "unmixing": "_unmixing",
+    "baseline": "_baseline",
+    "quantities": "_quantities",
+    "read_options": "_read_options",
     "output": "_sklearn_output_config",
 }
 
@@ -57,6 +63,9 @@ RECORDS: dict[str, type] = {
     "screen": Screen,
     "units": Units,
     "diagnostics": Diagnostics,
+    "baseline": Baseline,
+    "quantity": Quantity,
+    "regression": Regression,
     "sparse_mixing": Mixing,
     "warped_mixing": WarpedMixing,
     "decoder": Decoder,

@@ -15,19 +15,31 @@ from nlica.estimators.sparse_base import MixingICA
 from nlica.model.mixing import Mixing
 from nlica.model.posterior import Posterior
 
-Task = Callable[[Any, pd.DataFrame], pd.DataFrame]  # of a model and some rows
+Task = Callable[[Any, pd.DataFrame], Any]  # of a model and some rows
 
 _ROW_NUMBER = re.compile(r"(?<=^Row )\d+|(?<= in row )\d+(?=\.$)")
 
 
 def find_sources(model: Any, rows: pd.DataFrame) -> pd.DataFrame:
+    """The sources, then any calibrated quantities. One that shares a source's name gives way."""
     # Single precision is all that a fit has, and takes half the digits in a file.
-    sources = np.asarray(model.transform(_as_fitted(model, rows)), np.float32)
-    return pd.DataFrame(sources, rows.index, model.get_feature_names_out())
+    sources = np.asarray(model.transform(as_fitted(model, rows)), np.float32)
+    frame = pd.DataFrame(sources, rows.index, model.get_feature_names_out())
+    if not hasattr(model, "calibration_"):
+        return frame
+    names = list(model.calibration_.index)
+    for place, name in enumerate(names):
+        while {name, f"{name}_se"} & {*frame.columns, *names[:place], *names[place + 1 :]}:
+            names[place] = name = f"{name}_measured"
+    values = model.measure(as_fitted(model, rows)).to_numpy()
+    columns = [*names, *(f"{name}_se" for name in names)]
+    return pd.concat(
+        [frame.reset_index(drop=True), pd.DataFrame(values, columns=columns)], axis=1
+    ).set_axis(rows.index)
 
 
 def remove_sources(model: MixingICA, rows: pd.DataFrame, *, names: list[str]) -> pd.DataFrame:
-    cleaned = model.remove_sources(_as_fitted(model, rows), names)
+    cleaned = model.remove_sources(as_fitted(model, rows), names)
     return pd.DataFrame(cleaned, rows.index, rows.columns)
 
 
@@ -37,14 +49,14 @@ def wild_cells(model: MixingICA, rows: pd.DataFrame) -> NDArray:
 
 
 def apply_in_blocks(
-    task: Task, model: Any, tables: Iterable[pd.DataFrame]
-) -> Iterator[tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame | None]]:
+    task: Task, model: Any, tables: Iterable[pd.DataFrame], *, is_judged: bool = True
+) -> Iterator[tuple[pd.DataFrame, Any, pd.DataFrame | None]]:
     """Each block, its result, and its row diagnostics if the estimator has any."""
 
     def apply(rows: pd.DataFrame) -> tuple | Exception:
         twin = _sharing_searches(model)
         try:
-            return rows, task(twin, rows), _judge(twin, rows)
+            return rows, task(twin, rows), _judge(twin, rows) if is_judged else None
         except (InputError, FitError) as error:
             return error  # raised in its turn, so that the first bad row is the one named
 
@@ -60,11 +72,11 @@ def apply_in_blocks(
 def _judge(model: Any, rows: pd.DataFrame) -> pd.DataFrame | None:
     if not isinstance(model, MixingICA):
         return None
-    diagnostics = model.row_diagnostics(_as_fitted(model, rows)).set_axis(rows.index)
-    return diagnostics.astype(np.float32).astype({"out_of_range": bool})
+    diagnostics = model.row_diagnostics(as_fitted(model, rows)).set_axis(rows.index)
+    return diagnostics.astype(dict.fromkeys(diagnostics.select_dtypes(float), np.float32))
 
 
-def _as_fitted(model: Any, rows: pd.DataFrame) -> pd.DataFrame | NDArray:
+def as_fitted(model: Any, rows: pd.DataFrame) -> pd.DataFrame | NDArray:
     return rows if hasattr(model, "feature_names_in_") else rows.to_numpy()
 
 
@@ -76,6 +88,7 @@ def _renumbered(message: str, n_before: int) -> str:
 def _sharing_searches(model: Any) -> Any:
     """A copy of the model whose methods, called in turn on one block, search it only once."""
     twin = copy(model)
+    twin._sklearn_output_config = {"transform": "default"}
     if isinstance(model, MixingICA):
         twin._mixing = _LastSearch(model._mixing)
     return twin

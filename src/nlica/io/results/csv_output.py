@@ -1,7 +1,8 @@
 """CSV files that keep a table's identifiers, and in which text stays text in a spreadsheet."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 
 import pandas as pd
 
@@ -13,17 +14,27 @@ _NEEDS_QUOTES = re.compile(r'[",\r\n]')
 
 
 def render_csv(frame: pd.DataFrame, *, header: bool = True) -> bytes:
-    """The identifiers in the frame's index, if it has any, then its columns of numbers."""
+    """The identifiers in the frame's index, if it has any, then its columns."""
     index = frame.index
     is_bare = isinstance(index, pd.RangeIndex) and index.name is None
     identifiers = [] if is_bare else [name or "" for name in index.names]
     labels = [map(_cell, index.get_level_values(k).tolist()) for k in range(len(identifiers))]
-    lines = list(map(",".join, zip(*labels, _numbers(frame), strict=True)))
+    lines = list(map(",".join, zip(*labels, *_runs(frame), strict=True)))
     if header:
         names = [*_distinct(identifiers, list(frame.columns)), *frame.columns]
         lines.insert(0, ",".join(map(_cell, names)))
     # A lone gap is quoted, as readers skip a blank line.
     return "".join((line or '""') + "\n" for line in lines).encode()
+
+
+def _runs(frame: pd.DataFrame) -> Iterator[Iterable[str]]:
+    """The cells of each column of text, and of each run of other columns."""
+    are_numbers = [dtype.kind in "biuf" for dtype in frame.dtypes]
+    for is_number, places in groupby(range(frame.shape[1]), are_numbers.__getitem__):
+        if is_number:
+            yield _numbers(frame.iloc[:, list(places)])
+        else:
+            yield from (map(_cell, frame.iloc[:, k].fillna("").tolist()) for k in places)
 
 
 def _numbers(frame: pd.DataFrame) -> list[str]:

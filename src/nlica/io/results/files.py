@@ -10,14 +10,14 @@ from nlica.io.models.files import render_model
 from nlica.io.results.applying import apply_in_blocks, find_sources
 from nlica.io.results.csv_output import render_csv
 
-REPORT_FILE = "report.html"
+MODEL_FILE, REPORT_FILE = "model.nlica", "report.html"
 RESULT_FILES = (
     "sources.csv",
     "rows.csv",
     "influence.csv",
     "support.csv",
     "summary.json",
-    "model.nlica",
+    MODEL_FILE,
     REPORT_FILE,
 )
 

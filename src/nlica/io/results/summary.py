@@ -27,7 +27,9 @@ def summarise(model: MixingICA, table: pd.DataFrame) -> dict[str, Any]:
         "score": model.score(table.iloc[some_of(np.arange(len(table)), MOST_SCORED_ROWS)]),
         "held_out_fit": diagnostics.held_out_fit,
         "count_evidence": [{"n_sources": count, "held_out_fit": fit} for count, fit in evidence],
-        "sources": [_source(model, list(table.columns), *source) for source in enumerate(names)],
+        "sources": [
+            _source(model, model._variable_names(), *source) for source in enumerate(names)
+        ],
         "groups": diagnostics.groups,
         "warnings": diagnostics.warnings,
         "notes": diagnostics.notes,

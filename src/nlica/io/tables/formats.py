@@ -13,14 +13,16 @@ from nlica.io.tables.text import TextGrid
 from nlica.io.tables.workbook import WorkbookGrid
 
 
-def open_grid(path: Path, sheet: str | int | None = None) -> Grid:
+def open_grid(
+    path: Path, sheet: str | int | None = None, usual_sheet: str | int | None = None
+) -> Grid:
     """Go by the first bytes, since loggers write text under names such as run.XLS."""
     if path.is_fifo() or path.is_char_device():
         raise InputError("it is a pipe or a device, so save it to a file first")
     with path.open("rb") as file:
         signature = file.read(8)
     if signature.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return WorkbookGrid(path, sheet)
+        return WorkbookGrid(path, sheet, usual_sheet)
     if sheet is not None:
         raise InputError("it is not a workbook, so it has no sheets")
     if signature.startswith(b"\x93NUMPY"):

@@ -1,12 +1,14 @@
 """Read a table as people save it, and refuse what would take a blind guess."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from nlica.arrays import READ_OPTIONS
 from nlica.errors import InputError
 from nlica.io.tables.formats import explain_failure, open_grid
 from nlica.io.tables.grid import as_text
@@ -39,13 +41,15 @@ def read_table(
     Returns:
         The variables as floats, with NaN for a gap. The identifier columns form the index, as
         text. `attrs["set_aside"]` gives the reason for each column that is not a variable, and
-        `attrs["notes"]` lists the other decisions taken.
+        `attrs["notes"]` lists the other decisions taken. A model that is fitted to it remembers
+        the options, for the commands that read new rows.
 
     Raises:
         InputError: The file is unreadable, ambiguous or too large; the message names the cause.
     """
     with explain_failure(Path(path)):
-        reader = _open(Path(path), sheet, missing, Choice(ids, columns, exclude))
+        codes = _codes(missing)
+        reader = TableReader(open_grid(Path(path), sheet), codes, Choice(ids, columns, exclude))
         variables = len(reader.roles.variables)
         if reader.grid.is_longer_than(row_limit(variables)):
             raise too_many_rows(variables)
@@ -58,7 +62,9 @@ def read_table(
                 raise too_many_rows(variables)
     numbers = np.frombuffer(values).reshape(rows, variables)
     table = pd.DataFrame(numbers, labels[0].append(labels[1:]), block.columns, copy=False)
-    table.attrs = reader.attrs
+    options = {"sheet": sheet, "missing": codes} | reader.roles.chosen
+    given = {name: value for name, value in options.items() if value}
+    table.attrs = reader.attrs | ({READ_OPTIONS: given} if given else {})
     return table
 
 
@@ -71,18 +77,28 @@ def read_blocks(
     columns: Names = None,
     exclude: Names = (),
     block_rows: int = BLOCK_ROWS,
+    remembered: Mapping[str, Any] | None = None,
+    appended: Iterable[str] = (),
 ) -> Iterator[pd.DataFrame]:
     """The result of `read_table` in pieces of at most `block_rows`, with no limit on the rows.
 
     An error may come after the last piece, so keep nothing until the iterator ends.
+
+    The `remembered` options of an earlier file stand in for those not given, wherever they apply.
+    The `appended` columns are read after the variables, and `attrs["n_appended"]` counts them.
     """
     if block_rows < 1:
         raise InputError(f"block_rows must be at least 1, not {block_rows}.")
     with explain_failure(Path(path)):
-        reader = _open(Path(path), sheet, missing, Choice(ids, columns, exclude))
+        remembered = remembered or {}
+        grid = open_grid(Path(path), sheet, remembered.get("sheet"))
+        choice = Choice(ids, columns, exclude, remembered, appended)
+        reader = TableReader(grid, _codes(missing) or remembered.get("missing", []), choice)
+        if appended:
+            reader.attrs["n_appended"] = reader.roles.n_appended
         yield from reader.blocks(block_rows)
 
 
-def _open(path: Path, sheet: str | int | None, missing: Missing, choice: Choice) -> TableReader:
+def _codes(missing: Missing) -> list[str]:
     codes = [missing] if isinstance(missing, str) or not isinstance(missing, Iterable) else missing
-    return TableReader(open_grid(path, sheet), {as_text(code) for code in codes}, choice)
+    return list(dict.fromkeys(map(as_text, codes)))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -34,7 +35,7 @@ class TableReader:
         self._sample_late_fractions(variables)
         self.notation = find_notation(grid, variables, missing)
         self.notes = grid.notes + self.layout.notes + self.notation.notes + roles.notes
-        self.attrs = {
+        self.attrs: dict[str, Any] = {
             "set_aside": {roles.names[k]: reason for k, reason in roles.reasons.items()},
             "notes": self.notes,
         }

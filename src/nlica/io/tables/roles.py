@@ -1,8 +1,9 @@
 """Which columns are variables, which are identifiers, and which are left out."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from nlica.errors import InputError
 from nlica.io.guard import unguard
@@ -15,7 +16,7 @@ NOT_ASKED_FOR = "not asked for"
 
 @dataclass
 class Roles:
-    """Columns by position."""
+    """Columns by position. `chosen` holds the names that each of the user's options came to."""
 
     names: list[str]
     variables: list[int] = field(default_factory=list)
@@ -23,15 +24,19 @@ class Roles:
     empty: list[int] = field(default_factory=list)
     reasons: dict[int, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    chosen: dict[str, list[str]] = field(default_factory=dict)
+    n_appended: int = 0
 
 
 @dataclass(frozen=True)
 class Choice:
-    """What the user said of the columns."""
+    """What the user said of the columns: see `read_blocks`."""
 
     ids: Names
     columns: Names
     exclude: Names
+    remembered: Mapping[str, Any] = field(default_factory=dict)
+    appended: Names = ()
 
 
 def assign_roles(
@@ -39,13 +44,12 @@ def assign_roles(
 ) -> Roles:
     """Decide from each column's name and a sample of its cells, without the gaps."""
     roles = Roles(_fill_names(header, samples, saved_index))
-    ids, columns, exclude = (
-        _positions(given, roles.names) for given in (choice.ids, choice.columns, choice.exclude)
-    )
-    _check_no_conflict(roles.names, ids, columns, exclude)
+    ids, columns, exclude, appended = _chosen(choice, roles.names)
+    for option, places in (("ids", ids), ("columns", columns), ("exclude", exclude)):
+        roles.chosen[option] = [roles.names[k] for k in places]
     chosen = dict.fromkeys(ids, "named as an identifier")
     found = _find_identifiers(header, samples) | dict.fromkeys(saved_index, SAVED_INDEX) | chosen
-    for k in sorted(set(range(len(header))) - set(columns)):
+    for k in sorted(set(range(len(header))) - {*columns, *appended}):
         if k in exclude:
             roles.reasons[k] = "excluded"
         elif k in found:
@@ -66,9 +70,25 @@ def assign_roles(
     roles.notes = [
         _may_be_clock(roles.names[k]) for k in roles.variables[:1] if always_rises(samples[k])
     ]
-    roles.variables = columns or roles.variables
+    roles.variables, roles.n_appended = (columns or roles.variables) + appended, len(appended)
     _check_usable(roles)
     return roles
+
+
+def _chosen(choice: Choice, names: list[str]) -> tuple[list[int], ...]:
+    options = choice.ids, choice.columns, choice.exclude, choice.appended
+    ids, columns, exclude, appended = (_positions(given, names) for given in options)
+    _check_no_conflict(names, ids, columns, exclude)
+    for k in set(appended) & set(columns):
+        raise InputError(
+            f"{names[k]!r} is one of the model's own variables, so fit again with it in --exclude"
+        )
+    free = sorted(set(range(len(names))) - {*ids, *columns, *exclude, *appended})
+    usual_ids, usual_exclude = (
+        [k for k in free if names[k] in choice.remembered.get(own, ())]
+        for own in ("ids", "exclude")
+    )
+    return ids or usual_ids, columns, exclude or usual_exclude, appended
 
 
 def _fill_names(

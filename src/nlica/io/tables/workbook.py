@@ -14,12 +14,17 @@ ROWS_TO_JUDGE_A_SHEET = 200
 
 
 class WorkbookGrid(Grid):
-    def __init__(self, path: Path, sheet: str | int | None) -> None:
+    def __init__(self, path: Path, sheet: str | int | None, usual: str | int | None) -> None:
         try:
             with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
                 sheets = book.sheets_metadata
                 names = [each.name for each in sheets if each.typ == SheetTypeEnum.WorkSheet]
-                name = _only_table(book, names) if sheet is None else _named(sheet, names)
+                name = _named(usual if sheet is None else sheet, names)
+                if name is None and sheet is not None:
+                    raise InputError(
+                        f"it has no sheet {sheet!r}, only {', '.join(map(repr, names))}"
+                    )
+                name = name or _only_table(book, names)
                 self.values = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
         except CalamineError as error:
             raise InputError("it is damaged, locked by a password, or not a workbook") from error
@@ -42,12 +47,12 @@ class WorkbookGrid(Grid):
         return len(self.values) > rows + len(self.head)
 
 
-def _named(sheet: str | int, names: list[str]) -> str:
+def _named(sheet: str | int | None, names: list[str]) -> str | None:
     if sheet in names:
         return str(sheet)
-    if str(sheet).isdecimal() and 1 <= int(sheet) <= len(names):
-        return names[int(sheet) - 1]
-    raise InputError(f"it has no sheet {sheet!r}, only {', '.join(map(repr, names))}")
+    if str(sheet).isdecimal() and 1 <= int(str(sheet)) <= len(names):
+        return names[int(str(sheet)) - 1]
+    return None
 
 
 def _only_table(book: CalamineWorkbook, names: list[str]) -> str:

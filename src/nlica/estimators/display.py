@@ -1,0 +1,63 @@
+"""A fitted model's answer, as a notebook shows it."""
+
+from html import escape
+
+import pandas as pd
+
+from nlica.diagnostics.record import Diagnostics
+
+MOST_LISTED = 8
+MARKS = {"reliable": "✓", "ambiguous": "?", "unreliable": "✗"}
+# A notebook's own styles push text to the right, and would take a name with two $ for a formula.
+_CELL = 'style="text-align: left; vertical-align: top; padding: .3em .6em"'
+_NO_FORMULAS = 'class="tex2jax_ignore mathjax_ignore"'
+
+
+def answer_html(
+    summary: pd.DataFrame, diagnostics: Diagnostics, calibration: pd.DataFrame | None
+) -> str:
+    rows = [
+        [
+            str(name),
+            f"{MARKS[own.verdict]}\N{NO-BREAK SPACE}{own.verdict}",
+            _listed(own.drives),
+            f"{own.explained:.0%}",
+            own.reason,
+        ]
+        for name, own in summary.iterrows()
+    ]
+    parts = [
+        f"<p><strong>{escape(diagnostics.headline)}</strong></p>",
+        _table(["Source", "Verdict", "Drives", "Share of variation", "Why"], rows),
+        *(f"<p><strong>Warning.</strong> {escape(text)}</p>" for text in diagnostics.warnings),
+    ]
+    if calibration is not None:
+        rows = [
+            [
+                str(name),
+                "no one source" if pd.isna(own.follows) else own.follows,
+                f"{own.error:.3g}",
+                f"{own.table_error:.3g}",
+                f"{own.n_references:,}",
+            ]
+            for name, own in calibration.iterrows()
+        ]
+        heads = ["Quantity", "Follows", "Typical error", "Error without the sources", "References"]
+        parts.append(_table(heads, rows))
+    if notes := "".join(f"<li>{escape(note)}</li>" for note in diagnostics.notes):
+        parts.append(f"<details><summary>Notes on the table</summary><ul>{notes}</ul></details>")
+    return f'<div {_NO_FORMULAS} style="max-width: 60em">{"".join(parts)}</div>'
+
+
+def _listed(names: list[str]) -> str:
+    rest = f" and {len(names) - MOST_LISTED:,} more" if len(names) > MOST_LISTED else ""
+    return ", ".join(names[:MOST_LISTED]) + rest or "nothing noticeably"
+
+
+def _table(heads: list[str], rows: list[list[str]]) -> str:
+    def line(cells: list[str], tag: str) -> str:
+        return f"<tr>{''.join(f'<{tag} {_CELL}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
+
+    body = "".join(line(row, "td") for row in rows)
+    style = 'style="margin: .5em 0 1em; table-layout: auto"'
+    return f"<table {style}><thead>{line(heads, 'th')}</thead><tbody>{body}</tbody></table>"

@@ -1,0 +1,47 @@
+"""Results as the data frames that `set_output` asks for."""
+
+from importlib import import_module
+from typing import Any
+
+import pandas as pd
+from sklearn import get_config
+from sklearn.base import BaseEstimator
+
+from nlica.arrays import as_pandas
+
+
+def wanted_frame(model: BaseEstimator) -> str:
+    """One of "pandas", "polars" and "default"."""
+    own = getattr(model, "_sklearn_output_config", {})
+    return own.get("transform", get_config()["transform_output"])
+
+
+def as_frame(model: BaseEstimator, values: Any, columns: Any, given: Any) -> Any:
+    """A frame of pandas, with the index of the one that was given, unless Polars is wanted."""
+    if wanted_frame(model) == "polars":
+        return import_module("polars").DataFrame(values, list(map(str, columns)), orient="row")
+    return pd.DataFrame(values, given.index if isinstance(given, pd.DataFrame) else None, columns)
+
+
+def labelled(model: BaseEstimator, values: Any, columns: Any, given: Any) -> Any:
+    """A frame if one was given and frames are wanted, and otherwise the array."""
+    is_frame = isinstance(as_pandas(given), pd.DataFrame) and wanted_frame(model) != "default"
+    return as_frame(model, values, columns, given) if is_frame else values
+
+
+def label_text(label: object) -> str:
+    """The same text for 400, 400.0 and "400", as a file may give back any of them."""
+    if isinstance(label, tuple):
+        return f"({', '.join(map(label_text, label))})"
+    return str(label).removesuffix(".0")
+
+
+def labels_from(texts: list[str]) -> pd.Index:
+    """Column labels that were numbers or tuples, from their `label_text`."""
+    if all(text.startswith("(") for text in texts):
+        parts = pd.DataFrame([text[1:-1].split(", ") for text in texts])
+        return pd.MultiIndex.from_arrays(
+            [labels_from(list(own.fillna(""))) for _, own in parts.items()]
+        )
+    numbers = pd.to_numeric(pd.Index(texts), errors="coerce")
+    return pd.Index(texts) if numbers.hasnans else numbers

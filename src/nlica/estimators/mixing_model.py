@@ -1,0 +1,86 @@
+"""A fitted model `x = f(s) + noise`, as a scikit-learn transformer."""
+
+from collections.abc import Iterator
+from numbers import Integral
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils import Tags
+
+from nlica.errors import InputError
+from nlica.estimators.base import BaseICA, require_finite
+from nlica.estimators.blocks import map_blocks
+from nlica.model.mixing import Mixing
+from nlica.model.posterior import Posterior
+from nlica.preparation.columns import Columns
+
+BLOCK_ROWS = 4096  # bounds the memory of the hidden units
+
+
+class MixingModel(BaseICA):
+    n_jobs: int | None
+    _columns: Columns
+    _mixing: Mixing
+    _source_names: list[str]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray:
+        """The sources' names: those of `rename_sources` or `support`, or `s1`, `s2`, …"""
+        super().get_feature_names_out(input_features)
+        return np.array(self._source_names, dtype=object)
+
+    def transform(self, X: ArrayLike) -> NDArray:
+        """Each row's most probable sources, (row, source)."""
+        posteriors = self._posteriors(self._check_table(X))
+        sources = np.vstack([posterior.sources for _, posterior in posteriors], dtype=float)
+        return require_finite(sources, "sources")
+
+    def inverse_transform(self, X: ArrayLike) -> NDArray:
+        """The variables that these sources give, in their own units and without noise."""
+        sources = self._check_sources(X)
+        return self._as_variables(self._columns.centre + self._effects(sources), X)
+
+    def score_samples(self, X: ArrayLike) -> NDArray:
+        """Each row's log-likelihood, by Laplace's approximation, in the variables' own units.
+
+        It covers the cells that are fitted: no gap, wild value, constant or derived column.
+        """
+        posteriors = self._posteriors(self._check_table(X))
+        log_scales = np.log(self._columns.scale[self._columns.fitted])
+        scores = [found.log_likelihood - ~np.isnan(rows) @ log_scales for rows, found in posteriors]
+        return require_finite(np.concatenate(scores), "a score")
+
+    def mixing_jacobian(self, sources: ArrayLike) -> NDArray:
+        """`∂x/∂s` at these sources, (row, variable, source), in the variables' own units."""
+        blocks = _blocks(self._check_sources(sources))
+        slopes = [self._mixing.slopes(block) for block in blocks]
+        return self._columns.gains @ np.concatenate(slopes)
+
+    def _posteriors(self, table: NDArray) -> Iterator[tuple[NDArray, Posterior]]:
+        return map_blocks(self._posterior, table, self.n_jobs)
+
+    def _posterior(self, block: NDArray) -> tuple[NDArray, Posterior]:
+        rows = self._columns.standardise(block)
+        return rows, self._mixing.infer(rows)
+
+    def _effects(self, sources: NDArray) -> NDArray:
+        fitted = [self._mixing.variables(block.astype(float)) for block in _blocks(sources)]
+        return np.vstack(fitted) @ self._columns.gains.T
+
+    def _position(self, source: object) -> int:
+        names = self._source_names
+        if isinstance(source, str) and source in names:
+            return names.index(source)
+        if isinstance(source, Integral) and not isinstance(source, bool):
+            if 0 <= int(source) < len(names):
+                return int(source)
+            raise InputError(f"There is no source {source}: they run from 0 to {len(names) - 1}.")
+        raise InputError(f"There is no source {source!r}: the model has {', '.join(names)}.")
+
+
+def _blocks(rows: NDArray) -> Iterator[NDArray]:
+    return (rows[start : start + BLOCK_ROWS] for start in range(0, len(rows), BLOCK_ROWS))

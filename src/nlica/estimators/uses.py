@@ -1,0 +1,245 @@
+"""What a fitted sparse model is used for: names, removal, alarms and quantities in their units."""
+
+from collections.abc import Iterable, Mapping
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from sklearn import get_config
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import estimator_html_repr
+from sklearn.utils.validation import check_is_fitted
+
+from nlica.diagnostics.naming import renamed
+from nlica.diagnostics.record import Diagnostics
+from nlica.errors import InputError
+from nlica.estimators.base import require_finite
+from nlica.estimators.blocks import map_blocks
+from nlica.estimators.display import answer_html
+from nlica.estimators.frames import as_frame, labelled
+from nlica.estimators.mixing_model import MixingModel
+from nlica.uses.baseline import Baseline
+from nlica.uses.calibration import Quantity, measured, references_of, views_of
+from nlica.uses.misfit import misfits
+from nlica.uses.surprise import Surprise, contributions_of, surprise_of
+
+
+class MixingUses(MixingModel):
+    influence_: NDArray
+    support_: NDArray
+    diagnostics_: Diagnostics
+    _baseline: Baseline
+    _quantities: list[Quantity]
+
+    def summary(self) -> pd.DataFrame:
+        """The answer, with a row for each source.
+
+        Returns:
+            A data frame: the `verdict` and its `reason`; the variables that it `drives`, the most
+            influenced first; its `explained` share of the table's variation; its `standard_error`,
+            `pattern_verdict` and `evidence`; and the calibrated quantities that it `measures`.
+        """
+        check_is_fitted(self)
+        own, variables = self.diagnostics_, np.array(self._variable_names(), object)
+        orders = np.argsort(-self.influence_, axis=0, kind="stable").T
+        columns = {
+            "verdict": own.verdicts,
+            "reason": own.reasons,
+            "drives": [
+                list(variables[order[self.support_[order, k]]]) for k, order in enumerate(orders)
+            ],
+            "explained": own.explained.mean(axis=0),
+            "standard_error": own.standard_errors,
+            "pattern_verdict": own.pattern_verdicts,
+            "evidence": list(map(list, own.evidence)),
+            "measures": [
+                [q.name for q in self._quantities if q.follows == k] for k in range(len(orders))
+            ],
+        }
+        return pd.DataFrame(columns, pd.Index(self._source_names, name="source"))
+
+    def rename_sources(self, names: Mapping[Any, str]) -> Self:
+        """Name some of the sources, in every later result, plot and file, until the next fit.
+
+        Args:
+            names: The new name for each present name, or position from 0: `{"s1": "load"}`.
+        """
+        check_is_fitted(self)
+        if not isinstance(names, Mapping):
+            raise InputError('Give the new name for each old one, as in {"s1": "load"}.')
+        new = list(self._source_names)
+        for source, name in names.items():
+            if not isinstance(name, str) or not name.strip():
+                raise InputError(f"A source's name must be text, not {name!r}.")
+            new[self._position(source)] = str(name)
+        if (is_repeat := pd.Index(new).duplicated()).any():
+            raise InputError(f"Two sources would be named {new[is_repeat.argmax()]!r}.")
+        self._source_names, self.diagnostics_ = new, renamed(self.diagnostics_, new)
+        return self
+
+    def remove_sources(self, X: ArrayLike, sources: Iterable[int | str]) -> NDArray:
+        """The table as it would be with these sources at rest, at 0.
+
+        Each row keeps its residual and its gaps, so removing nothing changes nothing.
+
+        Args:
+            X: The table.
+            sources: Their positions, from 0, or their names.
+        """
+        table = self._check_table(X)
+        chosen = [sources] if isinstance(sources, str | Integral) else list(sources)
+        cleaned = table.copy()
+        if positions := [self._position(source) for source in chosen]:
+            found = np.vstack([posterior.sources for _, posterior in self._posteriors(table)])
+            at_rest = found.copy()
+            at_rest[:, positions] = 0
+            change = self._effects(at_rest) - self._effects(found)
+            cleaned = np.where(self._columns.is_wild(table), table, table + change)
+        return labelled(self, cleaned, getattr(X, "columns", None), X)
+
+    def row_diagnostics(self, X: ArrayLike, *, false_alarms: float = 0.01) -> pd.DataFrame:
+        """How far to believe each row's sources, and whether the row is abnormal.
+
+        Args:
+            X: The table. Each row is judged alone.
+            false_alarms: The share of healthy rows, like the fitted ones, that may alarm.
+
+        Returns:
+            A data frame. `misfit` is about 1 for a row like those in training, and above 2 for one
+            that the model does not explain. `out_of_range` says whether any value lies beyond
+            those seen in training. Then come each source's standard error, as `s1_se`, …, `alarm`,
+            and for a row that alarms its `blame`: the variable that disagrees with the others, or
+            the source that is out of its range.
+        """
+        table = self._check_table(X)
+
+        def judge(block: NDArray) -> pd.DataFrame:
+            rows, posterior = self._posterior(block)
+            alarms = self._alarms(self._surprise(block, posterior.sources), false_alarms)
+            errors = np.sqrt(np.maximum(posterior.variances, 0), dtype=float)
+            frame = pd.DataFrame(errors, columns=[f"{name}_se" for name in self._source_names])
+            frame.insert(0, "misfit", misfits(block, rows, posterior, self._columns, self._mixing))
+            frame.insert(1, "out_of_range", self._columns.is_out_of_range(block).any(axis=1))
+            return frame.join(alarms[["alarm", "blame"]])
+
+        frame = pd.concat(map_blocks(judge, table, self.n_jobs), ignore_index=True)
+        return frame.set_axis(X.index) if isinstance(X, pd.DataFrame) else frame
+
+    def contributions(self, X: ArrayLike) -> pd.DataFrame:
+        """Each variable's part in each row's surprise, on which an alarm rests.
+
+        The parts are in squared standard deviations: about 1 in a healthy row, and 0 for a gap.
+        """
+        table = self._check_table(X)
+
+        def share_out(block: NDArray) -> NDArray:
+            sources, scales = self._posterior(block)[1].sources, self._baseline.scales
+            return contributions_of(block, sources, self._columns, self._mixing, scales)
+
+        parts = np.vstack(list(map_blocks(share_out, table, self.n_jobs)))
+        return as_frame(self, parts, getattr(X, "columns", self._variable_names()), X)
+
+    def calibrate(self, X: ArrayLike, references: Any) -> Self:
+        """Learn measured quantities, for `measure`. This replaces any earlier calibration.
+
+        Args:
+            X: Rows of the table's variables.
+            references: A column for each quantity, such as a data frame's, with a row for each of
+                those in `X`, and a gap where it was not measured. Each needs 10 values, and uses
+                500 at most.
+        """
+        table = self._check_table(X)
+        values = references_of(references, len(table))
+        _require_aligned(X, references)
+        used = np.flatnonzero(~np.isnan(list(values.values())).all(axis=0))
+        used = used[~np.isnan(self._columns.standardise(table[used])).all(axis=1)]
+        views = [
+            views_of(rows, posterior.sources, self._mixing, self._baseline)
+            for rows, posterior in self._posteriors(table[used])
+        ]
+        self._quantities = [
+            Quantity.of(name, np.vstack(views or [table[used]]), own[used], self.n_components_)
+            for name, own in values.items()
+        ]
+        return self
+
+    @property
+    def calibration_(self) -> pd.DataFrame:
+        """A row for each calibrated quantity.
+
+        It gives the source that it `follows`, if one does closely; its cross-validated `error`, as
+        a root mean square in its own unit; the same from the table alone (`table_error`); the
+        references' standard deviation (`spread`); and their number (`n_references`).
+        """
+        rows = {
+            own.name: {
+                "follows": None if own.follows is None else self._source_names[own.follows],
+                "error": own.error,
+                "table_error": own.table_error,
+                "spread": own.regression.targets.std(),
+                "n_references": len(own.regression.targets),
+            }
+            for own in self._calibrated()
+        }
+        return pd.DataFrame(rows.values(), pd.Index(list(rows), name="quantity"))
+
+    def measure(self, X: ArrayLike) -> pd.DataFrame:
+        """Each calibrated quantity in its own unit, then each one's standard error, `<name>_se`."""
+        quantities, table = self._calibrated(), self._check_table(X)
+
+        def measure_block(block: NDArray) -> NDArray:
+            rows, found = self._posterior(block)
+            doubts = np.maximum(found.variances - self.diagnostics_.standard_errors**2, 0)
+            return measured(quantities, rows, found.sources, doubts, self._mixing, self._baseline)
+
+        values = np.vstack(list(map_blocks(measure_block, table, self.n_jobs)))
+        names = [own.name + ending for ending in ("", "_se") for own in quantities]
+        return as_frame(self, require_finite(values, "a measurement"), names, X)
+
+    def _repr_html_(self) -> str | None:
+        if get_config()["display"] != "diagram":
+            return None
+        if not self.__sklearn_is_fitted__():
+            return estimator_html_repr(self)
+        calibration = self.calibration_ if self._quantities else None
+        return answer_html(self.summary(), self.diagnostics_, calibration) + estimator_html_repr(
+            self
+        )
+
+    def _repr_mimebundle_(self, **_options: Any) -> dict[str, str]:
+        answer = f"\n{self.diagnostics_}" if self.__sklearn_is_fitted__() else ""
+        html = self._repr_html_()
+        return {"text/plain": repr(self) + answer} | ({"text/html": html} if html else {})
+
+    def _surprise(self, block: NDArray, sources: NDArray) -> Surprise:
+        return surprise_of(block, sources, self._columns, self._mixing, self._baseline.scales)
+
+    def _alarms(self, surprise: Surprise, false_alarms: float) -> pd.DataFrame:
+        ratios = surprise.against(self._baseline.limit(false_alarms))
+        is_alarm = ~(ratios <= 1)
+        blames = pd.Series(self._culprit_names()[surprise.culprit]).where(is_alarm)
+        return pd.DataFrame({"alarm": is_alarm, "blame": blames, "surprise": ratios})
+
+    def _culprit_names(self) -> NDArray:
+        """The variables, then the sources, which give way if a variable has the same name."""
+        variables = self._variable_names()
+        sources = [f"{own} (source)" if own in variables else own for own in self._source_names]
+        return np.array(variables + sources, object)
+
+    def _calibrated(self) -> list[Quantity]:
+        check_is_fitted(self)
+        if not self._quantities:
+            raise NotFittedError(
+                "The model is not calibrated yet: call its calibrate method first."
+            )
+        return self._quantities
+
+
+def _require_aligned(rows: Any, references: Any) -> None:
+    """Rows are paired by position. The same labels in another order show that to be wrong."""
+    if isinstance(rows, pd.DataFrame) and isinstance(references, pd.DataFrame | pd.Series):
+        first, second = rows.index, references.index
+        if not first.equals(second) and set(first) == set(second):
+            raise InputError("The rows and the references are in different orders: align them.")

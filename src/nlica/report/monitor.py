@@ -1,0 +1,91 @@
+"""The monitor's page: when the alarms began, what is behind them, and the sources over time."""
+
+from dataclasses import dataclass
+from importlib.metadata import version
+
+import numpy as np
+import pandas as pd
+
+from nlica.estimators.sparse_base import MixingICA
+from nlica.io.results.monitoring import SPELL_ALARMS, Log
+from nlica.plots.monitoring import against_ranges, surprises
+from nlica.preparation.clock import clock_of
+from nlica.report.page import rendered
+from nlica.report.pictures import image
+
+MOST_CULPRITS, MOST_DRAWN, STRIPS = 8, 3, 16
+MINOR, ONE_WAY = 0.05, 0.9  # shares of the alarms
+
+
+@dataclass(frozen=True)
+class Culprit:
+    """What some alarms were blamed on.
+
+    Attributes:
+        way: "above", "below", or "above and below" what is healthy.
+        size: A variable's typical distance from what the others imply, in its own unit.
+        drives: The variables of a source; None for a variable.
+    """
+
+    name: str
+    n_alarms: int
+    way: str
+    size: float
+    drives: list[str] | None
+    is_reliable: bool
+
+
+def render_monitor(
+    model: MixingICA, log: Log, *, title: str, model_name: str, warnings: list[str]
+) -> str:
+    """One HTML page, with no script and nothing to fetch."""
+    culprits, drawn = _culprits(model, log), log.drawn
+    positions = drawn["row"].to_numpy()[:, 0]
+    where = clock_of(drawn) if any(drawn.index.names) else None, positions
+    variables, sources = model._variable_names(), list(model.get_feature_names_out())
+    main = [c for c in culprits if c.drives is None and c.n_alarms >= MINOR * log.n_alarms]
+    shown = [variables.index(own.name) for own in main[: MOST_DRAWN * log.is_abnormal]]
+
+    def strips(names: list[str], kind: str, ranges: np.ndarray, chosen: list[int]) -> list:
+        parts = [chosen[start : start + STRIPS] for start in range(0, len(chosen), STRIPS)]
+        return [
+            image(
+                against_ranges,
+                [names[k] for k in part],
+                drawn[kind].to_numpy()[:, part],
+                ranges[:, part],
+                *where,
+                has_units=kind == "variables",
+            )
+            for part in parts
+        ]
+
+    healthy = model._baseline.quantiles[[0, -1]]
+    return rendered(
+        "monitor.html",
+        title=title,
+        model_name=model_name,
+        warnings=warnings,
+        log=log,
+        culprits=culprits,
+        spell_alarms=SPELL_ALARMS,
+        n_drawn=len(drawn),
+        surprises=[image(surprises, drawn["surprise"].to_numpy()[:, 0], *where)],
+        variables=strips(variables, "variables", model._columns.seen, shown),
+        sources=strips(sources, "sources", healthy, list(range(len(sources)))),
+        summary=model.summary(),
+        nlica_version=version("nlica"),
+    )
+
+
+def _culprits(model: MixingICA, log: Log) -> list[Culprit]:
+    summary: pd.DataFrame = model.summary().set_axis(model._culprit_names()[model.n_features_in_ :])
+    culprits = []
+    for name, count in log.blames.most_common(MOST_CULPRITS):
+        sizes = np.array(log.sizes[name])
+        above = (sizes > 0).mean()
+        way = "above" if above > ONE_WAY else "below" if above < 1 - ONE_WAY else "above and below"
+        drives, verdict = summary["drives"].get(name), summary["verdict"].get(name)
+        size = float(f"{np.median(np.abs(sizes)):.2g}")
+        culprits.append(Culprit(name, count, way, size, drives, verdict == "reliable"))
+    return culprits

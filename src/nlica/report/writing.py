@@ -1,0 +1,44 @@
+"""`write_report`."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from nlica.arrays import as_pandas
+from nlica.errors import InputError
+from nlica.estimators.sparse_base import MixingICA
+from nlica.io.folders import check_folder, write_files
+from nlica.io.results.summary import summarise
+from nlica.report.page import render_report
+
+
+def write_report(
+    model: Any,
+    table: ArrayLike,
+    path: str | PathLike[str],
+    *,
+    title: str = "Hidden sources",
+    conditions: ArrayLike | None = None,
+) -> None:
+    """Write the page that `nlica fit` writes. An earlier file is replaced once this one is whole.
+
+    Args:
+        model: A fitted `SparseICA` or `LinearSparseICA`.
+        table: The table that it was fitted to.
+        path: The HTML file.
+        title: The page's heading.
+        conditions: Each row's label, to draw the sources by.
+    """
+    if not isinstance(model, MixingICA):
+        kind = type(model).__name__
+        raise InputError(f"A report needs a SparseICA or a LinearSparseICA, not a {kind}.")
+    path, given = Path(path), as_pandas(table)
+    check_folder(path.parent, [path.name], force=True)
+    index = given.index if isinstance(given, pd.DataFrame) else None
+    frame = pd.DataFrame(model._check_table(given), index, model._variable_labels(), copy=False)
+    frame.attrs = getattr(given, "attrs", {})
+    page = render_report(model, frame, summarise(model, frame), title=title, conditions=conditions)
+    write_files(path.parent, {path.name: page.encode()}, force=True)

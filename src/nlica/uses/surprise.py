@@ -1,0 +1,151 @@
+"""How far a row lies from healthy ones, and which single cause would explain the most of that.
+
+    surprise = min over s of  Σᵢ ((xᵢ − fᵢ(s)) / σᵢ)² + Σⱼ (sⱼ / rⱼ)²  + Σ (broken relations)²
+
+with `f` linearised at the row's sources: for a linear mixing, the squared Mahalanobis distance.
+Unlike the model's own likelihood it has no heavy tails, and takes no wild value for a gap.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+from numpy.typing import NDArray
+
+from nlica.model.mixing import Mixing
+from nlica.preparation.columns import Columns
+from nlica.preparation.redundancy import SLIGHT, TOLERANCE
+
+BLOCK_CELLS = 50_000
+FARTHEST = 1e50  # standard deviations, whose squares do not overflow
+CONSTANT_UNIT = 0.01  # of a constant's value, in place of a standard deviation
+SOURCE_HANDICAP = 4.0  # where one sensor explains a row about as well, the sensor is blamed
+
+
+class Scales(NamedTuple):
+    """What counts as one standard deviation."""
+
+    sources: Float[NDArray, "2 source"]  # below and above 0
+    noise: Float[NDArray, " fitted"]  # times the model's
+
+
+class Surprise(NamedTuple):
+    """Of each row.
+
+    Attributes:
+        parts: Each variable's squared error, and its share of those of the sources that it shows.
+        n_seen: The fitted variables that have a value, which is about a healthy row's `total`.
+        by_variable: By how much the total would fall if that variable alone were free to move.
+        by_source: Likewise, if that source's range were unbounded.
+        excess: How far each variable reads above what the others imply, in its own unit.
+    """
+
+    parts: Float[NDArray, "row variable"]
+    n_seen: Float[NDArray, " row"]
+    by_variable: Float[NDArray, "row variable"]
+    by_source: Float[NDArray, "row source"]
+    excess: Float[NDArray, "row variable"]
+
+    @property
+    def total(self) -> NDArray:
+        return self.parts.sum(axis=1)
+
+    @property
+    def level(self) -> NDArray:
+        """The total as a normal score (Wilson and Hilferty 1931), alike for any number of gaps."""
+        n_seen = np.maximum(self.n_seen, 1)
+        return (np.cbrt(self.total / n_seen) - 1 + 2 / (9 * n_seen)) * np.sqrt(9 * n_seen / 2)
+
+    def against(self, limit: float) -> NDArray:
+        """The total as a multiple of the one that would have this `level`."""
+        n_seen = np.maximum(self.n_seen, 1)
+        root = 1 - 2 / (9 * n_seen) + limit * np.sqrt(2 / (9 * n_seen))
+        return self.total / (n_seen * np.maximum(root, 1e-3) ** 3)
+
+    @property
+    def culprit(self) -> NDArray:
+        """A position among the variables followed by the sources."""
+        return np.c_[self.by_variable, self.by_source - SOURCE_HANDICAP].argmax(axis=1)
+
+
+def surprise_of(
+    table: NDArray, sources: NDArray, columns: Columns, mixing: Mixing, scales: Scales
+) -> Surprise:
+    size = max(BLOCK_CELLS // table.shape[1], 1)
+    blocks = [np.s_[start : start + size] for start in range(0, len(table), size)]
+    pieces = [_surprise(table[own], sources[own], columns, mixing, scales) for own in blocks]
+    return Surprise(*map(np.concatenate, zip(*pieces, strict=True)))
+
+
+def contributions_of(
+    table: NDArray, sources: NDArray, columns: Columns, mixing: Mixing, scales: Scales
+) -> Float[NDArray, "row variable"]:
+    """The surprise, shared out. One bad sensor makes its neighbours look bad, so it goes first."""
+    whole = surprise_of(table, sources, columns, mixing, scales)
+    is_culprit = whole.culprit[:, None] == np.arange(table.shape[1])
+    rest = surprise_of(np.where(is_culprit, np.nan, table), sources, columns, mixing, scales)
+    return rest.parts + is_culprit * np.maximum(whole.total - rest.total, 0)[:, None]
+
+
+def _surprise(
+    table: NDArray, sources: NDArray, columns: Columns, mixing: Mixing, scales: Scales
+) -> Surprise:
+    units = np.abs(np.where(columns.centre, columns.centre, 1)) * CONSTANT_UNIT
+    units = np.where(columns.scale > 0, columns.scale, units)
+    with np.errstate(over="ignore"):
+        values = ((table - columns.centre) / units).clip(-FARTHEST, FARTHEST)
+    is_gap = np.isnan(values)
+    for copy, original in columns.copies.items():
+        own = columns.fitted[original]
+        stand_in = values[:, copy] / columns.expansion[copy, original]
+        values[:, own] = np.where(np.isnan(values[:, own]), stand_in, values[:, own])
+
+    # With the total's slope and curvature along each variable, both halved.
+    parts, slopes, curvatures = terms = np.zeros((3, *table.shape))
+    by_source, terms[:, :, columns.fitted] = _of_fitted(
+        values[:, columns.fitted], sources.astype(float), mixing, scales
+    )
+    for copy, original in columns.copies.items():  # it answers for the gap that it filled
+        own, gain = columns.fitted[original], columns.expansion[copy, original]
+        rows = is_gap[:, own] & ~is_gap[:, copy]
+        terms[:, rows, copy] = terms[:, rows, own] / gain ** np.arange(3)[:, None]
+        terms[:, rows, own] = 0
+    relations = _relations(columns)
+    is_whole = is_gap @ (np.abs(relations.T) > SLIGHT / TOLERANCE) == 0
+    breaches = np.nan_to_num(values) @ relations.T * is_whole
+    parts[:, columns.set_aside] += breaches**2
+    slopes += breaches @ relations
+    curvatures += is_whole @ relations**2
+
+    excess = ~is_gap * slopes / np.maximum(curvatures, 1e-9)
+    n_seen = (~np.isnan(values[:, columns.fitted])).sum(axis=1)
+    with np.errstate(over="ignore"):
+        return Surprise(parts, n_seen, excess * slopes, by_source, excess * units)
+
+
+def _of_fitted(
+    values: NDArray, sources: NDArray, mixing: Mixing, scales: Scales
+) -> tuple[NDArray, tuple[NDArray, ...]]:
+    fitted, spreads = mixing.variables(sources), np.where(sources < 0, *scales.sources)
+    weights = ~np.isnan(values) / (mixing.noise(fitted.T).T * scales.noise)
+    gains = np.ascontiguousarray(mixing.slopes(sources)) * weights[..., None] * spreads[:, None]
+    targets = np.nan_to_num(values - fitted) * weights + _times(gains, sources / spreads)
+    covariances = np.linalg.inv(gains.mT @ gains + np.eye(mixing.n_sources))
+    unmixing = gains @ covariances
+    scores = _times(unmixing.mT, targets)
+    errors = targets - _times(gains, scores)
+    by_source = scores**2 / np.maximum(1 - np.einsum("rjj->rj", covariances), 1e-9)
+    parts = errors**2 + _times(gains**2, scores**2 / ((gains**2).sum(axis=1) + 1e-300))
+    curvatures = (1 - np.einsum("rij,rij->ri", unmixing, gains)) * weights**2
+    return by_source, (parts, errors * weights, curvatures)
+
+
+def _relations(columns: Columns) -> Float[NDArray, "set_aside variable"]:
+    """For each column that was not fitted, a blend that is under 1 in a healthy row."""
+    relations = (columns.set_aside[:, None] == np.arange(len(columns.scale))).astype(float)
+    relations[:, columns.fitted] = -columns.expansion[columns.set_aside]
+    return relations / TOLERANCE
+
+
+def _times(matrices: NDArray, vectors: NDArray) -> NDArray:
+    return (matrices @ vectors[..., None])[..., 0]
