@@ -126,7 +126,7 @@ def test_a_known_support_names_and_orders_the_sources(truth):
     known.iloc[::-1].mask(np.eye(8, 2, dtype=bool)).to_csv("known.csv", index_label="sensor")
     main(["fit", "table.csv", "--support", "known.csv", "--out", "out"])
     assert cells("out/influence.csv")[0] == ["variable_id", "'=wind", "variable"]
-    assert cells("out/rows.csv")[0][2:] == ["'=wind_se", "variable_se"]
+    assert cells("out/rows.csv")[0][2:] == ["'=wind_se", "variable_se", "alarm", "blame"]
     sources = pd.read_csv("out/sources.csv")
     assert list(sources) == ["'=wind", "variable"]
     assert (

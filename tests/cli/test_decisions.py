@@ -72,6 +72,7 @@ def test_a_code_for_a_gap_is_remembered_until_another_is_given(model, table, cap
     assert pd.read_csv("watch/alarms.csv").alarm[:10].sum() < 2
     main([*MONITOR.split(), "--force", "--missing", "-99"])
     assert pd.read_csv("watch/alarms.csv").alarm[:10].all()
+    assert "The fit took -200 for a gap" in capsys.readouterr().err
 
 
 def test_the_sheet_and_the_columns_are_remembered_where_they_apply(table):
@@ -134,6 +135,36 @@ def test_the_monitor_calls_healthy_rows_healthy(table, capsys):
     assert 0.02 < pd.read_csv("watch/alarms.csv").alarm.mean() < 0.06
     assert "The rows look healthy." in capsys.readouterr().out
     assert "look healthy" in Path("watch/report.html").read_text(encoding="utf-8")
+
+
+def test_one_gross_row_is_not_healthy_and_nor_is_a_file_of_gaps(table, capsys):
+    (table * np.nan).to_csv("new.csv")
+    assert "has a value for any" in refusal(MONITOR, capsys)
+    table.loc[table.index[300], "rpm"] += 1000
+    table.to_csv("new.csv")
+    main(MONITOR.split())
+    assert "They began at row 301" in capsys.readouterr().out
+    assert "typically by 1,000" in Path("watch/report.html").read_text(encoding="utf-8")
+
+
+def test_the_monitor_owns_up_to_a_model_without_healthy_rows(table, capsys):
+    table.set_axis(list("abcdef"), axis=1)[:20].to_csv("new.csv")
+    kept = Path(__file__).parents[1] / "io" / "models" / "version-1" / "linear.nlica"
+    main(["monitor", str(kept), "new.csv", "--out", "watch"])
+    assert "fit it again" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("has_header", [True, False])
+def test_chosen_columns_stand_for_positions_only_if_they_did_in_the_fit(table, has_header, capsys):
+    table = table[:100].assign(other=table.rpm**2).set_axis([f"x{k}" for k in range(7)], axis=1)
+    table.to_csv("old.csv", index=False, header=has_header)
+    table.to_csv("new.csv", index=False, header=False)
+    read = nlica.read_table("old.csv", columns="x0,x1,x2,x3,x4,x5")
+    nlica.save(model := nlica.LinearSparseICA(1, n_init=1).fit(read), "rig.nlica")
+    if has_header:
+        assert "no column names" in refusal("transform rig.nlica new.csv --out out.csv", capsys)
+    else:
+        np.testing.assert_allclose(transformed("new.csv"), model.transform(read), atol=1e-5)
 
 
 def test_a_monitor_that_cannot_finish_loses_nothing(table, capsys):

@@ -18,13 +18,20 @@ from nlica.search.plan import PLAN
 
 ESTIMATORS = ["SparseICA", "LinearSparseICA", "OrthogonalICA", "FlowICA"]
 
-# Tables of ten rows and fits of fifty steps earn warnings, which other tests look at.
+# Tables of ten rows and fits of a few steps earn warnings, which other tests look at.
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+@pytest.fixture(autouse=True)
+def _brief(monkeypatch):
+    """The checks make hundreds of fits, and look at no verdict."""
+    monkeypatch.setattr(search, "LINEAR_RIVALS", 1)
 
 
 @pytest.fixture(params=ESTIMATORS)
 def estimator(request):
-    return getattr(nlica, request.param)(n_components=2, max_iter=50, n_init=1, random_state=0)
+    small = {"n_blocks": 2, "penalty": None} if request.param == "FlowICA" else {}
+    return getattr(nlica, request.param)(2, max_iter=16, n_init=1, random_state=0, **small)
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ import sklearn
 import nlica
 from nlica import plots
 from nlica.diagnostics.naming import renamed
+from nlica.estimators.frames import label_text
 
 NAMES = ["<b>", "b", "c", "d", "e", "f", "g", "s1"]
 SLOPES = np.array([[1, 1, 0], [1, -1, 0], [2, 1, 0], [1, 2, 0], [2, -1, 0], *[[0, 0, 1]] * 3])
@@ -94,6 +95,12 @@ def test_bad_names_are_refused_and_change_nothing(model, names, cause):
     assert list(model.get_feature_names_out()) == ["s1", "s2", "s3"]
 
 
+def test_sources_under_stale_names_are_not_matched_by_position(model, table):
+    sources = model.set_output(transform="pandas").transform(table)
+    with pytest.raises(nlica.InputError, match="Column 1 is 's2', but the sources are load, s2"):
+        model.rename_sources({"s1": "load"}).inverse_transform(sources[["s2", "s1", "s3"]])
+
+
 def test_a_blamed_source_is_told_from_a_variable_of_its_name(model):
     far = pd.DataFrame(model.inverse_transform([[12.0, 0, 0]]), columns=NAMES)
     assert model.row_diagnostics(far).blame[0] == "s1 (source)"
@@ -139,6 +146,9 @@ def test_labels_that_are_not_text_come_back_too(table, labels, tmp_path):
     model = nlica.LinearSparseICA(1, n_init=1, random_state=0).set_output(transform="pandas")
     found = model.inverse_transform(model.fit_transform(given))
     assert found.columns.equals(given.columns)
+    assert set(model.summary().drives.iloc[0]) <= set(map(label_text, labels))
+    model.set_output(transform="polars")
+    model.transform(model.inverse_transform(model.transform(given)))  # a warning would be an error
     nlica.write_report(model, found, tmp_path / "report.html")
     assert "1 hidden source" in (tmp_path / "report.html").read_text(encoding="utf-8")
 

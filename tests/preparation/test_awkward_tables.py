@@ -29,6 +29,7 @@ def table():
 
 
 def fitted(table, n_components="auto", **settings):
+    settings = {"n_init": 2} | settings
     return nlica.LinearSparseICA(n_components, random_state=0, **settings).fit(table)
 
 

@@ -108,6 +108,12 @@ def test_a_copy_answers_for_the_gap_that_it_fills(model, rows):
     assert (found.blame == "valve").all()
 
 
+def test_so_does_a_total(model, rows):
+    assert model.row_diagnostics(rows.assign(f=np.nan)).alarm.mean() < 0.03
+    found = model.row_diagnostics(rows.assign(f=np.nan, total=rows.total + 30))
+    assert (found.blame == "total").all()
+
+
 def test_a_source_out_of_its_range_is_blamed_under_its_name(model):
     sources = np.c_[np.full(100, 9.0), np.zeros(100)]
     name = model.summary().drives.map(lambda drives: "b" in drives).idxmax()

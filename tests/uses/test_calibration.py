@@ -126,7 +126,8 @@ def test_a_calibration_is_replaced_kept_on_failure_saved_and_dropped_by_a_fit(ri
         (lambda truth: truth.assign(wear=np.inf), "'wear' is infinite in row 1"),
         (lambda truth: truth.assign(wear=2), "all the same"),
         (lambda truth: truth.assign(load_se=truth.wear), "Two results would be named 'load_se'"),
-        (lambda truth: truth[::-1], "different orders"),
+        (lambda truth: truth[::-1], "not row for row"),
+        (lambda truth: {"load": truth.load[::-1]}, "not row for row"),
         (lambda _: "load", "must be a table"),
     ],
 )

@@ -14,6 +14,10 @@ from nlica.cli.terminal import complain
 from nlica.errors import InputError
 
 ALARMS_FILE = "alarms.csv"
+NO_BASELINE = (
+    "An earlier release saved this model, without a record of its healthy rows. More of them may "
+    "alarm than was asked for: fit it again."
+)
 
 
 def monitor(
@@ -58,13 +62,18 @@ def monitor(
             yield render_csv(watched.alarms, header=not log.n_rows)
             log.add(rows, watched)
             tally.add_cells(rows)
+        if not log.has_values:
+            raise InputError(f"No row of {file} has a value for any of the model's variables.")
+
+    def doubts() -> list[str]:
+        return tally.doubts() + [NO_BASELINE] * fitted._baseline.is_assumed
 
     def report() -> Iterator[bytes]:  # made once the alarms are written
-        title, doubts = f"Alarms in {file.name}", tally.doubts()
-        page = render_monitor(fitted, log, title=title, model_name=model.name, warnings=doubts)
+        title = f"Alarms in {file.name}"
+        page = render_monitor(fitted, log, title=title, model_name=model.name, warnings=doubts())
         yield page.encode()
 
     write_files(out, {ALARMS_FILE: alarms(), REPORT_FILE: report()}, force=force)
     print_alarms(log)
-    complain(*(f"warning: {doubt}" for doubt in tally.doubts()))
+    complain(*(f"warning: {doubt}" for doubt in doubts()))
     print_whereabouts(out / REPORT_FILE)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from nlica.cli.reading import ReadOptions, describe
 from nlica.cli.tally import Tally
-from nlica.cli.terminal import say
+from nlica.cli.terminal import complain, say
 from nlica.errors import InputError
 from nlica.estimators.frames import label_text
 from nlica.io.folders import check_folder, write_files
@@ -63,8 +63,11 @@ def matching_blocks(
     count = len(first.columns) - first.attrs.get("n_appended", 0)
     _check_columns(model, file, reading, first.iloc[:, :count])
     say(*describe(first)[1:])  # its first line would count the rows of one block only
-    if not reading.missing and (codes := model._read_options.get("missing")):
+    codes = model._read_options.get("missing", [])
+    if codes and not reading.missing:
         say(f"Took {', '.join(codes)} for a gap, as in the fit.")
+    elif dropped := ", ".join(code for code in codes if code not in reading.missing):
+        complain(f"warning: The fit took {dropped} for a gap: to do so here, add it to --missing.")
     labels = getattr(model, "_column_labels", [])
     given = list(map(label_text, first.columns[:count]))
     is_labelled = sorted(labels) == sorted(given) and len(set(labels)) == len(labels)
@@ -90,7 +93,7 @@ def _check_columns(model: Any, file: Path, reading: ReadOptions, first: pd.DataF
             )
     elif absent := [name for name in names if name not in first.columns]:
         raise InputError(f"The model needs {', '.join(map(repr, absent))} among the variables.")
-    elif not has_header and has_others and "columns" not in model._read_options:
+    elif not has_header and has_others and "is_by_position" not in model._read_options:
         raise InputError(
             f"{file} has no column names, and more variables than the model's {len(names)}: "
             "choose them with --columns, counting from x0."

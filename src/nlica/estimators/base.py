@@ -79,6 +79,12 @@ class BaseICA(TransformerMixin, BaseEstimator):
         numbered = (f"x{index}" for index in range(self.n_features_in_))
         return list(getattr(self, "feature_names_in_", numbered))
 
+    def _shown_names(self) -> list[str]:
+        """What a reader knows the variables by, even if their labels are not text."""
+        labels = getattr(self, "_column_labels", [])
+        is_numbered = labels == list(map(str, range(len(labels))))
+        return self._variable_names() if is_numbered else labels
+
     def _variable_labels(self) -> pd.Index:
         """Column labels under which a frame of the variables is taken back without a warning."""
         if hasattr(self, "_column_labels"):
@@ -117,6 +123,11 @@ class BaseICA(TransformerMixin, BaseEstimator):
         names, sources = list(self.get_feature_names_out()), as_pandas(sources)
         if isinstance(sources, pd.DataFrame) and set(sources.columns) == set(names):
             sources = sources[names]
+        for place, name in enumerate(getattr(sources, "columns", [])):
+            if name in names and names.index(name) != place:
+                raise InputError(
+                    f"Column {place + 1} is {name!r}, but the sources are {', '.join(names)}."
+                )
         values = check_array(unmasked(sources), dtype=np.float64, input_name="sources")
         if values.shape[1] != self.n_components_:
             raise InputError(
@@ -167,6 +178,9 @@ class BaseICA(TransformerMixin, BaseEstimator):
     def _numbers(self, X: ArrayLike, *, reset: bool) -> NDArray:
         X = as_pandas(X)
         self._check_labels(X, reset=reset)
+        labels = None if reset else getattr(self, "_column_labels", None)
+        if isinstance(X, pd.DataFrame) and list(X.columns) == labels:  # Polars has made them text
+            X = X.set_axis(range(X.shape[1]), axis=1)
         X = _only_numbers(X) if isinstance(X, pd.DataFrame) else unmasked(X)
         try:
             table = validate_data(

@@ -46,7 +46,7 @@ def answer_html(
         parts.append(_table(heads, rows))
     if notes := "".join(f"<li>{escape(note)}</li>" for note in diagnostics.notes):
         parts.append(f"<details><summary>Notes on the table</summary><ul>{notes}</ul></details>")
-    return f'<div {_NO_FORMULAS} style="max-width: 60em">{"".join(parts)}</div>'
+    return f'<div {_NO_FORMULAS} style="max-width: 60em; margin-bottom: 1em">{"".join(parts)}</div>'
 
 
 def _listed(names: list[str]) -> str:

@@ -42,7 +42,7 @@ class MixingUses(MixingModel):
             `pattern_verdict` and `evidence`; and the calibrated quantities that it `measures`.
         """
         check_is_fitted(self)
-        own, variables = self.diagnostics_, np.array(self._variable_names(), object)
+        own, variables = self.diagnostics_, np.array(self._shown_names(), object)
         orders = np.argsort(-self.influence_, axis=0, kind="stable").T
         columns = {
             "verdict": own.verdicts,
@@ -224,7 +224,7 @@ class MixingUses(MixingModel):
 
     def _culprit_names(self) -> NDArray:
         """The variables, then the sources, which give way if a variable has the same name."""
-        variables = self._variable_names()
+        variables = self._shown_names()
         sources = [f"{own} (source)" if own in variables else own for own in self._source_names]
         return np.array(variables + sources, object)
 
@@ -238,8 +238,17 @@ class MixingUses(MixingModel):
 
 
 def _require_aligned(rows: Any, references: Any) -> None:
-    """Rows are paired by position. The same labels in another order show that to be wrong."""
-    if isinstance(rows, pd.DataFrame) and isinstance(references, pd.DataFrame | pd.Series):
+    """Rows are paired by position. Shared labels in other places cast doubt on that."""
+    if isinstance(references, Mapping):
+        for own in references.values():
+            _require_aligned(rows, own)
+    elif isinstance(rows, pd.DataFrame) and isinstance(references, pd.DataFrame | pd.Series):
         first, second = rows.index, references.index
-        if not first.equals(second) and set(first) == set(second):
-            raise InputError("The rows and the references are in different orders: align them.")
+        # Labels 0, 1, … only number the rows, and may overlap others by accident.
+        is_fresh = any(own.equals(pd.RangeIndex(len(own))) for own in (first, second))
+        is_fresh &= set(first) != set(second)
+        if not first.equals(second) and set(first) & set(second) and not is_fresh:
+            raise InputError(
+                "The rows and the references share index labels, but not row for row: align them, "
+                "or pass the references' values alone to pair them by position."
+            )

@@ -97,12 +97,12 @@ def _descend(moments: NDArray, rotation: NDArray, softness: Sequence[float]) -> 
 def _best_angles(moments: NDArray, first: NDArray, second: NDArray, epsilon: float) -> NDArray:
     own, other = moments[:, first, first, None], moments[:, second, second, None]
     middle, gap = (own + other) / 2 + epsilon**2, (own - other) / 2
-    cross = moments[:, first, second, None]
+    cross, pairs = moments[:, first, second, None], np.arange(len(first))
 
     def best_of(angles: NDArray) -> NDArray:
         swing = gap * np.cos(2 * angles) + cross * np.sin(2 * angles)
         costs = np.log(middle**2 - swing**2).sum(axis=0) + 1e-9 * angles**2  # ties stay put
-        return np.take_along_axis(angles, costs.argmin(axis=1)[:, None], axis=1)
+        return angles[pairs, costs.argmin(axis=1), None]
 
     angles = best_of(np.tile(COARSE_ANGLES, (len(first), 1)))
     for step in REFINEMENTS:

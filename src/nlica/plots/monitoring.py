@@ -43,10 +43,13 @@ def against_ranges(
     clock: pd.Index | None,
     positions: NDArray,
     *,
-    has_units: bool,
+    is_blamed: NDArray | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """A strip for each column of `values`, in which its healthy range is shaded."""
+    """A strip for each column of `values`, in which its healthy range is shaded.
+
+    Sources are crossed where they leave it. Variables, which have units, where they are blamed.
+    """
     ax = sized_axes(ax, 6, 0.7 + len(names) * float(np.clip(5 / len(names), 0.45, 0.9)))
     across, title = time_axis(ax, clock, positions)
     for strip, (own, (low, high)) in enumerate(zip(values.T, ranges.T, strict=True)):
@@ -55,16 +58,23 @@ def against_ranges(
         least, most = np.nanmin(shown), np.nanmax(shown)
         heights = strip + 0.42 - 0.84 * (shown - least) / (most - least or 1)
         ax.axhspan(heights[0], heights[1], facecolor="#e3e3e3", edgecolor=PALE)
-        _marks(ax, across, heights[2:], (own < low) | (own > high))
+        is_odd = (own < low) | (own > high) if is_blamed is None else is_blamed[:, strip]
+        _marks(ax, across, heights[2:], is_odd)
         ax.axhline(strip - 0.5, color=GREY, linewidth=0.6)
     labels = short_labels(names)
-    if has_units:
+    if is_blamed is not None:
         pairs = zip(labels, ranges.T, strict=True)
-        labels = [f"{label}\n{low:.5g} to {high:.5g}" for label, (low, high) in pairs]
+        labels = [f"{label}\n({_span(*own)})" for label, own in pairs]
     ax.set_yticks(range(len(names)), labels, **literal(labels))
     ax.tick_params(axis="y", length=0)
     ax.set_ylim(len(names) - 0.5, -0.5)
     return _titled(ax, title)
+
+
+def _span(low: float, high: float) -> str:
+    size = max(abs(low), abs(high))
+    digits = 2 + int(np.log10(size / (high - low) + min(size, 1e4))) if high > low and size else 6
+    return f"{low:.{max(digits, 3)}g} to {high:.{max(digits, 3)}g}"
 
 
 def _marks(ax: Axes, across: NDArray, up: NDArray, is_odd: NDArray) -> None:

@@ -42,9 +42,10 @@ def render_monitor(
     culprits, drawn = _culprits(model, log), log.drawn
     positions = drawn["row"].to_numpy()[:, 0]
     where = clock_of(drawn) if any(drawn.index.names) else None, positions
-    variables, sources = model._variable_names(), list(model.get_feature_names_out())
-    main = [c for c in culprits if c.drives is None and c.n_alarms >= MINOR * log.n_alarms]
+    variables, sources = model._shown_names(), list(model.get_feature_names_out())
+    main = [own for own in culprits if own.drives is None]
     shown = [variables.index(own.name) for own in main[: MOST_DRAWN * log.is_abnormal]]
+    is_blamed = drawn["blame"].to_numpy(object) == np.array(variables, object)
 
     def strips(names: list[str], kind: str, ranges: np.ndarray, chosen: list[int]) -> list:
         parts = [chosen[start : start + STRIPS] for start in range(0, len(chosen), STRIPS)]
@@ -55,7 +56,7 @@ def render_monitor(
                 drawn[kind].to_numpy()[:, part],
                 ranges[:, part],
                 *where,
-                has_units=kind == "variables",
+                is_blamed=is_blamed[:, part] if kind == "variables" else None,
             )
             for part in parts
         ]
@@ -80,8 +81,11 @@ def render_monitor(
 
 def _culprits(model: MixingICA, log: Log) -> list[Culprit]:
     summary: pd.DataFrame = model.summary().set_axis(model._culprit_names()[model.n_features_in_ :])
-    culprits = []
+    culprits, tallies = [], [log.blames, *(spell.blames for spell in log.spells)]
+    leading = {name for tally in tallies for name, _ in tally.most_common(1)}
     for name, count in log.blames.most_common(MOST_CULPRITS):
+        if name not in leading and count <= max(min(MINOR * log.n_alarms, log.n_expected), 1):
+            continue  # it may well be chance
         sizes = np.array(log.sizes[name])
         above = (sizes > 0).mean()
         way = "above" if above > ONE_WAY else "below" if above < 1 - ONE_WAY else "above and below"

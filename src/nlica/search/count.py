@@ -81,7 +81,11 @@ def _pruned(
                 mixing, sources, fit.scored.fit, fit.scored.fit - PLAN.source_price * count / 2
             )
             tried.append(Pruned(part, fit, scored))
-            if np.argmax([one.scored.score for one in tried]) < len(tried) - PLAN.patience:
+            scores = np.array([one.scored.score for one in tried])
+            if (
+                scores.argmax() < len(scores) - PLAN.patience
+                and scores.max() - scored.score > PLAN.true_loss
+            ):
                 break
     except FitError:
         pass  # the counts so far still stand, beside the other part's

@@ -39,6 +39,7 @@ class Plan:
     # The count. It stops once `patience` counts in turn have failed to beat the best.
     most_sources: int = 64
     patience: int = 2
+    true_loss: float = 1.0  # spare sources that soak up an overfitted noise cost less to lose
     prune: Stage = Stage(1 / 20, FAST, (0.2, 0.2))  # what hides below this noise is a weak source
 
     # Whether to try a curved mixing.

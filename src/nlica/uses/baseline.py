@@ -29,6 +29,7 @@ class Baseline:
         slack: The same allowance for each variable's noise, which may be slow too.
         levels: Each row's `Surprise.level`.
         held_out: Those of the held-out rows, in their order.
+        is_assumed: Whether no rows were at hand, so that these are the model's own.
     """
 
     quantiles: Float[NDArray, "score source"]
@@ -36,6 +37,7 @@ class Baseline:
     slack: Float[NDArray, " fitted"]
     levels: Float[NDArray, " row"]
     held_out: Float[NDArray, " held_out"]
+    is_assumed: bool = False
 
     @classmethod
     def of(

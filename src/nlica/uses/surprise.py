@@ -95,23 +95,25 @@ def _surprise(
     with np.errstate(over="ignore"):
         values = ((table - columns.centre) / units).clip(-FARTHEST, FARTHEST)
     is_gap = np.isnan(values)
-    for copy, original in columns.copies.items():
-        own = columns.fitted[original]
-        stand_in = values[:, copy] / columns.expansion[copy, original]
-        values[:, own] = np.where(np.isnan(values[:, own]), stand_in, values[:, own])
+    relations, stand_ins = _relations(columns), []
+    is_part = np.abs(relations) > SLIGHT / TOLERANCE
+    # A copy or a total fills a lone gap among its parts, and then answers for that value.
+    for column, relation, members in zip(columns.set_aside, relations, is_part, strict=True):
+        is_open = np.isnan(values) & members
+        rows = np.flatnonzero((is_open.sum(axis=1) == 1) & ~is_open[:, column])
+        part = is_open[rows].argmax(axis=1)
+        values[rows, part] = -np.nan_to_num(values[rows]) @ relation / relation[part]
+        stand_ins.append((rows, part, column, -relation[column] / relation[part]))
 
     # With the total's slope and curvature along each variable, both halved.
     parts, slopes, curvatures = terms = np.zeros((3, *table.shape))
     by_source, terms[:, :, columns.fitted] = _of_fitted(
         values[:, columns.fitted], sources.astype(float), mixing, scales
     )
-    for copy, original in columns.copies.items():  # it answers for the gap that it filled
-        own, gain = columns.fitted[original], columns.expansion[copy, original]
-        rows = is_gap[:, own] & ~is_gap[:, copy]
-        terms[:, rows, copy] = terms[:, rows, own] / gain ** np.arange(3)[:, None]
-        terms[:, rows, own] = 0
-    relations = _relations(columns)
-    is_whole = is_gap @ (np.abs(relations.T) > SLIGHT / TOLERANCE) == 0
+    for rows, part, column, gain in stand_ins:
+        terms[:, rows, column] = terms[:, rows, part] * gain ** np.arange(3)[:, None]
+        terms[:, rows, part] = 0
+    is_whole = ~(is_gap @ is_part.T)
     breaches = np.nan_to_num(values) @ relations.T * is_whole
     parts[:, columns.set_aside] += breaches**2
     slopes += breaches @ relations

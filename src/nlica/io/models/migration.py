@@ -50,3 +50,4 @@ def _sparse_model_to_version_2(fitted: Node, arrays: Arrays) -> None:
         levels=levels,
         held_out=levels,
     )
+    fitted["baseline"]["fields"]["is_assumed"] = True

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from nlica.estimators.sparse_base import MixingICA
 
 SPELL_ALARMS, MOST_PAUSE = 5, 10  # a spell has so many alarms, none more rows after the last
+GROSS = 10.0  # times the limit, at which even a lone alarm is no chance
 MOST_SPELLS, MOST_DRAWN, MOST_SIZES = 20, 2000, 1000
 
 
@@ -32,6 +33,7 @@ def watch(model: MixingICA, rows: pd.DataFrame, *, false_alarms: float) -> Watch
     sources = model._posterior(table)[1].sources
     surprise = model._surprise(table, sources)
     alarms = model._alarms(surprise, false_alarms).set_axis(rows.index)
+    alarms["surprise"] = alarms["surprise"].clip(upper=1e30).astype(np.float32)
     sizes = np.c_[surprise.excess, sources][np.arange(len(rows)), surprise.culprit]
     return Watched(alarms, sources, sizes)
 
@@ -43,6 +45,7 @@ class Spell:
     first: int
     last: int
     began: str
+    is_clear: bool = False
     blames: Counter[str] = field(default_factory=Counter)
 
     @property
@@ -55,6 +58,7 @@ class Log:
 
     def __init__(self, false_alarms: float) -> None:
         self.false_alarms, self.n_rows, self.n_spells = false_alarms, 0, 0
+        self.has_values = False
         self.blames: Counter[str] = Counter()
         self.sizes: dict[str, list[float]] = defaultdict(list)
         self.spells: list[Spell] = []
@@ -67,14 +71,16 @@ class Log:
         pause = np.clip(0.1 / self.false_alarms, 1, MOST_PAUSE)
         places = np.flatnonzero(watched.alarms["alarm"])
         blames = watched.alarms["blame"].iloc[places].tolist()
+        is_gross = watched.alarms["surprise"].to_numpy() > GROSS
+        self.has_values |= bool(rows.notna().any(axis=None))
         for place, blame in zip(places.tolist(), blames, strict=True):
             number = self.n_rows + place + 1
             if self._open is None or number - self._open.last > pause:
                 self._open = Spell(number, number, _identifiers(rows.index, place))
             self._open.last = number
             self._open.blames[blame] += 1
-            if self._open.n_alarms == SPELL_ALARMS:
-                self.n_spells += 1
+            if not self._open.is_clear and (self._open.n_alarms == SPELL_ALARMS or is_gross[place]):
+                self._open.is_clear, self.n_spells = True, self.n_spells + 1
                 self.spells += [self._open] * (self.n_spells <= MOST_SPELLS)
             self.blames[blame] += 1
             if self.blames[blame] <= MOST_SIZES:
@@ -98,7 +104,7 @@ class Log:
 
     @property
     def drawn(self) -> pd.DataFrame:
-        """Rows drawn at random, in their order: `row`, `surprise`, `variables` and `sources`."""
+        """Rows drawn at random, in order: `row`, `surprise`, `blame`, `variables`, `sources`."""
         assert self._drawn is not None
         return self._drawn.iloc[np.argsort(self._drawn["row"].to_numpy()[:, 0])]
 
@@ -107,6 +113,7 @@ class Log:
             "lot": self._rng.random(len(rows)),
             "row": self.n_rows + np.arange(len(rows)),
             "surprise": watched.alarms["surprise"].to_numpy(),
+            "blame": watched.alarms["blame"].to_numpy(),
             "variables": rows.to_numpy(),
             "sources": watched.sources,
         }

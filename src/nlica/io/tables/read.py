@@ -11,7 +11,7 @@ import pandas as pd
 from nlica.arrays import READ_OPTIONS
 from nlica.errors import InputError
 from nlica.io.tables.formats import explain_failure, open_grid
-from nlica.io.tables.grid import as_text
+from nlica.io.tables.grid import NO_NAMES, as_text
 from nlica.io.tables.limits import row_limit, too_many_rows
 from nlica.io.tables.reader import BLOCK_ROWS, TableReader
 from nlica.io.tables.roles import Choice, Names
@@ -63,6 +63,7 @@ def read_table(
     numbers = np.frombuffer(values).reshape(rows, variables)
     table = pd.DataFrame(numbers, labels[0].append(labels[1:]), block.columns, copy=False)
     options = {"sheet": sheet, "missing": codes} | reader.roles.chosen
+    options["is_by_position"] = bool(options["columns"]) and NO_NAMES in reader.notes
     given = {name: value for name, value in options.items() if value}
     table.attrs = reader.attrs | ({READ_OPTIONS: given} if given else {})
     return table
