@@ -138,7 +138,7 @@ def test_the_monitor_calls_healthy_rows_healthy(table, capsys):
 
 
 def test_one_gross_row_is_not_healthy_and_nor_is_a_file_of_gaps(table, capsys):
-    (table * np.nan).to_csv("new.csv")
+    (table * np.nan).assign(other=table.rpm).to_csv("new.csv")
     assert "has a value for any" in refusal(MONITOR, capsys)
     table.loc[table.index[300], "rpm"] += 1000
     table.to_csv("new.csv")

@@ -26,7 +26,7 @@ def data():
 
 @pytest.fixture(scope="module")
 def model(data):
-    return quick(4).fit(data.table)
+    return quick(4, n_jobs=1).fit(data.table)
 
 
 def test_it_recovers_sources_and_support_where_linear_methods_cannot(data, model):
@@ -59,7 +59,7 @@ def test_without_sparsity_it_fits_as_well_but_recovers_less(data, model, monkeyp
 def test_the_seed_decides_and_units_offsets_and_threads_do_not(data, model):
     scales, offsets = np.geomspace(1e-13, 1e6, 12), np.linspace(-1e6, 1e6, 12)
     table = (data.table + offsets) * scales
-    other = quick(4, n_jobs=1).fit(table)
+    other = quick(4, n_jobs=2).fit(table)
     np.testing.assert_allclose(other.transform(table), model.transform(data.table), atol=0.02)
     np.testing.assert_allclose(other.influence_, model.influence_, atol=0.01)
     expected = model.score(data.table) - np.log(scales).sum()

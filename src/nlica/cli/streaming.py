@@ -82,7 +82,7 @@ def matching_blocks(
 def _check_columns(model: Any, file: Path, reading: ReadOptions, first: pd.DataFrame) -> None:
     names = list(getattr(model, "feature_names_in_", []))
     has_header = NO_NAMES not in first.attrs.get("notes", [])
-    has_others = NOT_ASKED_FOR in first.attrs["set_aside"].values()
+    has_others = NOT_ASKED_FOR in first.attrs.get("set_aside", {}).values()
     if names and has_header and reading.columns:
         raise InputError("--columns does not apply: the model names its own columns.")
     if reading.columns or not names:

@@ -19,7 +19,8 @@ def wanted_frame(model: BaseEstimator) -> str:
 def as_frame(model: BaseEstimator, values: Any, columns: Any, given: Any) -> Any:
     """A frame of pandas, with the index of the one that was given, unless Polars is wanted."""
     if wanted_frame(model) == "polars":
-        return import_module("polars").DataFrame(values, list(map(str, columns)), orient="row")
+        names = [own if isinstance(own, str) else label_text(own) for own in columns]
+        return import_module("polars").DataFrame(values, names, orient="row")
     return pd.DataFrame(values, given.index if isinstance(given, pd.DataFrame) else None, columns)
 
 
