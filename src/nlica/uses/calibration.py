@@ -19,7 +19,7 @@ from nlica.uses.baseline import Baseline
 from nlica.uses.processes import Regression
 
 LEAST_REFERENCES, MOST_REFERENCES = 10, 500
-LENGTHS = np.array([1.0, 3.0, 10.0, 30.0])  # in standard deviations
+LENGTHS = np.array([0.5, 1.5, 5.0, 20.0])  # in standard deviations
 LEAKS = (0.0, 0.5)  # how much all the others count beside one source
 TABLE_PRIOR, SOURCES_PRIOR, ONE_SOURCE_PRIOR = 1.0, 2.0, 2.0
 FOLLOWS, CHANCE = 0.7, 0.05  # a rank correlation, and how often luck may give one
