@@ -144,7 +144,7 @@ def test_one_gross_row_is_not_healthy_and_nor_is_a_file_of_gaps(table, capsys):
     table.to_csv("new.csv")
     main(MONITOR.split())
     assert "They began at row 301" in capsys.readouterr().out
-    assert "typically by 1,000" in Path("watch/report.html").read_text(encoding="utf-8")
+    assert "by up to 1,000." in Path("watch/report.html").read_text(encoding="utf-8")
 
 
 def test_the_monitor_owns_up_to_a_model_without_healthy_rows(table, capsys):

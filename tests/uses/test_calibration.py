@@ -72,7 +72,7 @@ def test_the_errors_that_it_states_are_honest(rig, count, noise):
         covered.append((errors.to_numpy() < 2 * found.iloc[:, 2:].to_numpy()).mean())
         ratios.append(model.calibration_.error / np.sqrt((errors**2).mean()))
     assert 0.9 < np.mean(covered) < 0.995
-    assert 0.7 < np.median(ratios) < 1.5
+    assert 0.7 < np.median(ratios) < 1.4 + 4 / count  # one row fewer costs much, among few
 
 
 def test_what_the_sources_miss_is_regressed_on_the_table(rig):

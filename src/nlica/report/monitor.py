@@ -24,6 +24,7 @@ class Culprit:
     Attributes:
         way: "above", "below", or "above and below" what is healthy.
         size: A variable's typical distance from what the others imply, in its own unit.
+        most: Its greatest.
         drives: The variables of a source; None for a variable.
     """
 
@@ -31,6 +32,7 @@ class Culprit:
     n_alarms: int
     way: str
     size: float
+    most: float
     drives: list[str] | None
     is_reliable: bool
 
@@ -90,6 +92,6 @@ def _culprits(model: MixingICA, log: Log) -> list[Culprit]:
         above = (sizes > 0).mean()
         way = "above" if above > ONE_WAY else "below" if above < 1 - ONE_WAY else "above and below"
         drives, verdict = summary["drives"].get(name), summary["verdict"].get(name)
-        size = float(f"{np.median(np.abs(sizes)):.2g}")
-        culprits.append(Culprit(name, count, way, size, drives, verdict == "reliable"))
+        size, most = (float(f"{own:.2g}") for own in np.quantile(np.abs(sizes), [0.5, 1]))
+        culprits.append(Culprit(name, count, way, size, most, drives, verdict == "reliable"))
     return culprits
