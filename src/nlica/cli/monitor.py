@@ -62,7 +62,7 @@ def monitor(
             yield render_csv(watched.alarms, header=not log.n_rows)
             log.add(rows, watched)
             tally.add_cells(rows)
-        if not log.has_values:
+        if min(tally.gaps.values()) == tally.rows:
             raise InputError(f"No row of {file} has a value for any of the model's variables.")
 
     def doubts() -> list[str]:

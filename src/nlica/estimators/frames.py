@@ -26,7 +26,7 @@ def as_frame(model: BaseEstimator, values: Any, columns: Any, given: Any) -> Any
 
 def labelled(model: BaseEstimator, values: Any, columns: Any, given: Any) -> Any:
     """A frame if one was given and frames are wanted, and otherwise the array."""
-    is_frame = isinstance(as_pandas(given), pd.DataFrame) and wanted_frame(model) != "default"
+    is_frame = wanted_frame(model) != "default" and isinstance(as_pandas(given), pd.DataFrame)
     return as_frame(model, values, columns, given) if is_frame else values
 
 

@@ -5,9 +5,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from nlica.plots.canvas import BLUE, FONT_SIZE, GREY, PALE, VERMILION, caption, sized_axes
+from nlica.plots.canvas import BLUE, FONT_SIZE, GREY, PALE, VERMILION, sized_axes
 from nlica.plots.labels import literal, short_labels
-from nlica.plots.rows import time_axis
+from nlica.plots.rows import time_axis, titled
 
 MOST_SURPRISE = 1e4  # times the limit
 ROOM = 1.5  # healthy ranges, beyond which a value is drawn at the strip's edge
@@ -33,7 +33,7 @@ def surprises(
     )
     ax.minorticks_off()
     ax.set_ylabel("surprise", size=FONT_SIZE)
-    return _titled(ax, title)
+    return titled(ax, title)
 
 
 def against_ranges(
@@ -68,7 +68,7 @@ def against_ranges(
     ax.set_yticks(range(len(names)), labels, **literal(labels))
     ax.tick_params(axis="y", length=0)
     ax.set_ylim(len(names) - 0.5, -0.5)
-    return _titled(ax, title)
+    return titled(ax, title)
 
 
 def _span(low: float, high: float) -> str:
@@ -81,10 +81,3 @@ def _marks(ax: Axes, across: NDArray, up: NDArray, is_odd: NDArray) -> None:
     size = 2.5 if len(across) > 200 else 5
     ax.plot(across[~is_odd], up[~is_odd], ".", color=BLUE, markersize=size, markeredgewidth=0)
     ax.plot(across[is_odd], up[is_odd], "x", color=VERMILION, markersize=size, markeredgewidth=0.7)
-
-
-def _titled(ax: Axes, title: str) -> Axes:
-    ax.margins(x=0.01)
-    caption(ax, title)
-    ax.xaxis.label.set(**literal([title]))
-    return ax

@@ -41,8 +41,13 @@ def sources(model: Any, table: ArrayLike, *, ax: Axes | None = None) -> Axes:
         ax.axhline(strip - 0.5, color=PALE, linewidth=0.6)
     ax.set_yticks(range(len(names)), names, **literal(names))
     ax.set_ylim(len(names) - 0.5, -0.5)
+    return titled(ax, title, thinning_note(len(rows), table))
+
+
+def titled(ax: Axes, title: str, *notes: str) -> Axes:
+    """With the title of its `time_axis`, which is a user's text."""
     ax.margins(x=0.01)
-    caption(ax, title, thinning_note(len(rows), table))
+    caption(ax, title, *notes)
     ax.xaxis.label.set(**literal([title]))
     return ax
 

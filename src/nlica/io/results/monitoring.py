@@ -58,7 +58,6 @@ class Log:
 
     def __init__(self, false_alarms: float) -> None:
         self.false_alarms, self.n_rows, self.n_spells = false_alarms, 0, 0
-        self.has_values = False
         self.blames: Counter[str] = Counter()
         self.sizes: dict[str, list[float]] = defaultdict(list)
         self.spells: list[Spell] = []
@@ -72,7 +71,6 @@ class Log:
         places = np.flatnonzero(watched.alarms["alarm"])
         blames = watched.alarms["blame"].iloc[places].tolist()
         is_gross = watched.alarms["surprise"].to_numpy() > GROSS
-        self.has_values |= bool(rows.notna().any(axis=None))
         for place, blame in zip(places.tolist(), blames, strict=True):
             number = self.n_rows + place + 1
             if self._open is None or number - self._open.last > pause:
