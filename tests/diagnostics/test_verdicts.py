@@ -47,6 +47,26 @@ def test_a_dense_mixture_of_gaussians_is_one_ambiguous_group(seed):
     assert "s2 and s3" in model.diagnostics_.reasons[0]
 
 
+def test_a_linear_cycle_is_ambiguous_as_it_has_a_twin():
+    table = nlica.datasets.make_linear_mixture(8, 8, n_rows=ROWS, random_state=0).table
+    model = nlica.LinearSparseICA(8, random_state=0).fit(table)
+    assert "reliable" not in model.diagnostics_.verdicts
+
+
+@pytest.mark.parametrize(("n_private", "verdict"), [(0, "ambiguous"), (1, "reliable")])
+def test_a_twin_counts_even_where_every_start_finds_the_same_mixing(rng, n_private, verdict):
+    cycle = np.eye(6) + 0.5 * np.roll(np.eye(6), 1, axis=1)
+    # Each source's own variable is measured thrice, or else the cycle is all that there is.
+    loadings = np.vstack([cycle / 1.25**0.5, *[np.eye(6)] * 3 * n_private])
+    mixing = Mixing.linear(loadings, np.full(len(loadings), 0.1))
+    posterior = mixing.infer(mixed(rng.normal(size=(ROWS, 6)), loadings))
+    recurrence = Recurrence(np.ones((3, 6)), np.ones((3, 6)), np.zeros(0))
+    context = Context(np.arange(ROWS), np.zeros(ROWS, int), False)
+    verdicts = judge(Facts(list("abcdef"), mixing, posterior, recurrence, None, context))[0]
+    assert [own.word for own in verdicts] == [verdict] * 6
+    assert ("has a twin" in verdicts[0].reason) == (verdict == "ambiguous")
+
+
 def test_shape_separates_a_dense_mixture_of_other_sources(rng):
     sources = np.c_[rng.uniform(-2, 2, ROWS), rng.exponential(size=ROWS), rng.choice([-1, 1], ROWS)]
     table = mixed(sources, rng.normal(size=(8, 3)))

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from nlica.diagnostics.overlap import blend_linearly, groups, has_markers, told_apart
 from nlica.diagnostics.recurrence import Recurrence
+from nlica.identifiability.twins import find_twins
 from nlica.jacobian.rotation import second_moments
 from nlica.jacobian.sparsity import SUPPORT_THRESHOLD, sized
 from nlica.jacobian.straightness import is_straight
@@ -122,15 +123,29 @@ class Facts:
     @cached_property
     def is_sparsely_apart(self) -> NDArray:
         """For each two sources, whether the variables that they drive tell them apart."""
-        sources = self.posterior.sources
-        is_linear = blend_linearly(second_moments(self.mixing.jacobians(sources)))
-        n_rows = float(np.median(independent_rows(sources)))
-        is_apart = told_apart(self.strengths, n_rows, is_linear=is_linear)
+        n_rows = float(np.median(independent_rows(self.posterior.sources)))
+        is_apart = told_apart(self.strengths, n_rows, is_linear=self.blends_linearly)
+        is_apart &= ~self.has_twin
         is_apart |= np.outer(is_marked := has_markers(self.influence), is_marked)
         if self.known is not None:  # zeros that were given cannot be luck
             alone = (self.strengths > SUPPORT_THRESHOLD).T.astype(int) @ (self.known == 0)
             is_apart |= (alone > 0) & (alone.T > 0)
         return is_apart
+
+    @cached_property
+    def blends_linearly(self) -> NDArray:
+        return blend_linearly(second_moments(self.mixing.jacobians(self.posterior.sources)))
+
+    @cached_property
+    def has_twin(self) -> NDArray:
+        """For each two sources, whether a mixing that blends them is as sparse and fits as well."""
+        has_twin = np.zeros((len(self.names),) * 2, bool)
+        for sources, kind, is_square in find_twins(self.strengths > SUPPORT_THRESHOLD):
+            group = np.ix_(sources, sources)
+            has_twin[group] |= self.blends_linearly[group].all() or (
+                is_square and kind == "triangle"
+            )
+        return has_twin & ~np.eye(len(has_twin), dtype=bool)
 
     @cached_property
     def n_private(self) -> NDArray:
@@ -201,10 +216,11 @@ def _in_most(recurs: NDArray) -> bool:
 
 
 def _ambiguity(facts: Facts, source: int, group: NDArray) -> str:
-    return (
-        f"It recurs, but may be a blend with {facts.listed(group[group != source])}: they drive "
-        "too many of the same variables, and nothing else separates them."
-    )
+    cause = "they drive too many of the same variables"
+    if facts.has_twin[source, group].any():
+        cause = "the sparsest mixing has a twin that is just as sparse and fits as well"
+    others = facts.listed(group[group != source])
+    return f"It recurs, but may be a blend with {others}: {cause}, and nothing else separates them."
 
 
 def _on_its_own(facts: Facts, source: int) -> Verdict:

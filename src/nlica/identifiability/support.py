@@ -11,6 +11,7 @@ from nlica.identifiability.condition import Condition, counted, listed
 from nlica.identifiability.matching import crowded_sources, match_variables
 from nlica.identifiability.overlap import MAX_EXHAUSTIVE, Tally, search_groups
 from nlica.identifiability.pattern import Mask, Pattern, as_pattern, shared_counts
+from nlica.identifiability.twins import Twin, find_twins
 
 __all__ = ["check_support"]
 
@@ -25,10 +26,10 @@ class SupportConditions:
     rank_overlap: Condition
     variability: Condition
     full_rank: Condition
+    no_twin: Condition
 
     def __str__(self) -> str:
-        conditions = (self.intersection, self.rank_overlap, self.variability, self.full_rank)
-        return "\n\n".join(map(str, conditions))
+        return "\n\n".join(map(str, vars(self).values()))
 
 
 def check_support(support: ArrayLike | pd.DataFrame) -> SupportConditions:
@@ -38,19 +39,22 @@ def check_support(support: ArrayLike | pd.DataFrame) -> SupportConditions:
     - `rank_overlap` (Theorem 2): every group of sources drives enough variables.
     - `variability`: every two columns differ in more than one row.
     - `full_rank`: each source can be given a different variable, as an invertible map needs.
+    - `no_twin`: no other linear mixing is as sparse and gives the same table.
 
-    Each has `holds`, `witness` and `explanation`. Only `rank_overlap.holds` can be None, and only
-    where more than 22 sources are linked by shared variables.
+    Each has `holds`, `witness` and `explanation`. `rank_overlap.holds` can be None where more than
+    22 sources are linked by shared variables, and `no_twin.holds` unless rank overlap holds.
 
     Args:
         support: 0 and 1, or booleans, (variable, source). A data frame gives its own names.
     """
     pattern = as_pattern(support)
+    rank_overlap = _rank_overlap(pattern)
     return SupportConditions(
         intersection=_intersection(pattern),
-        rank_overlap=_rank_overlap(pattern),
+        rank_overlap=rank_overlap,
         variability=_variability(pattern),
         full_rank=_full_rank(pattern),
+        no_twin=_no_twin(pattern, rank_overlap),
     )
 
 
@@ -163,6 +167,31 @@ def _describe_alike(pair: _Names, variables: _Names) -> str:
     return (
         f"{listed(pair)} {difference}: "
         f"measure {counted(2 - len(variables), 'more variable')} that just one of them drives."
+    )
+
+
+def _no_twin(pattern: Pattern, rank_overlap: Condition) -> Condition:
+    if rank_overlap:
+        return Condition(True, {}, "The support has no twin, as rank overlap holds.")
+    twins = find_twins(pattern.drives)
+    if not twins:
+        return Condition(None, {}, "No twin was found, but only rank overlap rules one out.")
+    lines = ["The support has a twin: other sources, mixed as sparsely, give the same table."]
+    lines += [_describe_twin(pattern.name_sources(twin.sources), twin) for twin in twins]
+    witness = {"twins": {pattern.name_sources(twin.sources): twin.kind for twin in twins}}
+    return Condition(False, witness, "\n  ".join(lines))
+
+
+def _describe_twin(sources: _Names, twin: Twin) -> str:
+    if twin.kind == "cycle":
+        return (
+            f"{listed(sources)} form a cycle, which has a twin unless the mixing is clearly "
+            "curved: measure a variable that just one of them drives."
+        )
+    when = "however curved the mixing is" if twin.is_square else "if the mixing is linear"
+    return (
+        f"{listed(sources)} leave so few zeros that blends of them leave as many, {when}: "
+        "measure more variables that just one of them drives."
     )
 
 
