@@ -20,6 +20,7 @@ SIZED = [
     datasets.make_flow_mixture,
     datasets.make_linear_mixture,
     datasets.make_unit_determinant_mixture,
+    datasets.make_structured_mixture,
 ]
 EVERY = [*(partial(make, 4) for make in SIZED), datasets.make_polar_mixture]
 EVERY += [datasets.make_triangles]
@@ -101,9 +102,10 @@ def test_flows_are_curved_dense_and_oblique_and_only_one_keeps_volume(make, keep
     assert cosines(jacobians).max() > 0.1
 
 
-@given(seeds, st.integers(1, 9))
-def test_a_unit_determinant_mixture_is_sparse_and_keeps_volume(seed, n):
-    data, jacobians = with_jacobians(partial(datasets.make_unit_determinant_mixture, n), seed)
+@given(seeds, st.integers(1, 9), st.booleans())
+def test_a_unit_determinant_mixture_is_sparse_and_keeps_volume(seed, n, balanced):
+    make = partial(datasets.make_unit_determinant_mixture, n, balanced=balanced)
+    data, jacobians = with_jacobians(make, seed)
     np.testing.assert_allclose(np.linalg.det(jacobians), 1, atol=1e-4)
     np.testing.assert_array_equal(np.abs(jacobians).max(axis=0) > 1e-4, data.support)
     assert meets_intersection(data.support)

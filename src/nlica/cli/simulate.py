@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 Kind = Literal[
     "sparse",
+    "structured",
     "linear",
     "unit-determinant",
     "moebius",
@@ -44,7 +45,8 @@ def simulate(
     """Write a simulated table, with the sources and the support behind it.
 
     Args:
-        kind: The mixing. The paper's SS is sparse, II moebius, VP volume-preserving and Base flow.
+        kind: The mixing. The paper's SS is structured, II moebius, VP volume-preserving and Base
+            flow.
         out: The folder for data.csv, sources.csv and support.csv.
         n_sources: How many sources: 4 by default. Not for polar or triangles.
         n_variables: How many variables: for sparse (1 a source), linear (4) and series (3).

@@ -24,6 +24,10 @@ class Network:
     def curve(self, parents: NDArray) -> NDArray:
         return np.tanh(parents @ self.weights + self.biases) @ self.readout
 
+    def gradients(self, parents: NDArray) -> NDArray:
+        steepness = 1 - np.tanh(parents @ self.weights + self.biases) ** 2
+        return self.slopes + (steepness * self.readout) @ self.weights.T
+
 
 def monotone_network(slopes: NDArray, rng: np.random.Generator) -> Network:
     """A network that strictly rises or falls with each parent, as the sign of its slope says."""

@@ -9,6 +9,8 @@ from nlica.datasets.mixture import Mixture
 from nlica.datasets.networks import Network, curved_network, monotone_network
 from nlica.datasets.settings import Seed, random_spreads, require_count, require_noise
 
+SHORTEST_CYCLE = 3  # one of two would be dense
+
 
 def make_sparse_mixture(
     n_sources: int,
@@ -80,7 +82,7 @@ def cycle_slopes(n_sources: int, neighbour_weight: float, rng: np.random.Generat
     neighbours every principal minor is positive, so the map is injective (Gale-Nikaidô).
     """
     own = np.eye(n_sources)
-    if n_sources < 3:  # a cycle of two would be dense
+    if n_sources < SHORTEST_CYCLE:
         return own
     signs = rng.choice([-1, 1], n_sources)
     signs[-1] = np.prod(-signs[:-1])

@@ -7,13 +7,11 @@ from scipy.linalg import block_diag
 from nlica.datasets.mixture import Mixture
 from nlica.datasets.networks import curved_network
 from nlica.datasets.settings import Seed, random_spreads, require_count
-from nlica.datasets.sparse import cycle_slopes
-
-SHORTEST_CYCLE = 3
+from nlica.datasets.sparse import SHORTEST_CYCLE, cycle_slopes
 
 
 def make_unit_determinant_mixture(
-    n_sources: int, *, n_rows: int = 10_000, random_state: Seed = None
+    n_sources: int, *, n_rows: int = 10_000, balanced: bool = False, random_state: Seed = None
 ) -> Mixture:
     """Simulate a mixing of unit determinant whose support meets the intersection condition.
 
@@ -25,6 +23,8 @@ def make_unit_determinant_mixture(
     Args:
         n_sources: The number of variables, and of Gaussian sources with variances from U[0.5, 3].
         n_rows: The number of rows.
+        balanced: Whether the two sources of a cycle's variable weigh the same. Otherwise one weighs
+            half, and a twin in which they swap weights gives the same table from other sources.
         random_state: A seed or a generator. A seed gives one mixing, whatever the rows.
     """
     require_count("n_sources", n_sources, minimum=1)
@@ -32,7 +32,7 @@ def make_unit_determinant_mixture(
     rng = np.random.default_rng(random_state)
     n_first = max(0, min(n_sources // 2, n_sources - SHORTEST_CYCLE))
     sizes = [size for size in (n_first, n_sources - n_first) if size]
-    matrix = block_diag(*(_unit_cycle(size, rng) for size in sizes))
+    matrix = block_diag(*(_unit_cycle(size, 1.0 if balanced else 0.5, rng) for size in sizes))
     curves = [curved_network(rng.choice([-1.0, 1.0], 1), rng) for _ in range(n_first)]
     spreads = random_spreads(n_sources, rng)
 
@@ -44,6 +44,6 @@ def make_unit_determinant_mixture(
     return Mixture(table, sources, support)
 
 
-def _unit_cycle(size: int, rng: np.random.Generator) -> NDArray:
-    cycle = cycle_slopes(size, 0.5, rng)
+def _unit_cycle(size: int, neighbour_weight: float, rng: np.random.Generator) -> NDArray:
+    cycle = cycle_slopes(size, neighbour_weight, rng)
     return cycle / np.linalg.det(cycle) ** (1 / size)
