@@ -1,14 +1,15 @@
 """`FlowICA`: its density, its derivatives, what its penalties do, and its failures."""
 
-import jax
 import numpy as np
 import pytest
 from sklearn.exceptions import ConvergenceWarning
 
 import nlica
-from nlica.flows.construction import untrained_flow
+from nlica.flows import checkpoint
 from nlica.flows.loss import Batch, flow_loss
 from nlica.metrics import mcc
+from nlica.model.coupling import CouplingFlow
+from nlica.progress import Progress
 
 # The fits share their shapes, since each new one takes seconds to compile.
 QUICK = {"flow": "glow", "n_blocks": 4, "batch_size": 256, "max_iter": 600, "random_state": 0}
@@ -71,6 +72,47 @@ def test_a_sparsity_penalty_empties_an_entry_of_the_mixing_jacobian(sources):
     assert (plain.support_.sum(), sparse.support_.sum()) == (4, 3)
 
 
+def test_the_support_penalty_recovers_a_structured_mixture():
+    data = nlica.datasets.make_structured_mixture(4, random_state=0)
+    model = nlica.FlowICA(flow="glow", penalty="support", random_state=0).fit(data.table)
+    matching = nlica.metrics.match_sources(data.sources, model.transform(data.table))
+    assert mcc(data.sources, data.table) < 0.9
+    assert matching.correlation.min() > 0.97
+    np.testing.assert_array_equal(model.support_[:, matching.found], data.support)
+
+
+def test_a_stopped_fit_resumes_to_the_same_result(model, banana, tmp_path, monkeypatch):
+    steps = []
+
+    def stop_halfway(_progress, n_steps):
+        steps.append(n_steps)
+        if steps.count(1) == 310:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(checkpoint, "SECONDS_APART", 0)
+    monkeypatch.setattr(Progress, "advance", stop_halfway)
+    with pytest.raises(KeyboardInterrupt):
+        nlica.FlowICA(**QUICK).fit(banana, checkpoint=tmp_path / "saved")
+    steps.clear()
+    resumed = nlica.FlowICA(**QUICK).fit(banana, checkpoint=tmp_path / "saved")
+    assert steps == [300] + [1] * 300
+    np.testing.assert_array_equal(resumed.loss_curve_, model.loss_curve_)
+    np.testing.assert_array_equal(resumed.transform(banana), model.transform(banana))
+
+
+def test_a_checkpoint_of_another_fit_or_a_cut_one_is_refused(banana, tmp_path):
+    brief = QUICK | {"max_iter": 2}
+    with pytest.warns(ConvergenceWarning):
+        nlica.FlowICA(**brief).fit(banana, checkpoint=tmp_path)
+    for table, change in [(banana[1:], {}), (banana, {"random_state": 1}), (banana, QUICK)]:
+        with pytest.raises(nlica.InputError, match="another table, settings or random_state"):
+            nlica.FlowICA(**brief | change).fit(table, checkpoint=tmp_path)
+    (file,) = tmp_path.iterdir()
+    file.write_bytes(file.read_bytes()[:500])
+    with pytest.raises(nlica.InputError, match="cannot be read"):
+        nlica.FlowICA(**brief).fit(banana, checkpoint=tmp_path)
+
+
 def test_images_with_blank_pixels_give_their_one_factor():
     rng = np.random.default_rng(0)
     brightness = rng.uniform(size=(200, 1))
@@ -87,9 +129,8 @@ def test_images_with_blank_pixels_give_their_one_factor():
 def test_a_wide_table_is_penalised_on_its_eight_widest_coordinates():
     rng = np.random.default_rng(0)
     values = rng.normal(size=(40, 50)) * rng.uniform(1, 9, (40, 1))
-    permutation, batch = untrained_flow("gin", 40, rng, 1), Batch(values, np.zeros(40))
-    loss = jax.jit(flow_loss, static_argnames="penalty")
-    penalty = 40 * (loss(permutation, batch, "l1", 1.0) - loss(permutation, batch, "l1", 0.0))
+    permutation = CouplingFlow.random(40, 4, 1, rng, preserves_volume=True)
+    penalty = 40 * flow_loss(permutation, Batch(values, np.zeros(40)), "l1", 0.1)[1]
     assert float(penalty) == pytest.approx(np.sort(values.std(axis=1))[-8:].sum(), rel=1e-4)
 
 

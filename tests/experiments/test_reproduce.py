@@ -171,6 +171,23 @@ def test_traversals_are_drawn_in_the_order_of_the_true_factors(reproduce, tmp_pa
     assert (tmp_path / "traversals.png").read_bytes().startswith(PNG)
 
 
+def test_a_runs_checkpoint_outlasts_an_interruption_but_not_the_run(reproduce, monkeypatch):
+    folders = []
+
+    def stopped_once(trial):
+        folders.append(trial.checkpoint)
+        if not trial.checkpoint.exists():
+            trial.checkpoint.mkdir(parents=True)
+            raise KeyboardInterrupt
+        return Recovery(trial.test_sources)
+
+    monkeypatch.setitem(METHODS, "GIN", stopped_once)
+    with pytest.raises((KeyboardInterrupt, SystemExit)):
+        reproduce("triangles", "--quick", "--seeds", "1", methods=["GIN"])
+    assert list(reproduce("triangles", "--quick", "--seeds", "1", methods=["GIN"])["mcc"]) == [1]
+    assert not folders[0].exists()
+
+
 @pytest.mark.parametrize("experiment", EXPERIMENTS.values(), ids=list(EXPERIMENTS))
 def test_every_experiment_scores_rows_that_it_does_not_fit(experiment):
     run = next(experiment.runs([3], 1))

@@ -1,5 +1,7 @@
 """One law over every invertible map: it undoes itself, and its log-determinant is autodiff's."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -8,6 +10,7 @@ from scipy.stats import ortho_group
 
 from nlica.flows.construction import mix, random_flow
 from nlica.flows.images import ImageFlow
+from nlica.flows.tables import TableFlow
 from nlica.jacobian.penalties import conformal_penalty
 from nlica.moebius.transformation import Moebius
 
@@ -27,9 +30,18 @@ class MoebiusOfColumns:
         return sources.T, -self.map.log_determinant(sources)
 
 
+def shaken(kind, n, rng):
+    """A table's flow whose bends and matrix are not as they start."""
+    flow = TableFlow.around(random_flow(kind, n, rng), rng)
+    bends, matrix = jax.tree.map(
+        lambda own: own + np.float32(rng.normal(0, 0.3, own.shape)), (flow.bends, flow.matrix)
+    )
+    return TableFlow(bends, flow.couplings, matrix)
+
+
 MAPS = {
-    "gin": (5, lambda n, rng: random_flow("gin", n, rng)),
-    "glow": (3, lambda n, rng: random_flow("glow", n, rng)),
+    "gin": (5, partial(shaken, "gin")),
+    "glow": (3, partial(shaken, "glow")),
     "image": (32, lambda n, rng: ImageFlow.random((4, 8), 3, rng, bend=1.0)),
     "moebius": (4, MoebiusOfColumns),
 }

@@ -26,6 +26,12 @@ def test_a_sparsity_penalty_is_the_integral_of_its_slope(penalty, slope):
     assert penalty(matrix) == pytest.approx(expected, abs=1e-6)
 
 
+def test_the_support_penalty_counts_entries_and_nested_sources():
+    cycle, triangle = np.eye(3) + np.roll(np.eye(3), 1, axis=1), np.tri(3)
+    costs = penalties.support_penalty(1e6 * np.stack([cycle, triangle], axis=2), 1.0)
+    np.testing.assert_allclose(costs, [6, 6 + 3 * penalties.NESTING_COST], atol=0.01)
+
+
 def test_the_conformal_penalty_of_a_stretch():
     assert conformal_penalty(np.diag([0.5, 1, 2])) == pytest.approx(0.46245, abs=1e-5)
 

@@ -38,8 +38,8 @@ def reproduce(
     """Rerun the paper's experiments. The same command again resumes where it stopped.
 
     Args:
-        experiment: All by default, or any of ss, ii, vp, base, penalties, linear,
-            linear-tall, unit-determinant, rotation, polar and triangles.
+        experiment: All by default, or any of ss, ss-cycle, ii, vp, base, penalties,
+            linear, linear-tall, unit-determinant, rotation, polar and triangles.
         out: The folder for results.csv, summary.csv and the figures.
         quick: Few rows, steps and seeds: it shows that everything runs, not how well.
         sizes: The numbers of sources; by default 4 6 8 10, or 3 with --quick.

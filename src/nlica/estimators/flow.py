@@ -2,7 +2,9 @@
 
 import warnings
 from numbers import Integral, Real
-from typing import Any
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,9 +14,9 @@ from nlica.errors import InputError
 from nlica.estimators.base import BaseICA, require_count, require_finite
 from nlica.flows.construction import Kind, untrained_flow
 from nlica.flows.images import SIDE_MULTIPLE, ImageFlow
-from nlica.flows.loss import DEFAULT_WEIGHTS, Flow
+from nlica.flows.loss import DEFAULT_WEIGHTS
 from nlica.flows.training import Training, train_best
-from nlica.flows.unmixing import strongest_sources
+from nlica.flows.unmixing import Flow, strongest_sources
 from nlica.jacobian.sparsity import SUPPORT_THRESHOLD
 from nlica.preparation.units import Units
 from nlica.progress import track_progress
@@ -32,11 +34,12 @@ class FlowICA(BaseICA):
         n_components: The number of sources; None for as many as there are variables. With fewer,
             the flow's coordinates that move the data most are kept.
         flow: "gin", which preserves volume, or "glow".
-        penalty: "l1", "mcp" or "scad" for a sparse mixing Jacobian, "orthogonal" for one with
-            orthogonal columns, "conformal" for the paper's equation 8, or None.
+        penalty: "support" for a mixing Jacobian whose support meets Theorem 1; "l1", "mcp" or
+            "scad" for one that is sparse in each row; "orthogonal" for one with orthogonal
+            columns; "conformal" for the paper's equation 8; or None.
         penalty_weight: The penalty's weight against a row's `−log p(x)`; None for a default.
         n_blocks: The number of coupling blocks.
-        learning_rate: Adam's rate. It is cut tenfold after 5/8 of the steps.
+        learning_rate: Adam's rate. It falls to nothing over the last 40% of the steps.
         batch_size: The number of rows in a step.
         image_shape: (height, width), both multiples of 4, if each row is a flattened grey image.
             The flow is then the convolutional GIN, for which the paper takes `n_blocks=10`,
@@ -63,11 +66,11 @@ class FlowICA(BaseICA):
         flow: Kind = "gin",
         penalty: str | None = None,
         penalty_weight: float | None = None,
-        n_blocks: int = 24,
+        n_blocks: int = 8,
         learning_rate: float = 0.01,
-        batch_size: int = 1000,
+        batch_size: int = 256,
         image_shape: tuple[int, int] | None = None,
-        max_iter: int = 800,
+        max_iter: int = 1500,
         n_init: int = 1,
         n_jobs: int | None = -1,
         verbose: bool = False,
@@ -87,7 +90,23 @@ class FlowICA(BaseICA):
         self.verbose = verbose
         self.random_state = random_state
 
-    def _fit(self, table: NDArray) -> None:
+    def fit(
+        self, X: ArrayLike, y: None = None, *, checkpoint: str | PathLike | None = None
+    ) -> Self:
+        """Learn the mixing behind a table. If that fails, an earlier fit stays.
+
+        Args:
+            X: The table, (row, variable).
+            y: Ignored.
+            checkpoint: A folder in which the training is saved every minute. With the same table,
+                settings and seed, a later call goes on from there, to the same result.
+        """
+        with self._all_or_nothing():
+            folder = None if checkpoint is None else Path(checkpoint)
+            self._fit(self._check_training_table(X), folder)
+        return self
+
+    def _fit(self, table: NDArray, checkpoints: Path | None = None) -> None:
         n_sources = self._check_n_components(table.shape[1])
         training, rng = self._training(), self._generator()
         starts = [self._untrained(table.shape[1], rng) for _ in range(self.n_init)]
@@ -96,7 +115,7 @@ class FlowICA(BaseICA):
             self._warn_of_few_rows(len(table))
         rows = units.standardise(table)
         with track_progress(self.verbose) as progress:
-            trained = train_best(starts, rows, training, self.n_jobs, rng, progress)
+            trained = train_best(starts, rows, training, self.n_jobs, rng, progress, checkpoints)
         if not trained.has_settled:
             message = f"The fit had not settled after max_iter={self.max_iter} steps: allow more."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)

@@ -38,14 +38,15 @@ class Experiment:
         return run.problem == self.problem and run.method in self.methods
 
 
-_SPARSE = ("GLOW", "GLOW + L1")
+_SPARSE = ("GLOW", "GLOW + L1", "GLOW + support")
 _BOTH = (*_SPARSE, "GLOW + conformal", "SparseICA")
 _ORTHOGONAL = ("GLOW", "GLOW + conformal", "GLOW + orthogonal", "OrthogonalICA")
 _LINEAR = (*_SPARSE, "LinearSparseICA")
-_VOLUME_PRESERVING = ("GIN", "GIN + L1", "SparseICA")
+_VOLUME_PRESERVING = ("GIN", "GIN + L1", "GIN + support", "SparseICA")
 
 _ALL = (
     Experiment("ss", "SS: structural sparsity", "ss", (*_SPARSE, "SparseICA")),
+    Experiment("ss-cycle", "SS on a nearly linear cycle", "ss-cycle", (*_SPARSE, "SparseICA")),
     Experiment("ii", "II: independent influences", "ii", _ORTHOGONAL),
     Experiment("vp", "VP: a random volume-preserving flow", "vp", _BOTH),
     Experiment("base", "Base: a random flow", "base", _BOTH),
@@ -68,7 +69,9 @@ _ALL = (
         "rotation", "Theorem 3: undoing a rotation", "rotation", (*_SPARSE, "sparsest_rotation")
     ),
     Experiment("polar", "Proposition 2: polar coordinates", "polar", _ORTHOGONAL, only_size=2),
-    Experiment("triangles", "Triangles", "triangles", _VOLUME_PRESERVING, only_size=4),
+    Experiment(
+        "triangles", "Triangles", "triangles", ("GIN", "GIN + L1", "SparseICA"), only_size=4
+    ),
 )
 EXPERIMENTS = {experiment.name: experiment for experiment in _ALL}
 

@@ -60,7 +60,8 @@ def _sparse(trial: Trial) -> Recovery:
 
 
 def _fit(kind: type, trial: Trial, **settings: Any) -> Recovery:
-    model = _estimator(kind, trial, **settings).fit(trial.train)
+    resuming = {"checkpoint": trial.checkpoint} if "image_shape" in settings else {}
+    model = _estimator(kind, trial, **settings).fit(trial.train, **resuming)
     sources = model.transform(trial.test)
     is_table = trial.image_shape is None
     return Recovery(sources, None if is_table else traverse(model.inverse_transform, sources))
@@ -78,12 +79,14 @@ METHODS: dict[str, Callable[[Trial], Recovery]] = {
     "LinearSparseICA": lambda trial: _fit(nlica.LinearSparseICA, trial),
     "OrthogonalICA": lambda trial: _fit(nlica.OrthogonalICA, trial),
     "GLOW": partial(_flow, "glow", None),
+    "GLOW + support": partial(_flow, "glow", "support"),
     "GLOW + L1": partial(_flow, "glow", "l1"),
     "GLOW + MCP": partial(_flow, "glow", "mcp"),
     "GLOW + SCAD": partial(_flow, "glow", "scad"),
     "GLOW + conformal": partial(_flow, "glow", "conformal"),
     "GLOW + orthogonal": partial(_flow, "glow", "orthogonal"),
     "GIN": partial(_flow, "gin", None),
+    "GIN + support": partial(_flow, "gin", "support"),
     "GIN + L1": partial(_flow, "gin", "l1"),
     "SparseICA": _sparse,
 }

@@ -57,13 +57,14 @@ def _differentiated(n_sources: int, *, n_rows: int, random_state: int) -> Differ
 
 
 _TABLES: dict[str, Callable[..., Mixture]] = {
-    "ss": datasets.make_sparse_mixture,
+    "ss": datasets.make_structured_mixture,
+    "ss-cycle": datasets.make_sparse_mixture,
     "ii": datasets.make_moebius_mixture,
     "vp": datasets.make_volume_preserving_mixture,
     "base": datasets.make_flow_mixture,
     "linear": _square_linear,
     "linear-tall": partial(datasets.make_linear_mixture, noise=0.05),
-    "unit-determinant": datasets.make_unit_determinant_mixture,
+    "unit-determinant": partial(datasets.make_unit_determinant_mixture, balanced=True),
     "rotation": _differentiated,
     "polar": _polar,
 }

@@ -37,9 +37,11 @@ class Reproduction:
         return [run for run in runs if run not in finished]
 
     def perform(self, runs: Sequence[Run], n_jobs: int) -> Iterator[Outcome]:
-        """Yield each outcome once it is stored. Only this process needs to see the folder."""
+        """Yield each outcome once it is stored. Workers use the folder only for checkpoints."""
         parallel = Parallel(n_jobs=n_jobs, return_as="generator_unordered", batch_size=1)
-        outcomes = parallel(delayed(perform)(run, self._effort) for run in runs)
+        outcomes = parallel(
+            delayed(perform)(run, self._effort, self._store.checkpoint(run)) for run in runs
+        )
         try:
             for outcome in outcomes:
                 self._store.add(outcome)

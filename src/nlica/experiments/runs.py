@@ -2,7 +2,8 @@
 
 import time
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,9 +41,9 @@ class Outcome:
     traversal: list[list[list[float]]] | None = None
 
 
-def perform(run: Run, effort: Effort) -> Outcome:
+def perform(run: Run, effort: Effort, checkpoint: Path | None = None) -> Outcome:
     """Simulate, fit and score. A fit that diverges is an outcome like any other."""
-    trial = make_trial(run.problem, run.n_sources, run.seed, effort)
+    trial = replace(make_trial(run.problem, run.n_sources, run.seed, effort), checkpoint=checkpoint)
     start = time.perf_counter()
     try:
         recovery, notes = _recover(run.method, trial)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from collections.abc import Collection
 from dataclasses import asdict
 from pathlib import Path
@@ -15,6 +16,7 @@ from nlica.io.folders import check_folder, write_files
 
 SETTINGS_FILE = "settings.json"
 RUN_SUFFIX = ".run.json"
+CHECKPOINT_SUFFIX = ".checkpoint"
 
 
 class Store:
@@ -47,8 +49,13 @@ class Store:
         return asked
 
     def add(self, outcome: Outcome) -> None:
-        name = re.sub(r"\W+", "-", str(outcome.run)).strip("-").lower() + RUN_SUFFIX
+        name = _file_name(outcome.run) + RUN_SUFFIX
         write_files(self._runs, {name: json.dumps(asdict(outcome)).encode()}, force=True)
+        shutil.rmtree(self.checkpoint(outcome.run), ignore_errors=True)
+
+    def checkpoint(self, run: Run) -> Path:
+        """Where a long run may keep its training until it has finished."""
+        return self._runs.absolute() / (_file_name(run) + CHECKPOINT_SUFFIX)
 
     def outcomes(self) -> list[Outcome]:
         return [_read_outcome(path) for path in self._run_files()]
@@ -59,6 +66,8 @@ class Store:
     def _discard(self, outputs: list[str]) -> None:
         for path in (*self._run_files(), *(self._folder / name for name in outputs)):
             path.unlink(missing_ok=True)
+        for folder in self._runs.glob(f"*{CHECKPOINT_SUFFIX}"):
+            shutil.rmtree(folder)
 
     def _earlier_experiments(self) -> list[str]:
         path = self._folder / SETTINGS_FILE
@@ -77,6 +86,10 @@ class Store:
                     f"The runs in {self._folder} were made with {name} = {settings.get(name)}, "
                     f"not {value}: choose another --out, or pass --force to discard them."
                 )
+
+
+def _file_name(run: Run) -> str:
+    return re.sub(r"\W+", "-", str(run)).strip("-").lower()
 
 
 def _read_outcome(path: Path) -> Outcome:

@@ -1,6 +1,7 @@
 """One simulated problem, split into the rows that are fitted and the rows that are scored."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 from numpy.typing import NDArray
@@ -27,7 +28,7 @@ FULL = Effort(
     rows=10_000,
     images=25_000,
     held_out=2000,
-    flow_steps=800,
+    flow_steps=1500,
     image_flow_steps=20_000,
     image_flow_blocks=10,
     sparse_steps=6000,
@@ -53,6 +54,7 @@ class Trial:
     effort: Effort
     seed: int
     image_shape: tuple[int, int] | None = None
+    checkpoint: Path | None = None
 
     @property
     def n_sources(self) -> int:

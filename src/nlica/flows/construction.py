@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nlica.errors import InputError
+from nlica.flows.tables import TableFlow
 from nlica.model.coupling import CouplingFlow, Layer, Subnet
 
 Kind = Literal["gin", "glow"]
@@ -23,19 +24,23 @@ LEAST_OUTPUT_SPREAD = 0.02
 CALIBRATION_ROWS = 256
 
 
-def untrained_flow(kind: Kind, n: int, rng: np.random.Generator, n_blocks: int) -> CouplingFlow:
-    """A flow of `n` variables that so far only permutes them."""
+def untrained_flow(kind: Kind, n: int, rng: np.random.Generator, n_blocks: int) -> TableFlow:
+    """A flow of `n` variables that so far only rotates them."""
     if kind not in ("gin", "glow"):
         raise InputError(f"flow must be 'gin' or 'glow', not {kind!r}.")
     if n < 2:
         raise InputError(f"A coupling flow needs at least 2 variables (n_features = {n}).")
-    n_hidden = min(max(n, LEAST_HIDDEN_UNITS), MOST_HIDDEN_UNITS)
-    return CouplingFlow.random(n, n_hidden, n_blocks, rng, preserves_volume=kind == "gin")
+    n_hidden = min(2 * n + 8, MOST_HIDDEN_UNITS)
+    couplings = CouplingFlow.random(
+        n, n_hidden, n_blocks, rng, preserves_volume=kind == "gin", gain=1.5, is_smooth=True
+    )
+    return TableFlow.around(couplings, rng)
 
 
 def random_flow(kind: Kind, n: int, rng: np.random.Generator, n_blocks: int = 8) -> CouplingFlow:
     """A flow that is clearly nonlinear, yet well conditioned, on sources of variance near 1."""
-    flow = untrained_flow(kind, n, rng, n_blocks)
+    n_hidden = min(max(n, LEAST_HIDDEN_UNITS), MOST_HIDDEN_UNITS)
+    flow = CouplingFlow.random(n, n_hidden, n_blocks, rng, preserves_volume=kind == "gin")
     share = n_blocks**-0.5
     subnets = [_bent(subnet, share, rng) for subnet in (flow.blocks.of_top, flow.blocks.of_bottom)]
     return CouplingFlow(replace(flow.blocks, of_top=subnets[0], of_bottom=subnets[1]))

@@ -7,13 +7,21 @@ from typing import Any
 
 import numpy as np
 
+from nlica.jacobian.sparsity import soft_count
+
 Array = Any
 
 # Where the concave penalties let go, with variables and sources both standardised.
 KNEE = 0.2
 MCP_REACH = 3.0
 SCAD_REACH = 3.7
+HALF_IN_USE = (
+    0.25  # the RMS at which an entry counts as half in use, for the intersection condition
+)
+CLEARLY_APART = 0.75
+NESTING_COST = 5 / 3  # in entries, of one source's variables lying within another's
 _LEAST_SQUARED_LENGTH = 1e-30
+_LEAST_MEAN_SQUARE = 1e-6
 
 
 def l1_penalty(jacobian: Array) -> Array:
@@ -31,6 +39,21 @@ def scad_penalty(jacobian: Array) -> Array:
     within = abs(jacobian).clip(max=KNEE)
     beyond = _tapered(abs(jacobian) - within, (SCAD_REACH - 1) * KNEE)
     return (within + beyond).sum(axis=(0, 1))
+
+
+def support_penalty(mean_squares: Array, softness: Array) -> Array:
+    """Theorem 1's demands on a support, from each entry's mean square over the rows.
+
+    Assumption iii: a soft count of the entries in use. Assumption iv: a cost for each two sources
+    unless the first drives a variable that the second leaves alone. Without it a search ends in
+    the triangular mixing that every table has, which is often all but as sparse as the true one.
+    """
+    squares = mean_squares + _LEAST_MEAN_SQUARE
+    in_use = squares / (squares + HALF_IN_USE**2)
+    apart = (in_use[:, :, None] * (1 - in_use[:, None])).max(axis=0)
+    first, second = np.nonzero(~np.eye(len(apart), dtype=bool))
+    nesting = ((1 - apart[first, second] / CLEARLY_APART).clip(min=0) ** 2).sum(axis=0)
+    return soft_count(squares**0.5, softness).sum(axis=(0, 1)) + NESTING_COST * nesting
 
 
 def conformal_penalty(jacobian: Array, log_determinant: Array | None = None) -> Array:

@@ -34,6 +34,13 @@ class Layer(eqx.Module):
         return cls(weights.astype(np.float32), biases.astype(np.float32))
 
     def __call__(self, values: Array) -> Array:
+        if values.ndim > 2 and not isinstance(values, np.ndarray):
+            kernel = self.weights.reshape(len(self.weights), PATCH_SIDE, PATCH_SIDE, -1)
+            layout = "CHWN", "OHWI", "CHWN"
+            images = jax.lax.conv_general_dilated(
+                values, kernel, (1, 1), "SAME", None, None, layout
+            )
+            return images + self.biases[:, None, None, None]
         inputs = values if values.ndim == 2 else _patches(values)
         outputs = self.weights @ inputs.reshape(len(inputs), -1) + self.biases[:, None]
         return outputs.reshape(-1, *values.shape[1:])
@@ -101,16 +108,17 @@ class CouplingFlow(eqx.Module):
         *,
         preserves_volume: bool,
         bend: float = 0.0,
+        gain: float = 3**-0.5,
         convolutional: bool = False,
         is_smooth: bool = False,
     ) -> "CouplingFlow":
-        """`bend` is the gain of each subnet's last layer. At 0 the flow is a permutation."""
+        """`gain` scales the hidden layers and `bend` the last, so at 0 the flow only permutes."""
         patch = PATCH_SIDE**2 if convolutional else 1
 
         def subnet(n_read: int) -> Subnet:
             return Subnet(
-                Layer.random((n_blocks, n_hidden, patch * n_read), 3**-0.5, rng),
-                Layer.random((n_blocks, n_hidden, patch * n_hidden), 3**-0.5, rng),
+                Layer.random((n_blocks, n_hidden, patch * n_read), gain, rng),
+                Layer.random((n_blocks, n_hidden, patch * n_hidden), gain, rng),
                 Layer.random((n_blocks, 2 * (n_channels - n_read), patch * n_hidden), bend, rng),
                 is_smooth,
             )
@@ -122,25 +130,28 @@ class CouplingFlow(eqx.Module):
 
     def __call__(self, values: Array) -> tuple[Array, Array]:
         """The mapped values, and each row's `log |det J|`."""
-        return self._chain(Block.__call__, values, reverse=False)
+        return chain(Block.__call__, self.blocks, values, reverse=False)
 
     def inverse(self, values: Array) -> tuple[Array, Array]:
         """The values mapped back, and each row's `log |det J|` of that inverse."""
-        return self._chain(Block.inverse, values, reverse=True)
+        return chain(Block.inverse, self.blocks, values, reverse=True)
 
-    def _chain(self, apply: Callable, values: Array, *, reverse: bool) -> tuple[Array, Array]:
-        if not isinstance(values, np.ndarray):
-            values, terms = jax.lax.scan(
-                lambda carried, block: apply(block, carried), values, self.blocks, reverse=reverse
-            )
-            return values, terms.sum(axis=0)
-        stacked, structure = jax.tree.flatten(self.blocks)
-        blocks = [jax.tree.unflatten(structure, leaves) for leaves in zip(*stacked, strict=True)]
-        total = 0
-        for block in reversed(blocks) if reverse else blocks:
-            values, term = apply(block, values)
-            total = total + term
-        return values, total
+
+def chain(apply: Callable, stacked: Any, values: Array, *, reverse: bool) -> tuple[Array, Array]:
+    """Apply each of the stacked maps in turn, and add up their log-determinants."""
+    # On a CPU, a convolution is ten times slower inside a compiled loop. A small map's loop is
+    # quicker if it computes its values again for the gradient than if it stores them.
+    if values.ndim == 2 and not isinstance(values, np.ndarray):
+        step = jax.checkpoint(lambda carried, one: apply(one, carried))
+        values, terms = jax.lax.scan(step, values, stacked, reverse=reverse)
+        return values, terms.sum(axis=0)
+    leaves, structure = jax.tree.flatten(stacked)
+    maps = [jax.tree.unflatten(structure, own) for own in zip(*leaves, strict=True)]
+    total = 0
+    for one in reversed(maps) if reverse else maps:
+        values, term = apply(one, values)
+        total = total + term
+    return values, total
 
 
 def _relu(values: Array) -> Array:
@@ -153,9 +164,8 @@ def _total(log_scales: Array) -> Array:
 
 
 def _patches(images: Array) -> Array:
-    """Each pixel's neighbours as further channels: on a CPU, four times as fast as `lax.conv`."""
-    xp = images.__array_namespace__()
+    """Each pixel's neighbours as further channels."""
     height, width = images.shape[1:3]
-    padded = xp.pad(images, ((0, 0), (1, 1), (1, 1), (0, 0)))
+    padded = np.pad(images, ((0, 0), (1, 1), (1, 1), (0, 0)))
     corners = np.ndindex(PATCH_SIDE, PATCH_SIDE)
-    return xp.concat([padded[:, top : top + height, left : left + width] for top, left in corners])
+    return np.concat([padded[:, top : top + height, left : left + width] for top, left in corners])

@@ -12,6 +12,7 @@ from nlica.estimators.linear import LinearSparseICA
 from nlica.estimators.orthogonal import OrthogonalICA
 from nlica.estimators.sparse import SparseICA
 from nlica.flows.images import ImageFlow
+from nlica.flows.tables import Bends, TableFlow
 from nlica.flows.unmixing import FlowUnmixing
 from nlica.model.coupling import Block, CouplingFlow, Layer, Subnet
 from nlica.model.decoder import Decoder
@@ -76,6 +77,8 @@ RECORDS: dict[str, type] = {
     "moebius": Moebius,
     "flow_unmixing": FlowUnmixing,
     "coupling_flow": CouplingFlow,
+    "table_flow": TableFlow,
+    "bends": Bends,
     "image_flow": ImageFlow,
     "coupling_blocks": Block,
     "subnet": Subnet,

@@ -1,0 +1,53 @@
+"""Theorem 3 as a jump: a rotation of Gaussian sources costs no likelihood."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.stats import ortho_group
+
+from nlica.flows.tables import TableFlow
+from nlica.flows.unmixing import FlowUnmixing
+from nlica.jacobian.penalties import support_penalty
+from nlica.jacobian.rotation import second_moments, sparse_rotation
+
+ROWS = 1024
+SEARCHED_ENTRIES = 1024  # over all the rotations that are searched at once
+PLANE_TURNS = 1500
+ANGLES = np.geomspace(0.5, 0.02, PLANE_TURNS)
+
+
+def rotated(
+    flow: TableFlow, table: NDArray, softness: float, rng: np.random.Generator
+) -> TableFlow:
+    """The flow with its sources whitened, then turned so that `support_penalty` is least."""
+    latent = flow(table[rng.permutation(len(table))[:ROWS]].T.astype(float))[0].T
+    n = latent.shape[1]
+    try:
+        colouring = np.linalg.cholesky(np.cov(latent.T))
+    except np.linalg.LinAlgError:  # too few rows to whiten by
+        return flow
+    unmixing = FlowUnmixing(flow, np.zeros(n), np.ones(n), np.arange(n))
+    moments = second_moments(unmixing.jacobian_at_latent(latent) @ colouring)
+    rotation = _best_rotation(moments, softness, rng)
+    return replace(flow, matrix=np.float32(rotation.T @ np.linalg.solve(colouring, flow.matrix)))
+
+
+def _best_rotation(moments: NDArray, softness: float, rng: np.random.Generator) -> NDArray:
+    """Turn many rotations in random planes, by ever smaller angles; keep each turn that pays."""
+
+    def costs_of(rotations: NDArray) -> NDArray:
+        squares = (moments[:, None] @ rotations * rotations).sum(axis=2)
+        return support_penalty(squares.transpose(0, 2, 1), softness)
+
+    n = moments.shape[-1]
+    others = [ortho_group.rvs(n, random_state=rng) for _ in range(SEARCHED_ENTRIES // n**2)]
+    rotations = np.array([np.eye(n), sparse_rotation(moments, rng), *others])
+    costs = costs_of(rotations)
+    for size in ANGLES:
+        plane, angles = rng.choice(n, 2, replace=False), rng.normal(0, size, (len(costs), 1, 1))
+        turned, pair = rotations.copy(), rotations[:, :, plane]
+        turned[:, :, plane] = np.cos(angles) * pair + np.sin(angles) * pair[:, :, ::-1] * [1, -1]
+        pays = (new_costs := costs_of(turned)) < costs
+        rotations[pays], costs[pays] = turned[pays], new_costs[pays]
+    return rotations[costs.argmin()]
