@@ -50,7 +50,9 @@ def test_a_dense_mixture_of_gaussians_is_one_ambiguous_group(seed):
 def test_a_linear_cycle_is_ambiguous_as_it_has_a_twin():
     table = nlica.datasets.make_linear_mixture(8, 8, n_rows=ROWS, random_state=0).table
     model = nlica.LinearSparseICA(8, random_state=0).fit(table)
-    assert "reliable" not in model.diagnostics_.verdicts
+    diagnostics = model.diagnostics_
+    assert "reliable" not in diagnostics.verdicts
+    assert any("has a twin" in reason for reason in diagnostics.reasons), diagnostics.reasons
 
 
 @pytest.mark.parametrize(("n_private", "verdict"), [(0, "ambiguous"), (1, "reliable")])

@@ -107,6 +107,10 @@ def test_a_checkpoint_of_another_fit_or_a_cut_one_is_refused(banana, tmp_path):
     for table, change in [(banana[1:], {}), (banana, {"random_state": 1}), (banana, QUICK)]:
         with pytest.raises(nlica.InputError, match="another table, settings or random_state"):
             nlica.FlowICA(**brief | change).fit(table, checkpoint=tmp_path)
+    with pytest.raises(nlica.InputError, match="only if random_state"):
+        nlica.FlowICA().fit(banana, checkpoint=tmp_path)
+    with pytest.warns(ConvergenceWarning):
+        nlica.FlowICA(**brief).fit(np.asfortranarray(banana), checkpoint=tmp_path)
     (file,) = tmp_path.iterdir()
     file.write_bytes(file.read_bytes()[:500])
     with pytest.raises(nlica.InputError, match="cannot be read"):

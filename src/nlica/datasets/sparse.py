@@ -1,4 +1,4 @@
-"""Structurally sparse mixtures: the SS setting of Zheng, Ng and Zhang (2022)."""
+"""Structurally sparse mixtures, with any number of variables and with noise."""
 
 from dataclasses import dataclass
 
@@ -64,7 +64,7 @@ def random_mixing(n_sources: int, n_variables: int, rng: np.random.Generator) ->
 
     The cycle alone is injective and meets the intersection condition. More rows undo neither.
     """
-    # Equal weights would give a square cycle a twin, with each variable's two sources swapped.
+    # With half the weight, each variable of a square cycle is led by one source.
     neighbour_weight = 0.5 if n_variables == n_sources else 1.0
     cycle = cycle_slopes(n_sources, neighbour_weight, rng)
     extra = [_random_slopes(n_sources, rng) for _ in range(n_variables - n_sources)]

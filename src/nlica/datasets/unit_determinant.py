@@ -24,7 +24,7 @@ def make_unit_determinant_mixture(
         n_sources: The number of variables, and of Gaussian sources with variances from U[0.5, 3].
         n_rows: The number of rows.
         balanced: Whether the two sources of a cycle's variable weigh the same. Otherwise one weighs
-            half, and a twin in which they swap weights gives the same table from other sources.
+            half, and a twin with the same support gives the same table from other sources.
         random_state: A seed or a generator. A seed gives one mixing, whatever the rows.
     """
     require_count("n_sources", n_sources, minimum=1)

@@ -101,6 +101,8 @@ class FlowICA(BaseICA):
             checkpoint: A folder in which the training is saved every minute. With the same table,
                 settings and seed, a later call goes on from there, to the same result.
         """
+        if checkpoint is not None and not isinstance(self.random_state, Integral):
+            raise InputError("A checkpoint can be resumed only if random_state is a whole number.")
         with self._all_or_nothing():
             folder = None if checkpoint is None else Path(checkpoint)
             self._fit(self._check_training_table(X), folder)
@@ -168,7 +170,8 @@ class FlowICA(BaseICA):
         require_count("batch_size", self.batch_size)
         if self.batch_size < 2:
             raise InputError("batch_size must be at least 2, for a batch to have a variance.")
-        return Training(self.penalty, float(weight), float(rate), self.batch_size, self.max_iter)
+        counts = int(self.batch_size), int(self.max_iter)
+        return Training(self.penalty, float(weight), float(rate), *counts)
 
     def _untrained(self, n_variables: int, rng: np.random.Generator) -> Flow:
         require_count("n_blocks", self.n_blocks)

@@ -15,6 +15,7 @@ from nlica.experiments.trials import Effort
 from nlica.io.folders import check_folder, write_files
 
 SETTINGS_FILE = "settings.json"
+DESIGN = 2  # rises whenever a problem or a method changes under its name
 RUN_SUFFIX = ".run.json"
 CHECKPOINT_SUFFIX = ".checkpoint"
 
@@ -25,7 +26,7 @@ class Store:
     def __init__(self, folder: Path, effort: Effort) -> None:
         self._folder = folder
         self._runs = folder / "runs"
-        self._settings = {"nlica_version": nlica.__version__, **asdict(effort)}
+        self._settings = {"nlica_version": nlica.__version__, "design": DESIGN, **asdict(effort)}
 
     def begin(self, experiments: Collection[str], outputs: list[str], *, force: bool) -> list[str]:
         """Claim the folder, and return every experiment that has been asked of it.

@@ -18,7 +18,8 @@ class Checkpoint:
     """One file of arrays. `origin` is all that the training depends on."""
 
     def __init__(self, path: Path, origin: Any) -> None:
-        self._path, self._origin = path, joblib.hash(origin)
+        leaves, layout = jax.tree.flatten(origin)
+        self._path, self._origin = path, joblib.hash((leaves, str(layout)))
         self._last_saved = -np.inf
 
     def resumed(self, fresh: Any) -> Any:

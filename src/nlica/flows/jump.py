@@ -12,6 +12,7 @@ from nlica.jacobian.penalties import support_penalty
 from nlica.jacobian.rotation import second_moments, sparse_rotation
 
 ROWS = 1024
+MOST_CONDITION = 1e6
 SEARCHED_ENTRIES = 1024  # over all the rotations that are searched at once
 PLANE_TURNS = 1500
 ANGLES = np.geomspace(0.5, 0.02, PLANE_TURNS)
@@ -23,10 +24,11 @@ def rotated(
     """The flow with its sources whitened, then turned so that `support_penalty` is least."""
     latent = flow(table[rng.permutation(len(table))[:ROWS]].T.astype(float))[0].T
     n = latent.shape[1]
-    try:
-        colouring = np.linalg.cholesky(np.cov(latent.T))
-    except np.linalg.LinAlgError:  # too few rows to whiten by
+    covariance = np.cov(latent.T)
+    # Too few rows, or a copied column, leave nothing to whiten by.
+    if not (np.isfinite(covariance).all() and np.linalg.cond(covariance) < MOST_CONDITION):
         return flow
+    colouring = np.linalg.cholesky(covariance)
     unmixing = FlowUnmixing(flow, np.zeros(n), np.ones(n), np.arange(n))
     moments = second_moments(unmixing.jacobian_at_latent(latent) @ colouring)
     rotation = _best_rotation(moments, softness, rng)

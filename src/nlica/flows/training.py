@@ -131,7 +131,7 @@ def _train(
     flow: Flow, training: Training, seed: int, progress: Progress, path: Path | None, table: NDArray
 ) -> Trained | None:
     """The trained flow, or None if it diverged."""
-    checkpoint = path and Checkpoint(path, (jax.tree.leaves(flow), training, seed, table))
+    checkpoint = path and Checkpoint(path, (flow, training, seed, np.array(table, order="C")))
     state = flow, _adam_state(eqx.filter(flow, eqx.is_inexact_array)), np.empty(0)
     flow, moments, losses = checkpoint.resumed(state) if checkpoint else state
     flow, moments = jax.device_put((flow, moments))

@@ -12,7 +12,7 @@ from nlica.flows.tables import TableFlow
 from nlica.model.coupling import CouplingFlow
 from nlica.stats.ordering import fixed_order
 
-Flow = TableFlow | ImageFlow | CouplingFlow  # the last, bare, in model files of version 1
+Flow = TableFlow | ImageFlow | CouplingFlow  # the last, bare, only in earlier model files
 
 CHUNK_CELLS = 2**15  # of a table at a time, so that the hidden layers stay in the cache
 MOMENT_CELLS = 2**21

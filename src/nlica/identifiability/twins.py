@@ -10,7 +10,11 @@ from nlica.identifiability.pattern import Indices, Mask, shared_counts
 
 
 class Twin(NamedTuple):
-    """`kind` is "triangle" or "cycle". A square triangle has a twin however curved the mixing."""
+    """`kind` is "triangle" or "cycle".
+
+    A group is square if it has as many variables, all to itself. Such a triangle has a twin
+    however curved the mixing is.
+    """
 
     sources: Indices
     kind: str
@@ -25,8 +29,9 @@ def find_twins(drives: Mask) -> list[Twin]:
     groups = {tuple(group) for group in [*pairs, *_linked(shared > 0), *_cycles(drives)]}
     twins = []
     for group in map(np.array, sorted(groups)):
-        block = drives[drives[:, group].any(axis=1)][:, group]
-        is_square = len(block) == len(group)
+        is_driven = drives[:, group].any(axis=1)
+        block = drives[:, group][is_driven]
+        is_square = len(block) == len(group) and block.sum() == drives[is_driven].sum()
         # A rotation of k sources can always make k(k − 1)/2 zeros, in a triangle.
         if (~block).sum() <= len(group) * (len(group) - 1) // 2:
             twins.append(Twin(group, "triangle", is_square))
