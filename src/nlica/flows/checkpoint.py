@@ -30,7 +30,9 @@ class Checkpoint:
         try:
             with self._path.open("rb") as file, np.load(file) as saved:
                 if saved["origin"] == self._origin:
-                    return layout.unflatten([saved[f"arr_{k}"] for k in range(len(leaves))])
+                    return jax.tree.unflatten(
+                        layout, [saved[f"arr_{k}"] for k in range(len(leaves))]
+                    )
             fault = "is of another table, settings or random_state"
         except (OSError, ValueError, KeyError, EOFError, BadZipFile):
             fault = "cannot be read"

@@ -32,7 +32,8 @@ def rotated(
     unmixing = FlowUnmixing(flow, np.zeros(n), np.ones(n), np.arange(n))
     moments = second_moments(unmixing.jacobian_at_latent(latent) @ colouring)
     rotation = _best_rotation(moments, softness, rng)
-    return replace(flow, matrix=np.float32(rotation.T @ np.linalg.solve(colouring, flow.matrix)))
+    matrix = rotation.T @ np.linalg.solve(colouring, flow.matrix)
+    return replace(flow, matrix=matrix.astype(np.float32))
 
 
 def _best_rotation(moments: NDArray, softness: float, rng: np.random.Generator) -> NDArray:

@@ -25,7 +25,7 @@ class Bends(eqx.Module):
     @classmethod
     def straight(cls, n_variables: int) -> "Bends":
         zeros = np.zeros((len(KNEES), n_variables, 1), np.float32)
-        return cls(zeros, zeros + np.float32(KNEES)[:, None, None], zeros.copy())
+        return cls(zeros, zeros + np.array(KNEES, np.float32)[:, None, None], zeros.copy())
 
     def __call__(self, values: Array) -> tuple[Array, Array]:
         return chain(Bends._bend, self, values, reverse=False)
@@ -65,7 +65,7 @@ class TableFlow(eqx.Module):
         """As in GLOW, the matrix starts as a random rotation, which favours no variable."""
         n = couplings.blocks.shuffle.shape[1]
         bends = None if couplings.blocks.preserves_volume else Bends.straight(n)
-        return cls(bends, couplings, np.float32(ortho_group.rvs(n, random_state=rng)))
+        return cls(bends, couplings, ortho_group.rvs(n, random_state=rng).astype(np.float32))
 
     def __call__(self, values: Array) -> tuple[Array, Array]:
         """The mapped values, and each row's `log |det J|`."""
