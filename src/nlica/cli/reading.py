@@ -25,6 +25,8 @@ class ReadOptions:
         id: Columns that identify a row and are not fitted, separated by commas.
         columns: Read only these columns as variables, separated by commas.
         exclude: Columns to leave out, separated by commas.
+        header_row: The row of the column names, counted from 1 as an editor shows it.
+        first_row: The row of the first observation.
     """
 
     sheet: str | None = None
@@ -32,6 +34,8 @@ class ReadOptions:
     id: Names = ()
     columns: Names = ()
     exclude: Names = ()
+    header_row: int | None = None
+    first_row: int | None = None
 
     def keywords(self) -> dict[str, Any]:
         """The keyword arguments of `read_table`, which splits the names at their commas."""
@@ -41,6 +45,8 @@ class ReadOptions:
             "ids": self.id or None,
             "columns": self.columns or None,
             "exclude": self.exclude,
+            "header_row": self.header_row,
+            "first_row": self.first_row,
         }
 
 

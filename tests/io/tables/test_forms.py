@@ -13,7 +13,7 @@ from hypothesis.extra.numpy import arrays
 
 from nlica import InputError, read_table
 from nlica.io.guard import guard, unguard
-from nlica.io.tables import text
+from nlica.io.tables import reader
 from nlica.io.tables.read import read_blocks
 
 VALUES = np.random.default_rng(0).normal([20, 2000, 0], [9, 900, 1], (30, 3)).round(2)
@@ -177,12 +177,11 @@ LABELS = ["007", "NA", "", "=1+1", "'=x", "a, b; c", 'a 5" pipe', "two\nlines", 
     encoding=st.sampled_from(["utf-8", "utf-8-sig", "cp1252", "utf-16"]),
     preamble=st.sampled_from(["", "Rig 7\n\n", "# rig 7\n"]),
     label_place=st.integers(0, 2),
-    stretch=st.sampled_from([20, 100, 100_000]),
     block_rows=st.integers(3, 50),
 )
 def test_any_mix_of_habits_reads_the_same_whole_or_in_blocks(
     tmp_path_factory, seed, shape, delimiter, decimal, quoting, newline, encoding, preamble,
-    label_place, stretch, block_rows,
+    label_place, block_rows,
 ):  # fmt: skip
     rng = np.random.default_rng(seed)
     values = (rng.normal(size=shape) * 10.0 ** rng.integers(0, 5, shape[1])).round(2)
@@ -198,8 +197,8 @@ def test_any_mix_of_habits_reads_the_same_whole_or_in_blocks(
     path.write_bytes((preamble + content.getvalue()).encode(encoding))
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(text, "CHARACTERS_PER_COLUMN", stretch)
-        whole, blocks = read_table(path), list(read_blocks(path, block_rows=block_rows))
+        patch.setattr(reader, "BLOCK_ROWS", block_rows)
+        whole, blocks = read_table(path), list(read_blocks(path))
     expected = pd.DataFrame(values, pd.Index(labels, name="site"), names)
     pd.testing.assert_frame_equal(whole, expected, check_exact=True)
     pd.testing.assert_frame_equal(pd.concat(blocks), expected, check_exact=True)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from nlica import InputError, read_table
-from nlica.io.tables import limits, text
+from nlica.io.tables import limits, reader
 from nlica.io.tables.notation import Notation
 from nlica.io.tables.read import read_blocks
 
@@ -18,11 +18,10 @@ CAUSES = [
     ("", "it is empty"),
     ("a,b\n", "no rows"),
     ("\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not text"),
-    ("a,b,a\n1,2,3\n", "2 columns are named 'a'"),
     (TABLE.replace(".", ","), "row 1 names 2 of the columns but row 2 has 4"),
     (TABLE + "3\n" + ROWS, "2 columns but row 22, .* has 1"),
     (LONG + "3\n" + ROWS, "2 columns but row 1502, .* has 1"),
-    (LONG + "1,2,3\n" + ROWS, "2 columns but row 1502, .* has 3"),
+    (LONG + "1,2,3\n" + ROWS, "2 columns but row 1502, .* has more"),
     ("a,b\n1,err\n" + ROWS, "column 'b' has 'err' in row 2,"),
     (LONG + "\n# pause\n1,off\n", "column 'b' has 'off' in row 1504,.*--missing"),
     (LONG + "1,True\n", "column 'b' has 'True' in row 1502,"),
@@ -50,9 +49,9 @@ def test_a_doubtful_file_is_refused_whole_or_in_blocks(tmp_path, monkeypatch, co
     (tmp_path / "table.csv").write_text(content, encoding="utf-8")
     with pytest.raises(InputError, match=rf"table\.csv: .*{cause}"):
         read_table(tmp_path / "table.csv")
-    monkeypatch.setattr(text, "CHARACTERS_PER_COLUMN", 1000)
+    monkeypatch.setattr(reader, "BLOCK_ROWS", 150)
     with pytest.raises(InputError, match=rf"table\.csv: .*{cause}"):
-        list(read_blocks(tmp_path / "table.csv", block_rows=150))
+        list(read_blocks(tmp_path / "table.csv"))
 
 
 def test_pickled_objects_are_never_loaded(tmp_path):

@@ -7,28 +7,32 @@ from functools import lru_cache
 
 COMMON_MISSING = ("", "NA", "NaN", "nan", "N/A", "n/a", "#N/A", "NULL", "null", "None", "?", "-")
 _OTHER_MISSING = ("<na>", "n.a.", "-nan", "#na", "missing", ".", "--", "---", "\u2013", "\u2014")
-_MISSING = {spelling.lower() for spelling in COMMON_MISSING + _OTHER_MISSING}
+_ERRORS = ("#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?")  # a workbook's are gaps too
+_MISSING = {spelling.lower() for spelling in COMMON_MISSING + _OTHER_MISSING + _ERRORS}
 OTHER_MARK = {".": ",", ",": "."}
 _SPACERS = " \u00a0\u202f\u2009'\u2019"
 
 
 def _number_pattern(decimal: str) -> re.Pattern[str]:
-    grouped = rf"[1-9][0-9]{{0,2}}(?:[{OTHER_MARK[decimal]}{_SPACERS}][0-9]{{3}})+"
-    digits = rf"(?:(?:[0-9]+|{grouped})(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)"
-    return re.compile(rf"[-+\u2212]?{digits}(?:(?:[eE][-+\u2212]?|D[-+])[0-9]+)?")
+    """Thousands are never separated before an exponent: 5.510E-01 has a decimal point."""
+    fraction, exponent = rf"(?:[{decimal}][0-9]*)?", r"(?:(?:[eE][-+\u2212]?|D[-+])[0-9]+)?"
+    grouped = rf"[1-9][0-9]{{0,2}}(?:[{OTHER_MARK[decimal]}{_SPACERS}][0-9]{{3}})+{fraction}"
+    return re.compile(rf"[-+\u2212]?(?:(?:[0-9]+{fraction}|[{decimal}][0-9]+){exponent}|{grouped})")
 
 
 _NUMBER = {mark: _number_pattern(mark) for mark in OTHER_MARK}
+_PLAIN = re.compile(r"-?[0-9]+\.?[0-9]*")
 _TO_PYTHON = {
     mark: str.maketrans(f"{mark}\u2212D", ".-e", other + _SPACERS)
     for mark, other in OTHER_MARK.items()
 }
-_DOUBTFUL = re.compile(r"[-+\u2212]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+DOUBTFUL = re.compile(r"[-+\u2212]?[1-9][0-9]{0,2}[.,][0-9]{3}")  # thousands, or decimals?
 _DECORATED = re.compile(
     r"[<>~≤≥]?\s*[-+(]?(?:[$€£¥]|EUR |USD |GBP |CHF )?\s*-?\d[\d.,]*[-)]?\s*(?:[%‰$€£]|°[CF]?)?"
     r"|[-+]?\d+(?:[.,]\d+ ?| )[^\W\d]{1,4}(?:/\w+)?|[-+]?(?i:inf|infinity)"
     r"|[-+]?\d+(?:[kmc][gm]|[mnµ]s|m[VA]|k?Pa|k?Hz|rpm|ppm|bar)"
 )
+DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}|\d\d?:\d\d")
 _DOTTED_DATE = re.compile(r"\d+\.\d+\.[\d.]+")
 
 
@@ -36,10 +40,10 @@ def is_missing(cell: str, extra: Collection[str] = ()) -> bool:
     return cell.lower() in _MISSING or cell in extra
 
 
-@lru_cache(maxsize=1 << 17)
+@lru_cache(maxsize=1 << 18)
 def decimal_marks(cell: str) -> str:
     """The decimal marks with which this cell would be a number."""
-    return "".join(mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(cell))
+    return "." * bool(_NUMBER["."].fullmatch(cell)) + "," * bool(_NUMBER[","].fullmatch(cell))
 
 
 def is_number(cell: str) -> bool:
@@ -51,16 +55,12 @@ def is_quantity(cell: str) -> bool:
     return is_number(cell) or bool(_DECORATED.fullmatch(cell) and not _DOTTED_DATE.fullmatch(cell))
 
 
-def is_doubtful(cell: str) -> bool:
-    """Whether its one mark could separate thousands or decimals, as in 1,234."""
-    return bool(_DOUBTFUL.fullmatch(cell))
-
-
 def to_number(cell: str, decimal: str | None = None) -> float:
     """The number in a cell, or NaN. With no mark given, a doubtful one is taken for decimal."""
-    if decimal is None:
-        marks = decimal_marks(cell)
-        decimal = marks if len(marks) == 1 else "," if "," in cell else "."
-    if not _NUMBER[decimal].fullmatch(cell):
+    if decimal != "," and _PLAIN.fullmatch(cell):  # most cells, at a third of the cost
+        return float(cell)
+    marks = decimal_marks(cell)
+    decimal = decimal or (marks if len(marks) == 1 else "," if "," in cell else ".")
+    if decimal not in marks:
         return math.nan
     return float(cell.translate(_TO_PYTHON[decimal]))

@@ -1,8 +1,6 @@
 """The encoding and the delimiter of a text file."""
 
 import re
-from collections.abc import Iterable
-from itertools import islice
 from typing import IO
 
 from charset_normalizer import from_bytes
@@ -11,58 +9,46 @@ from clevercsv import Detector
 from nlica.errors import InputError
 from nlica.io.tables.cells import is_missing, is_number
 
-SAMPLE_BYTES = 1 << 16
-SAMPLE_LINES, SAMPLE_CHARACTERS = 200, 10_000
-NOT_TEXT = (
-    "it holds NUL or other bytes that are not text in UTF-8, UTF-16 or Windows-1252, "
-    "and is not a workbook, .npy or Parquet"
-)
+SAMPLE_BYTES, SAMPLE_CHARACTERS = 1 << 16, 10_000
+DECLARED = re.compile(r'"?sep=([,;|\t])"?\s*', re.IGNORECASE)
+NOT_TEXT = "it holds NUL or other bytes that are not text, and is in no other format that is read"
+# In order of preference, since a few letters cannot tell one-byte encodings apart.
+NARROW, WIDE = ["utf_8", "cp1252", "cp850"], ["utf_16", "utf_16_le", "utf_16_be"]
+NOTES = {"cp1252": ["Read the text as Windows-1252."], "cp850": ["Read the text as DOS-850."]}
 
 
-def find_encoding(file: IO[bytes]) -> str:
-    sample = _telling_bytes(file)
-    # In order of preference: whatever is valid UTF-8 is valid Windows-1252 too, or nearly.
-    wide = ["utf_16", "utf_16_le", "utf_16_be"]
-    candidates = wide if b"\0" in sample else ["utf_8", "cp1252"]
-    matches = from_bytes(sample, cp_isolation=candidates, threshold=0.2 if b"\0" in sample else 9)
-    if not matches:
-        raise InputError(NOT_TEXT)
-    if any("utf_8" in match.could_be_from_charset for match in matches):
-        return "utf-8-sig"
-    return matches[0].encoding
-
-
-def _telling_bytes(file: IO[bytes]) -> bytes:
-    """The first stretch that is not plain ASCII, however late it comes."""
-    while sample := file.read(SAMPLE_BYTES):
+def find_encoding(file: IO[bytes]) -> tuple[str, list[str]]:
+    """With a note of it. It is judged where plain ASCII lines end, however late that is."""
+    while (sample := file.read(SAMPLE_BYTES)).isascii() and re.search(rb"[\n\r]", sample):
         if b"\0" in sample:
-            return sample
-        if not sample.isascii():
-            return sample + file.readline(SAMPLE_BYTES)  # so as not to cut a character
-    return b""
+            break
+    if b"\0" in sample:
+        matches = from_bytes(sample, cp_isolation=WIDE)
+        found = [match.encoding for match in matches]
+    else:
+        matches = from_bytes(sample + file.readline(SAMPLE_BYTES), cp_isolation=NARROW, threshold=9)
+        found = [x for x in NARROW if any(x in match.could_be_from_charset for match in matches)]
+    if not found:
+        raise InputError(NOT_TEXT)
+    return found[0].replace("utf_8", "utf_8_sig"), NOTES.get(found[0], [])
 
 
-def find_delimiter(lines: Iterable[str]) -> str:
+def find_delimiter(lines: list[str]) -> str:
     """One of `,;|`, a tab, or a space, which stands for any run of white space."""
-    head = [line for line in islice(lines, SAMPLE_LINES) if line.strip()]
-    if head and (declared := re.fullmatch(r'"?sep=([,;|\t])"?\s*', head[0], re.IGNORECASE)):
+    if declared := DECLARED.fullmatch(lines[0]):
         return declared[1]
-    sample = _last_lines([line for line in head if not line.startswith("#")] or head)
+    lines = [x for x in lines if x.strip() and x[0] not in "#%"] or lines
+    n_last = min(SAMPLE_CHARACTERS // (max(map(len, lines)) + 1), len(lines) // 2 + 1)
+    sample = lines[-max(3, n_last) :]  # those furthest from a title
     candidates = [mark for mark in ",;\t|" if 2 * sum(mark in x for x in sample) >= len(sample)]
     if "," in candidates and _commas_are_decimal(sample):
         candidates.remove(",")
-    if not sample or not candidates:
-        return " "
-    dialect = Detector().detect("".join(sample), delimiters=candidates)
+    if len(candidates) < 2:
+        return "".join(candidates) or " "
+    dialect = Detector().detect("\n".join(sample), delimiters=candidates)
     if dialect is None:
         raise InputError("it is not clear which character separates its cells")
     return dialect.delimiter or candidates[0]
-
-
-def _last_lines(lines: list[str]) -> list[str]:
-    """Those furthest from a title."""
-    longest = max(map(len, lines), default=1)
-    return lines[-max(3, min(SAMPLE_CHARACTERS // longest, len(lines) // 2 + 1)) :]
 
 
 def _commas_are_decimal(lines: list[str]) -> bool:

@@ -1,35 +1,89 @@
 """Open a file as a grid of cells, whatever its format."""
 
-import csv
+import bz2
+import gzip
+import lzma
+import re
+import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from zipfile import BadZipFile, ZipFile
+
+import numpy as np
+import pandas as pd
+from python_calamine import CalamineError
+from scipy.io import loadmat
 
 from nlica.errors import InputError
-from nlica.io.tables.arrays import NumpyGrid, ParquetGrid
+from nlica.io.tables.arrays import ArrayGrid, ParquetGrid, array_grid
 from nlica.io.tables.grid import Grid
 from nlica.io.tables.text import TextGrid
-from nlica.io.tables.workbook import WorkbookGrid
+from nlica.io.tables.workbook import bundle_grid, choose_sheet, refuse_stray_cells, sheet_grid
+
+Sheet = str | int | None
+USUAL_COMPRESSION = 10
+DECOMPRESSORS: dict[bytes, Callable] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d1AY": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
+}
+NOT_READ = {
+    rb"(0 {7}|\xffBIOSEMI).{160}\d\d\.\d\d\.": "EDF or BDF, so save it as CSV, as MNE can",
+    rb"MATLAB 7\.3": "a MAT-file of version 7.3, which is HDF5, so save it in MATLAB with '-v7'",
+    rb"\x89HDF": "HDF5, so take its table out with h5py or pandas.read_hdf and save that as .npy",
+    rb"\$FL[23]": "an SPSS file, so save it as CSV with SPSS, PSPP or pandas.read_spss",
+}
+_CLUTTER = re.compile(r"/$|^__MACOSX/|\.DS_Store$")
+DAMAGE = (OSError, EOFError, ValueError, zlib.error, lzma.LZMAError, BadZipFile, struct.error)
 
 
-def open_grid(
-    path: Path, sheet: str | int | None = None, usual_sheet: str | int | None = None
-) -> Grid:
+def open_grid(path: Path, sheet: Sheet = None, usual_sheet: Sheet = None, top: int = 1) -> Grid:
     """Go by the first bytes, since loggers write text under names such as run.XLS."""
     if path.is_fifo() or path.is_char_device():
         raise InputError("it is a pipe or a device, so save it to a file first")
     with path.open("rb") as file:
-        signature = file.read(8)
-    if signature.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return WorkbookGrid(path, sheet, usual_sheet)
+        starts_with = partial(re.match, string=file.read(256), flags=re.DOTALL)
+    for signature in filter(starts_with, NOT_READ):
+        raise InputError(f"it is {NOT_READ[signature]}")
+    choose, size = partial(choose_sheet, sheet, usual_sheet), path.stat().st_size
+    if starts_with(rb"\xd0\xcf\x11\xe0"):
+        return sheet_grid(path, choose)
+    if starts_with(rb"MATLAB 5\.0 MAT"):
+        try:
+            arrays = loadmat(path, appendmat=False, squeeze_me=True).items()
+        except (IndexError, TypeError) as error:  # SciPy's, for a cut header or a wrong tag
+            raise ValueError(error) from error
+        numeric = {k: x for k, x in arrays if isinstance(x, np.ndarray) and x.dtype.kind in "iuf"}
+        return bundle_grid(numeric, choose)
+    if starts_with(rb"PK\x03\x04"):
+        with ZipFile(path) as archive:
+            names = [name for name in archive.namelist() if not _CLUTTER.search(name)]
+            if {"[Content_Types].xml", "mimetype", "content.xml"} & set(names):
+                refuse_stray_cells(archive)
+                return sheet_grid(path, choose)
+            if names and all(name.endswith(".npy") for name in names):
+                with np.load(path, allow_pickle=False) as bundle:
+                    return bundle_grid(dict(bundle), choose)
+            member = archive.getinfo(choose(names, lambda: names))
+        if member.flag_bits & 1:
+            raise InputError("it is locked by a password")
+        return TextGrid(lambda: ZipFile(path).open(member), member.file_size, top)
     if sheet is not None:
         raise InputError("it is not a workbook, so it has no sheets")
-    if signature.startswith(b"\x93NUMPY"):
-        return NumpyGrid(path)
-    if signature.startswith(b"PAR1\x15"):
+    if starts_with(rb"\x93NUMPY"):
+        return array_grid(np.load(path, mmap_mode="r", allow_pickle=False))
+    if starts_with(rb"PAR1\x15"):
         return ParquetGrid(path)
-    return TextGrid(path, gzipped=signature.startswith(b"\x1f\x8b"))
+    if starts_with(rb"<stata_dta>|[\x6e-\x73][\x01\x02]\x01"):
+        with path.open("rb") as file:
+            table = pd.read_stata(file, convert_categoricals=False)
+        return ArrayGrid([column.to_numpy() for _, column in table.items()], list(table))
+    for signature in filter(starts_with, DECOMPRESSORS):
+        return TextGrid(partial(DECOMPRESSORS[signature], path), size * USUAL_COMPRESSION, top)
+    return TextGrid(lambda: path.open("rb"), size, top)
 
 
 @contextmanager
@@ -41,6 +95,9 @@ def explain_failure(path: Path) -> Iterator[None]:
         raise InputError(f"Cannot read {path}: {error}.") from error.__cause__
     except UnicodeError as error:
         raise InputError(f"Cannot read {path}: it mixes encodings, so save it as UTF-8.") from error
-    except (OSError, EOFError, zlib.error, csv.Error) as error:
-        cause = getattr(error, "strerror", None) or "it is damaged or cut short"
+    except CalamineError as error:
+        raise InputError(f"Cannot read {path}: it is damaged, locked or no workbook.") from error
+    except DAMAGE as error:
+        cause = "it holds Python objects" if "bject" in str(error) else "it is damaged or cut short"
+        cause = getattr(error, "strerror", None) or cause
         raise InputError(f"Cannot read {path}: {cause}.") from error

@@ -1,11 +1,10 @@
 """Tell a column that identifies a row from one that measures something."""
 
 import re
-from itertools import pairwise
 
 import numpy as np
 
-from nlica.io.tables.cells import is_number, is_quantity, to_number
+from nlica.io.tables.cells import DATE, is_number, is_quantity, to_number
 
 MIN_COUNTER_ROWS = 10  # fewer may be evenly spaced by chance
 TEXT = "text"
@@ -26,27 +25,41 @@ _TIME_NAME = re.compile(
     r"(?:t|(?i:(?:elapsed[\W_]?)?time|epoch|elapsed|zeit|year|day|sec|seconds|millis|minutes|hours))"
     + _CLOCK_UNIT
 )
-_DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}|\d\d?:\d\d")
+_CALENDAR_NAME = re.compile(r"(?i:year|month|day|weekday|doy|hour|minute|second|yy(yy)?|dd|hh)|MM")
+_COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d\d){0,3}")
 
 
-def why_identifier(name: str, cells: list[str], *, is_first: bool) -> str | None:
-    """The reason to set aside a column with these cells, none of them a gap."""
+def find_identifiers(header: list[str], samples: list[list[str]], first: int) -> dict[int, str]:
+    """The reason to set aside each such column. A sample holds no gaps."""
+    reasons = {k: _reason(header[k], x, is_first=k == first) for k, x in enumerate(samples) if x}
+    found = {k: reason for k, reason in reasons.items() if reason}
+    padded = [k for k, reason in found.items() if reason == LEADING_ZEROS]
+    is_padded_log = len(padded) > 2 or len(found) == len(header)
+    return {k: reason for k, reason in found.items() if not (is_padded_log and k in padded)}
+
+
+def _reason(name: str, cells: list[str], *, is_first: bool) -> str | None:
     if re.fullmatch(r"Unnamed: 0(\.\d+)?", name) or (is_first and not name):
         return SAVED_INDEX
     if 2 * sum(map(is_quantity, cells)) < len(cells):
-        return "a date or time" if _DATE.match(cells[0]) else TEXT
-    numbers = np.array([to_number(cell) for cell in cells if is_number(cell)])
+        return "a date or time" if DATE.match(cells[0]) else TEXT
+    numbers = np.array([*map(to_number, filter(is_number, cells))])
     is_whole, steps = bool((numbers % 1 == 0).all()), np.diff(numbers)
-    if is_whole and _ID_NAME.fullmatch(name):
+    # A clock may repeat a reading and start again, and some exports put the newest row first.
+    n_up, n_down = (steps > 0).sum(), (steps < 0).sum()
+    rises, runs_one_way = n_up > 4 * n_down, max(n_up, n_down) > 4 * min(n_up, n_down)
+    is_serial = _SERIAL_NAME.fullmatch(name) and (rises or len(set(cells)) == len(cells))
+    if is_whole and (is_serial or _ID_NAME.fullmatch(name)):
         return "an ID"
-    if is_whole and _SERIAL_NAME.fullmatch(name) and (_rises(steps) or _are_distinct(cells)):
-        return "an ID"
-    if _STAMP_NAME.fullmatch(name) or (_TIME_NAME.fullmatch(name) and _runs_one_way(steps)):
+    if _STAMP_NAME.fullmatch(name) or (_TIME_NAME.fullmatch(name) and runs_one_way):
         return "a time"
-    if len(numbers) == len(cells) >= MIN_COUNTER_ROWS and _rises_evenly(steps):
-        if is_whole and steps[0] == 1:
+    is_regular = is_whole and (runs_one_way or len(set(steps)) <= 2)
+    if (is_regular and _CALENDAR_NAME.fullmatch(name)) or all(map(_COMPACT_DATE.fullmatch, cells)):
+        return "a date or time"
+    if len(numbers) == len(cells) >= MIN_COUNTER_ROWS and (step := _usual_step(steps)):
+        if is_whole and step == 1:
             return "a row number"
-        if is_first:
+        if is_first and (steps >= 0).all():
             return "rises in equal steps, like a clock"
     if is_whole and any(re.fullmatch(r"0[0-9]+", cell) for cell in cells):
         return LEADING_ZEROS
@@ -55,25 +68,11 @@ def why_identifier(name: str, cells: list[str], *, is_first: bool) -> str | None
 
 def always_rises(cells: list[str]) -> bool:
     """Whether it could be a clock under another name, or as well a measurement that drifts."""
-    if len(cells) < MIN_COUNTER_ROWS:
-        return False
-    numbers = map(to_number, cells)
-    return all(low < high for low, high in pairwise(numbers))
+    return len(cells) >= MIN_COUNTER_ROWS and all(np.diff([*map(to_number, cells)]) > 0)
 
 
-def _rises(steps: np.ndarray) -> bool:
-    """A clock may repeat a reading, and start again now and then."""
-    return bool((steps > 0).sum() > 4 * (steps < 0).sum())
-
-
-def _runs_one_way(steps: np.ndarray) -> bool:
-    """Some exports put the newest row first."""
-    return _rises(steps) or _rises(-steps)
-
-
-def _rises_evenly(steps: np.ndarray) -> bool:
-    return bool(steps[0] > 0 and np.allclose(steps, steps[0], rtol=1e-3, atol=0))
-
-
-def _are_distinct(cells: list[str]) -> bool:
-    return len(set(cells)) == len(cells)
+def _usual_step(steps: np.ndarray) -> float:
+    """The rise of a counter or a clock, which may skip or wrap now and then, or else 0."""
+    step = np.sort(steps)[len(steps) // 2]
+    n_others = (abs(steps - step) > 1e-3 * step).sum()
+    return step if step > 0 and n_others <= max(1, len(steps) // 15) else 0

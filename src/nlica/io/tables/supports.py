@@ -22,8 +22,8 @@ def read_support(path: Path, *, allow_unknown: bool = False) -> pd.DataFrame:
     """
     with explain_failure(Path(path)):
         grid = open_grid(Path(path))
-        rows = [[unguard(cell) for cell in row.cells] for row in grid.rows()]
-        return _parse([grid.names, *rows] if grid.names else rows, allow_unknown)
+        rows = [[unguard(cell) for cell in row.cells] for row in grid.head(1, None)]
+        return _parse([[*grid.names], *rows] if grid.names else rows, allow_unknown)
 
 
 def _parse(rows: list[list[str]], allow_unknown: bool) -> pd.DataFrame:
@@ -33,37 +33,21 @@ def _parse(rows: list[list[str]], allow_unknown: bool) -> pd.DataFrame:
     variables = [row[0] for row in body]
     if not sources:
         raise InputError("its first line must name the sources, in a cell each")
-    # pandas leaves the corner blank above an index, and then "0" and "1" are names.
-    if corner and all(_is_entry(name) or not name for name in sources):
-        raise InputError("its first line must name the sources, but holds no name")
-    if corner and all(_is_entry(name) or not name for name in variables):
-        raise InputError("its first column must name the variables, but holds no name")
-    _check_names(sources, "source")
-    _check_names(variables, "variable")
-    entries = [_parse_row(row, sources, allow_unknown) for row in body]
-    return pd.DataFrame(entries, index=variables, columns=sources)
-
-
-def _is_entry(cell: str) -> bool:
-    return cell.lower() in _ENTRIES
-
-
-def _check_names(names: list[str], kind: str) -> None:
-    if "" in names:
-        raise InputError(f"{kind} {names.index('') + 1} has no name")
-    name, count = Counter(names).most_common(1)[0]
-    if count > 1:
-        raise InputError(f"{count} {kind}s are named {name!r}")
-
-
-def _parse_row(row: list[str], sources: list[str], allow_unknown: bool) -> list[float]:
-    variable, *cells = row
-    if len(cells) != len(sources):
-        raise InputError(
-            f"the first line has {len(sources) + 1} cells but that of {variable!r} has {len(row)}"
-        )
-    for source, cell in zip(sources, cells, strict=True):
-        if not (_is_entry(cell) or (allow_unknown and not cell)):
-            content = repr(cell[:40]) if cell else "a gap"
-            raise InputError(f"{variable!r} has {content} under {source!r}, in place of 0 or 1")
-    return [_ENTRIES.get(cell.lower(), math.nan) for cell in cells]
+    for names, kind, place in ((sources, "source", "line"), (variables, "variable", "column")):
+        # pandas leaves the corner blank above an index, and then "0" and "1" are names.
+        if corner and all(name.lower() in _ENTRIES or not name for name in names):
+            raise InputError(f"its first {place} must name the {kind}s, but holds no name")
+        if "" in names:
+            raise InputError(f"{kind} {names.index('') + 1} has no name")
+        for name, count in (pair for pair in Counter(names).items() if pair[1] > 1):
+            raise InputError(f"{count} {kind}s are named {name!r}")
+    entries = _ENTRIES | ({"": math.nan} if allow_unknown else {})
+    for variable, *cells in body:
+        if len(cells) != len(sources):
+            counts = f"{len(sources) + 1} cells but that of {variable!r} has {len(cells) + 1}"
+            raise InputError(f"the first line has {counts}")
+        for source, cell in zip(sources, cells, strict=True):
+            if cell.lower() not in entries:
+                content = repr(cell[:40]) if cell else "a gap"
+                raise InputError(f"{variable!r} has {content} under {source!r}, in place of 0 or 1")
+    return pd.DataFrame([[entries[x.lower()] for x in row[1:]] for row in body], variables, sources)

@@ -1,72 +1,78 @@
-"""One sheet of an Excel or OpenDocument workbook."""
+"""One sheet of a workbook, or one array of a file that holds several."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from zipfile import ZipFile
 
-import pandas as pd
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
+import numpy as np
+from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from nlica.errors import InputError
+from nlica.io.tables.arrays import ArrayGrid, array_grid
 from nlica.io.tables.cells import is_number
-from nlica.io.tables.grid import Body, Grid, Row, as_text, frame_of, take_head
+from nlica.io.tables.grid import Grid, as_text
+from nlica.io.tables.limits import MAX_EMPTY_AREA
 
 ROWS_TO_JUDGE_A_SHEET = 200
+_FILLED_CELL = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>/]*>')
+Choose = Callable[[list[str], Callable[[], list[str]]], str]
 
 
-class WorkbookGrid(Grid):
-    def __init__(self, path: Path, sheet: str | int | None, usual: str | int | None) -> None:
-        try:
-            with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-                sheets = book.sheets_metadata
-                names = [each.name for each in sheets if each.typ == SheetTypeEnum.WorkSheet]
-                name = _named(usual if sheet is None else sheet, names)
-                if name is None and sheet is not None:
-                    raise InputError(
-                        f"it has no sheet {sheet!r}, only {', '.join(map(repr, names))}"
-                    )
-                name = name or _only_table(book, names)
-                self.values = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-        except CalamineError as error:
-            raise InputError("it is damaged, locked by a password, or not a workbook") from error
-        self.head = take_head(self.rows())
-        self.notes = [f"Read the sheet {name!r}, one of {len(names)}."] if len(names) > 1 else []
-        if any(isinstance(cell, float) and cell % 1 for row in self.values for cell in row):
-            self.decimal = "."  # as `as_text` writes it
+def sheet_grid(path: Path, choose: Choose) -> Grid:
+    def holds_table(name: str) -> bool:
+        rows = book.get_sheet_by_name(name).to_python(nrows=ROWS_TO_JUDGE_A_SHEET)
+        return sum(sum(is_number(as_text(x)) for x in row if x != "") > 1 for row in rows) > 1
 
-    def rows(self) -> Iterator[Row]:
-        for number, values in enumerate(self.values, start=1):
-            if any(cells := [as_text(value) for value in values]):
-                yield Row(number, cells)
-
-    def blocks(self, body: Body, block_rows: int) -> Iterator[pd.DataFrame]:
-        table = frame_of((row for row in self.rows() if row.number >= body.first_row), body.width)
-        for start in range(0, len(table), block_rows):
-            yield table.iloc[start : start + block_rows]
-
-    def is_longer_than(self, rows: int) -> bool:
-        return len(self.values) > rows + len(self.head)
+    with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+        sheets = [x for x in book.sheets_metadata if x.typ == SheetTypeEnum.WorkSheet]
+        names = [sheet.name for sheet in sheets]
+        shown = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+        name = choose(names, lambda: [*filter(holds_table, shown)] or [*filter(holds_table, names)])
+        values = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+    rows = {number: row for number, row in enumerate(values, 1) if any(map(as_text, row))}
+    grid = ArrayGrid(list(np.array([*rows.values()], object).T), (), list(rows))
+    grid.notes = [f"Read the sheet {name!r}, one of {len(names)}."] if len(names) > 1 else []
+    if not any(isinstance(cell, float) and cell % 1 for row in rows.values() for cell in row):
+        grid.decimal = None  # its fractions, if any, were pasted as text
+    return grid
 
 
-def _named(sheet: str | int | None, names: list[str]) -> str | None:
-    if sheet in names:
-        return str(sheet)
-    if str(sheet).isdecimal() and 1 <= int(str(sheet)) <= len(names):
-        return names[int(str(sheet)) - 1]
-    return None
+def refuse_stray_cells(archive: ZipFile) -> None:
+    """A sheet is loaded as one rectangle, so a single far cell can take gigabytes."""
+    for name in filter(re.compile(r"xl/worksheets/[^/]+").fullmatch, archive.namelist()):
+        with archive.open(name) as sheet:
+            cells = _FILLED_CELL.findall(sheet.read(4 * MAX_EMPTY_AREA)) or [(b"A", b"1")]
+        letters = max({letters for letters, _ in cells}, key=lambda x: (len(x), x)).decode()
+        width = sum((ord(letter) - 64) * 26**k for k, letter in enumerate(letters[::-1]))
+        if width * int(cells[-1][1]) > MAX_EMPTY_AREA + 10 * len(cells):
+            raise InputError(
+                f"a sheet has stray cells as far as column {letters} and row {int(cells[-1][1])}, "
+                "so clear them, or save the table as CSV"
+            )
 
 
-def _only_table(book: CalamineWorkbook, names: list[str]) -> str:
-    tables = names if len(names) == 1 else [name for name in names if _holds_table(book, name)]
-    if not tables:
-        raise InputError("none of its sheets holds a table of numbers")
-    if len(tables) > 1:
-        raise InputError(
-            f"the sheets {', '.join(map(repr, tables))} all hold numbers, "
-            "so choose one with --sheet"
-        )
+def bundle_grid(arrays: Mapping[str, np.ndarray], choose: Choose) -> Grid:
+    """Its one matrix, or else its vectors as columns."""
+    tables = [name for name, x in arrays.items() if x.ndim == (1 if x.dtype.names else 2)]
+    vectors = {name: array for name, array in arrays.items() if array.ndim == 1}
+    if not tables and len({len(vector) for vector in vectors.values()}) == 1:
+        return ArrayGrid(list(vectors.values()), list(vectors))
+    grid = array_grid(arrays[name := choose(tables, lambda: tables)])
+    grid.notes = [*grid.notes, f"Read the array {name!r}, one of {len(arrays)}."]
+    return grid
+
+
+def choose_sheet(given: object, usual: object, names: list[str], find_tables: Callable) -> str:
+    """By name or number, or else the only one that holds a table."""
+    numbered = {str(k): name for k, name in enumerate(names, 1)}
+    named, wanted = {name: name for name in names}, usual if given is None else given
+    if name := (numbered | named if isinstance(wanted, str) else named | numbered).get(str(wanted)):
+        return name
+    if given is not None:
+        raise InputError(f"it has no sheet {given!r}, only {', '.join(map(repr, names))}")
+    tables = names if len(names) == 1 else find_tables()
+    if len(tables) != 1:
+        several = f"{', '.join(map(repr, tables))} all hold numbers, so choose one with --sheet"
+        raise InputError(several if tables else "it holds no table of numbers")
     return tables[0]
-
-
-def _holds_table(book: CalamineWorkbook, name: str) -> bool:
-    rows = book.get_sheet_by_name(name).to_python(nrows=ROWS_TO_JUDGE_A_SHEET)
-    return sum(sum(is_number(as_text(cell)) for cell in row) > 1 for row in rows) > 1
