@@ -58,7 +58,7 @@ class TableFlow(eqx.Module):
 
     bends: Bends | None
     couplings: CouplingFlow
-    matrix: Float[NDArray, "source source"]
+    matrix: Float[NDArray, "variable variable"]
 
     @classmethod
     def around(cls, couplings: CouplingFlow, rng: np.random.Generator) -> "TableFlow":

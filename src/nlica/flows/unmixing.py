@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+from jaxtyping import Float, Int
 from numpy.typing import NDArray
 
 from nlica.errors import FitError
@@ -28,9 +29,9 @@ class FlowUnmixing:
     """`s = ((flow(x) − centre) / scale)[kept]`, in NumPy. A scale's sign is its source's."""
 
     flow: Flow
-    centre: NDArray
-    scale: NDArray
-    kept: NDArray
+    centre: Float[NDArray, " variable"]
+    scale: Float[NDArray, " variable"]
+    kept: Int[NDArray, " source"]
 
     def sources(self, table: NDArray) -> NDArray:
         return self._standardised(table)[0][:, self.kept]

@@ -24,8 +24,8 @@ Array = Any
 class Layer(eqx.Module):
     """An affine map of the channels; on images, a 3 × 3 convolution."""
 
-    weights: Float[NDArray, "*block output input"]
-    biases: Float[NDArray, "*block output"]
+    weights: Float[NDArray, "*block unit input"]
+    biases: Float[NDArray, "*block unit"]
 
     @classmethod
     def random(cls, shape: tuple[int, int, int], gain: float, rng: np.random.Generator) -> "Layer":

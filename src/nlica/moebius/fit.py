@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from jaxtyping import Float
 from joblib import Parallel, delayed
 from numpy.typing import NDArray
 from scipy.optimize import minimize
@@ -27,12 +28,12 @@ class MoebiusMixing:
     All variables share the one `scale`: a scale for each would spoil the right angles.
     """
 
-    centre: NDArray
+    centre: Float[NDArray, " variable"]
     scale: float
-    basis: NDArray  # (variable, source), orthonormal: the table's leading principal directions
+    basis: Float[NDArray, "variable source"]  # the table's leading principal directions
     leftover_variance: float  # in each direction outside the basis, after scaling
     moebius: Moebius
-    spreads: NDArray
+    spreads: Float[NDArray, " source"]
 
     def __call__(self, sources: NDArray) -> NDArray:
         return self.centre + self.scale * self.moebius(self.spreads * sources) @ self.basis.T

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from jaxtyping import Float
+
 
 @dataclass(frozen=True, eq=False)
 class Moebius:
@@ -15,9 +17,9 @@ class Moebius:
         shift: Where the origin lies before bending.
     """
 
-    curvature: Any
-    rotation: Any
-    shift: Any
+    curvature: Float[Any, " source"]
+    rotation: Float[Any, "source source"]
+    shift: Float[Any, " source"]
 
     def __call__(self, sources: Any) -> Any:
         return bend(self._placed(sources), self.curvature)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from jaxtyping import Float
 from numpy.typing import NDArray
 
 from nlica.errors import InputError
@@ -12,8 +13,8 @@ FARTHEST = 1e4  # standard deviations; beyond it a square would overflow float32
 
 @dataclass(frozen=True, eq=False)
 class Units:
-    centre: NDArray
-    scale: NDArray
+    centre: Float[NDArray, " variable"]
+    scale: Float[NDArray, " variable"]
 
     @classmethod
     def of(cls, table: NDArray, names: list[str]) -> "Units":

@@ -27,7 +27,7 @@ class Screen:
     """
 
     bounds: Float[NDArray, "2 variable"]
-    echoes: Float[NDArray, "variable witness"]
+    echoes: Float[NDArray, "variable variable"]
 
     @classmethod
     def of(cls, rows: NDArray, bounds: NDArray, may_vouch: NDArray) -> "Screen":

@@ -3,6 +3,7 @@
 import errno
 import json
 import pickle
+import re
 from dataclasses import fields, is_dataclass
 from itertools import product
 from pathlib import Path
@@ -196,6 +197,20 @@ def test_a_name_outside_the_format_is_refused(change, path):
     path.write_bytes(pack(description | change, arrays))
     with pytest.raises(nlica.InputError, match="no model that this release knows"):
         nlica.load(path)
+
+
+@pytest.mark.parametrize("name", [*NAMES, "deep"])
+def test_no_array_may_have_a_wrong_shape_or_a_weight_be_nan(name, path):
+    description, arrays = parts(KEPT / f"version-{FORMAT_VERSION}" / f"{name}.nlica")
+    of_any_length = ("loss_curve", "levels", "held_out")
+    for place, array in arrays.items():
+        spoilt = [] if place.endswith(of_any_length) else [array[None], np.insert(array, 0, 1, -1)]
+        if array.dtype.kind == "f" and array.size and not re.search("diagnostics|loss", place):
+            spoilt.append(np.where(array == array.max(), np.nan, array))
+        for wrong in spoilt:
+            path.write_bytes(pack(description, arrays | {place: wrong}))
+            with pytest.raises(nlica.InputError, match="do not fit together"):
+                nlica.load(path)
 
 
 def test_what_cannot_be_saved_leaves_no_file(path):

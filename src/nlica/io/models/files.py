@@ -13,8 +13,10 @@ from nlica.io.folders import write_files
 from nlica.io.models.container import pack, unpack
 from nlica.io.models.migration import migrate
 from nlica.io.models.names import ESTIMATORS, FITTED_ATTRIBUTES
+from nlica.io.models.soundness import check_soundness
 from nlica.io.models.values import Arrays, decode_each, encode_each
 
+_MALFORMED = (LookupError, TypeError, ValueError, AttributeError)
 _ESTIMATOR_NAMES = {estimator: name for name, estimator in ESTIMATORS.items()}
 
 
@@ -35,7 +37,7 @@ def load(path: str | PathLike[str]) -> Any:
     """The fitted estimator in a file that `save` or `nlica fit` wrote.
 
     Raises:
-        InputError: The file is absent, cut short, damaged, foreign, or of a newer format.
+        InputError: The file is absent, cut short, damaged, unsound, foreign, or of a newer format.
     """
     try:
         with Path(path).open("rb") as file:
@@ -70,6 +72,10 @@ def _rebuild(description: dict[str, Any], arrays: Arrays) -> BaseICA:
         model = estimator(**decode_each(description["parameters"], arrays))
         for name, value in decode_each(description["fitted"], arrays).items():
             setattr(model, FITTED_ATTRIBUTES[name], value)
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
+    except _MALFORMED as error:
         raise InputError(f"it describes no model that this release knows ({error})") from error
+    try:
+        check_soundness(model)
+    except _MALFORMED as error:
+        raise InputError(f"its parts do not fit together ({str(error).rstrip('.')})") from error
     return model

@@ -1,0 +1,54 @@
+"""Whether a loaded model's arrays fit together. A checksum shows only that none has changed."""
+
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+import numpy as np
+
+from nlica.errors import InputError
+from nlica.io.models.names import FITTED_ATTRIBUTES
+from nlica.uses.baseline import SCORES
+from nlica.uses.processes import NOISES
+
+# A score may be undefined, and a bound infinite.
+MAY_BE_NAN = {"diagnostics", "dependence", "loss_curve"}
+MAY_BE_INFINITE = {"bounds", "seen", "log_weights", "levels", "held_out"}
+AXES = {"influence": "variable source", "support": "variable source", "variable_names": "variable"}
+
+
+def check_soundness(model: Any) -> None:
+    """Hold each array to the axes in its annotation, and run a row through the layers."""
+    sizes = {"variable": model.n_features_in_, "source": model.n_components_}
+    sizes |= {"output": sizes["source"], "score": len(SCORES), "noise": len(NOISES)}
+    sizes["fitted"] = (
+        len(model._columns.fitted) if hasattr(model, "_columns") else sizes["variable"]
+    )
+    for name, attribute in FITTED_ATTRIBUTES.items():
+        own = sizes | {"variable": sizes["fitted" if name == "mixing" else "variable"]}
+        _check(getattr(model, attribute, None), [name], AXES.get(name, ""), own)
+    model.inverse_transform(np.zeros((1, sizes["source"])))
+
+
+def _check(value: Any, path: list[str], axes: str, sizes: dict[str, int]) -> None:
+    if is_dataclass(value):
+        own = dict(sizes)  # the axes that only this record knows stay within it
+        for field in sorted(fields(value), key=lambda x: not hasattr(x.type, "dim_str")):
+            axes = getattr(field.type, "dim_str", "")
+            _check(getattr(value, field.name), [*path, field.name], axes, own)
+    elif isinstance(value, list):
+        for item in filter(is_dataclass, value):
+            _check(item, path, "", sizes)
+    elif axes and value is not None and not _has_axes(np.shape(value), axes.split(), sizes):
+        raise InputError(f"its {'.'.join(path)} has the wrong shape, {np.shape(value)}")
+    if isinstance(value, float | np.ndarray) and np.asarray(value).dtype.kind == "f":
+        is_bad = np.isnan(value) if path[-1] in MAY_BE_INFINITE else ~np.isfinite(value)
+        if is_bad.any() and path[0] not in MAY_BE_NAN:
+            raise InputError(f"its {'.'.join(path)} holds a value that is not a finite number")
+
+
+def _has_axes(shape: tuple[int, ...], axes: list[str], sizes: dict[str, int]) -> bool:
+    """The first array to have an axis sets its size."""
+    return len(shape) == len(axes) and all(
+        size == (int(axis) if axis.isdigit() else sizes.setdefault(axis, size))
+        for size, axis in zip(shape, axes, strict=True)
+    )
