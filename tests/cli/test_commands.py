@@ -15,7 +15,7 @@ import pytest
 
 import nlica
 from nlica.cli import main
-from nlica.cli.model import enable_compilation_cache
+from nlica.cli.cache import enable_compilation_cache
 from nlica.io.folders import write_files
 from nlica.io.results.csv_output import render_csv
 from nlica.stats.samples import some_of

@@ -1,6 +1,7 @@
 """The `nlica` command. Commands import what is slow only when run, so that `--help` is quick."""
 
 import io
+import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -8,6 +9,7 @@ from typing import Any
 
 from cyclopts import App, CycloptsError, Parameter
 
+from nlica.cli.cache import mends_cache
 from nlica.cli.calibrate import calibrate
 from nlica.cli.check import check
 from nlica.cli.demo import demo
@@ -50,6 +52,7 @@ def run() -> None:
     """The program's entry point."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a letter of some name
         sys.stdout.reconfigure(errors="backslashreplace")
+    os.environ.pop("MPLBACKEND", None)  # no window is opened, and a notebook's may not exist here
     with prompt_interrupts():
         main()
 
@@ -69,4 +72,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 def _show_warning(message: Warning | str, *_origin: object, **_options: object) -> None:
-    complain(f"warning: {message}")
+    if not mends_cache(message):
+        complain(f"warning: {message}")

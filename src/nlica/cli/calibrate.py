@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from nlica.cli.answer import print_calibration
-from nlica.cli.model import enable_compilation_cache, load_sparse
+from nlica.cli.cache import enable_compilation_cache
+from nlica.cli.model import load_sparse
 from nlica.cli.reading import ReadOptions
 from nlica.cli.terminal import say
 from nlica.errors import InputError

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nlica.cli.answer import print_answer, print_whereabouts
-from nlica.cli.model import Seed, enable_compilation_cache, fit_and_summarise, make_model
+from nlica.cli.cache import enable_compilation_cache
+from nlica.cli.model import Seed, fit_and_summarise, make_model
 from nlica.cli.terminal import say
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ def demo(*, out: Path | None = None, seed: Seed = 0, force: bool = False) -> Non
     from nlica.io.folders import check_folder, write_files
     from nlica.io.results.csv_output import render_csv
     from nlica.io.results.files import REPORT_FILE, RESULT_FILES, render_results
-    from nlica.report import render_report
+    from nlica.report import page_or_excuse, render_report
 
     folder = out or (OWN_FOLDER if force else _unused_folder())
     check_folder(folder, [TABLE_FILE, *RESULT_FILES], force=force)
@@ -47,7 +48,9 @@ def demo(*, out: Path | None = None, seed: Seed = 0, force: bool = False) -> Non
 
     model = make_model(N_SOURCES, seed)
     summary = fit_and_summarise(model, table)
-    report = render_report(model, table, summary, title="nlica demo", true_sources=true_sources)
+    report = page_or_excuse(
+        lambda: render_report(model, table, summary, title="nlica demo", true_sources=true_sources)
+    )
     files = render_results(model, table, summary, report) | {TABLE_FILE: render_csv(table)}
     write_files(folder, files, force=force)
 

@@ -6,10 +6,10 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from nlica.cli.answer import print_answer, print_whereabouts
+from nlica.cli.cache import enable_compilation_cache
 from nlica.cli.model import (
     Count,
     Seed,
-    enable_compilation_cache,
     fit_and_summarise,
     make_model,
     use_scheduler,
@@ -41,7 +41,7 @@ def fit(
     """Find the sources behind a table, the variables that each drives, and which to trust.
 
     Args:
-        file: The table, a column for each variable: CSV or other text, Excel, ODS, Parquet or .npy.
+        file: The table, a column for each variable: text, Excel, ODS, Parquet, NumPy, MAT or Stata.
         n_sources: How many sources to look for; auto lets held-out rows decide.
         out: The folder for the results and the report.
         support: What you know, laid out like support.csv: 1 (drives), 0 (does not) or a blank.
@@ -57,7 +57,7 @@ def fit(
     from nlica.io.results.files import REPORT_FILE, RESULT_FILES, render_results
     from nlica.io.tables.read import read_table
     from nlica.io.tables.supports import read_support
-    from nlica.report import render_report
+    from nlica.report import page_or_excuse, render_report
 
     check_folder(out, RESULT_FILES, force=force, inputs=[file, support] if support else [file])
     known = read_support(support, allow_unknown=True) if support else None
@@ -70,7 +70,9 @@ def fit(
         labels = None if condition is None else labels_of(table, condition, reading)
         say(*describe(table))
         summary = fit_and_summarise(model, table, labels)
-    report = render_report(model, table, summary, title=file.name, conditions=labels)
+    report = page_or_excuse(
+        lambda: render_report(model, table, summary, title=file.name, conditions=labels)
+    )
     write_files(out, render_results(model, table, summary, report), force=force)
 
     print_answer(summary)

@@ -1,14 +1,14 @@
 """How every command sets up an estimator."""
 
-import os
 import sys
 import warnings
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter, validators
 
+from nlica.cli.cache import enable_compilation_cache, mends_cache
 from nlica.errors import InputError
 
 if TYPE_CHECKING:
@@ -35,10 +35,14 @@ def fit_and_summarise(
     """The fit's own warnings join the summary, so that whoever is sent the report sees them."""
     from nlica.io.results.summary import summarise
 
-    with warnings.catch_warnings(record=True) as caught:
+    def keep(message: Warning | str, *_origin: object, **_options: object) -> None:
+        raised.extend([] if mends_cache(message) else [str(message)])
+
+    raised: list[str] = []
+    with warnings.catch_warnings():
+        warnings.showwarning = keep
         model.fit(table, conditions=conditions)
     summary = summarise(model, table)
-    raised = [str(warning.message) for warning in caught]
     return summary | {"warnings": list(dict.fromkeys(raised + summary["warnings"]))}
 
 
@@ -61,15 +65,3 @@ def use_scheduler(address: str | None) -> AbstractContextManager[None]:
     from nlica.cli.cluster import on_cluster
 
     return on_cluster(address)
-
-
-def enable_compilation_cache() -> None:
-    """Keep compiled code between runs. Call this before JAX is imported.
-
-    Unlike `jax.config`, the environment reaches worker processes, and lets the user override it.
-    """
-    from platformdirs import user_cache_dir
-
-    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
-        with suppress(OSError):  # a read-only home only costs time
-            os.environ["JAX_COMPILATION_CACHE_DIR"] = user_cache_dir("nlica", ensure_exists=True)

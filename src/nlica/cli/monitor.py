@@ -8,7 +8,8 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from nlica.cli.answer import print_alarms, print_whereabouts
-from nlica.cli.model import enable_compilation_cache, load_sparse
+from nlica.cli.cache import enable_compilation_cache
+from nlica.cli.model import load_sparse
 from nlica.cli.reading import ReadOptions
 from nlica.cli.terminal import complain
 from nlica.errors import InputError
@@ -47,6 +48,7 @@ def monitor(
     from nlica.io.results.csv_output import render_csv
     from nlica.io.results.files import MODEL_FILE, REPORT_FILE
     from nlica.io.results.monitoring import Log, watch
+    from nlica.report import page_or_excuse
     from nlica.report.monitor import render_monitor
 
     if (out / MODEL_FILE).is_file() and (out / REPORT_FILE).is_file():
@@ -70,8 +72,8 @@ def monitor(
 
     def report() -> Iterator[bytes]:  # made once the alarms are written
         title = f"Alarms in {file.name}"
-        page = render_monitor(fitted, log, title=title, model_name=model.name, warnings=doubts())
-        yield page.encode()
+        page = partial(render_monitor, fitted, log, title=title, model_name=model.name)
+        yield page_or_excuse(lambda: page(warnings=doubts())).encode()
 
     write_files(out, {ALARMS_FILE: alarms(), REPORT_FILE: report()}, force=force)
     print_alarms(log)

@@ -4,7 +4,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from nlica.cli.model import enable_compilation_cache, load_sparse
+from nlica.cli.cache import enable_compilation_cache
+from nlica.cli.model import load_sparse
 from nlica.cli.reading import ReadOptions
 from nlica.cli.terminal import complain
 from nlica.errors import InputError

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Group, Parameter, validators
 
-from nlica.cli.model import Count, enable_compilation_cache, use_scheduler
+from nlica.cli.cache import enable_compilation_cache
+from nlica.cli.model import Count, use_scheduler
 
 if TYPE_CHECKING:
     import pandas as pd

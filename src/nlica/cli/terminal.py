@@ -1,5 +1,6 @@
 """Printing text that came from a file, and that must not act on the terminal."""
 
+import errno
 import os
 import re
 import sys
@@ -12,7 +13,9 @@ def say(*lines: str) -> None:
     try:
         for line in lines:
             print(_inert(line), flush=True)
-    except BrokenPipeError:  # as in `nlica fit … | head`: the files are still wanted
+    except OSError as error:  # as in `nlica fit … | head`: the files are still wanted
+        if error.errno not in (errno.EPIPE, errno.EINVAL):  # the second is Windows' closed pipe
+            raise
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 

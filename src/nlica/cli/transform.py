@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from nlica.cli.model import enable_compilation_cache
+from nlica.cli.cache import enable_compilation_cache
 from nlica.cli.reading import ReadOptions
 
 

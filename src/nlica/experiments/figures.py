@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 
 from nlica.experiments.methods import FLOORS
 from nlica.experiments.results import PEARSON
+from nlica.plots.canvas import own_style
 
 # Grey, and two of Okabe and Ito's colours, which every kind of colour vision tells apart.
 COLOURS = {"floor": "#BBBBBB", "penalised flow": "#E69F00", "other estimator": "#56B4E9"}
 
 
+@own_style
 def box_plots(results: pd.DataFrame, title: str) -> Figure:
     """One experiment: a panel for each number of sources, and a box over seeds for each method."""
     methods = list(results["method"].unique())
@@ -35,6 +37,7 @@ def box_plots(results: pd.DataFrame, title: str) -> Figure:
     return figure
 
 
+@own_style
 def traversal_grid(traversals: Mapping[str, NDArray], factors: Sequence[str]) -> Figure:
     """A panel for each titled traversal, (source, stop, height, width): a row for each source."""
     figure = Figure(figsize=(1 + 3.5 * len(traversals), 2.7), layout="constrained")
@@ -50,6 +53,7 @@ def traversal_grid(traversals: Mapping[str, NDArray], factors: Sequence[str]) ->
     return figure
 
 
+@own_style
 def as_png(figure: Figure) -> bytes:
     buffer = BytesIO()
     figure.savefig(buffer, format="png", dpi=100)

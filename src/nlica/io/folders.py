@@ -1,12 +1,14 @@
 """An output folder that never holds a half-written file, nor loses a result by accident."""
 
 import os
+import shutil
+import stat
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile, mkdtemp
 
 from nlica.errors import InputError
+from nlica.io.replacement import NEW, UNFINISHED, locked, replace_all, scratch_folder
 
 Content = bytes | Iterable[bytes]  # whole, or in pieces that are made as they are written
 
@@ -14,7 +16,7 @@ Content = bytes | Iterable[bytes]  # whole, or in pieces that are made as they a
 def check_folder(
     folder: Path, names: Collection[str], *, force: bool, inputs: Collection[Path] = ()
 ) -> None:
-    """Refuse a folder that these files could not be written to. Creates nothing.
+    """Refuse a folder that these files could not be written to. Leaves nothing new.
 
     Not even `force` lets one of the files replace one of the `inputs`.
     """
@@ -22,58 +24,57 @@ def check_folder(
         nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
         if not nearest.is_dir():
             raise InputError(f"Cannot write to {folder}: {nearest} is not a folder.")
-        TemporaryFile(dir=nearest).close()
-        taken = [folder / name for name in names if (folder / name).exists()]
-        for given in filter(Path.exists, inputs):
-            if any(map(given.samefile, taken)):
-                raise InputError(f"The results would replace {given}: choose another --out.")
-        for path in taken:
-            if path.is_dir():
-                raise InputError(f"Cannot write to {folder}: {path} is a folder.")
-            if not path.is_file():  # moving a file onto a device or a pipe would destroy it
-                raise InputError(f"Cannot write to {folder}: {path} is not an ordinary file.")
-            if not force:
-                raise InputError(f"{path} already exists: pass --force to replace it.")
+        scratch_folder(nearest).rmdir()
+        with locked(folder) if (folder / UNFINISHED).exists() else nullcontext():
+            _check_names(folder, names, force=force, inputs=inputs)
+
+
+def _check_names(
+    folder: Path, names: Collection[str], *, force: bool, inputs: Collection[Path] = ()
+) -> None:
+    taken = [folder / name for name in names if (folder / name).exists()]
+    for given in filter(Path.exists, inputs):
+        if any(map(given.samefile, taken)):
+            raise InputError(f"The results would replace {given}: choose another --out.")
+    for path in taken:
+        if path.is_dir():
+            raise InputError(f"Cannot write to {folder}: {path} is a folder.")
+        if not path.is_file():  # moving a file onto a device or a pipe would destroy it
+            raise InputError(f"Cannot write to {folder}: {path} is not an ordinary file.")
+        if not force:
+            raise InputError(f"{path} already exists: pass --force to replace it.")
 
 
 def write_files(folder: Path, files: Mapping[str, Content], *, force: bool) -> None:
     """Write every file aside first, so that a failure leaves earlier results as they were."""
     check_folder(folder, files, force=force)
-    with (
-        _explain_failure(folder),
-        _created(folder),
-        TemporaryDirectory(dir=folder, prefix=".nlica-") as staging,
-    ):
-        for name, content in files.items():
-            _write(Path(staging, name), content)
-        _move_all(list(files), Path(staging), folder)
+    with _explain_failure(folder), _created(folder):
+        staging = scratch_folder(folder)
+        try:
+            (staging / NEW).mkdir()
+            for name, content in files.items():
+                _write(staging / NEW / name, content, like=folder / name)
+            with locked(folder) if len(files) > 1 else nullcontext():  # one move is atomic
+                _check_names(folder, files, force=force)  # another run may have come first
+                replace_all(folder, staging)
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
 
 
-def _move_all(names: list[str], staging: Path, folder: Path) -> None:
-    """All or none: a file that is open in a spreadsheet must not leave half of each of two fits."""
-    *others, last = names
-    earlier = Path(mkdtemp(dir=staging))
-    try:
-        for name in others:
-            with suppress(FileNotFoundError):
-                (folder / name).replace(earlier / name)
-            (staging / name).replace(folder / name)
-        (staging / last).replace(folder / last)
-    except BaseException:
-        for name in others if (staging / last).exists() else ():
-            if os.path.lexists(earlier / name):
-                (earlier / name).replace(folder / name)
-            elif not (staging / name).exists():
-                (folder / name).unlink()
-        raise
-
-
-def _write(path: Path, content: Content) -> None:
+def _write(path: Path, content: Content, like: Path) -> None:
+    """With the permissions of the file that it will replace, if there is one."""
+    earlier = like.stat() if like.exists() else None
+    path.touch(earlier.st_mode | stat.S_IWUSR if earlier else 0o666)
     if isinstance(content, bytes):
         path.write_bytes(content)
     else:
         with path.open("wb") as file:
             file.writelines(content)
+    if earlier:
+        with suppress(OSError, AttributeError):  # not our group, or Windows
+            os.chown(path, -1, earlier.st_gid)
+        with suppress(OSError):  # some shared drives have no modes
+            path.chmod(stat.S_IMODE(earlier.st_mode))
 
 
 @contextmanager

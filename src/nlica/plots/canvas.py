@@ -2,6 +2,7 @@
 
 import textwrap
 
+from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -10,6 +11,8 @@ BLUE, VERMILION, GREY, PALE = "#0072b2", "#d55e00", "#767676", "#dddddd"
 FONT_SIZE = 9
 CHARACTERS_PER_INCH = 13
 LEAST_WIDTH = 4.6  # in inches: type stays legible when this fills a phone's screen
+# For what is drawn to a file: the user's matplotlibrc may ask for LaTeX, or for white on white.
+own_style = style.context("default")
 
 
 class SelfSizingFigure(Figure):

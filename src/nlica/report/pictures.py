@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from nlica import plots
 from nlica.estimators.sparse_base import MixingICA
-from nlica.plots.canvas import SelfSizingFigure
+from nlica.plots.canvas import SelfSizingFigure, own_style
 from nlica.plots.labels import short_labels
 from nlica.plots.rows import MOST_MATCHED_ROWS
 from nlica.plots.selection import chosen_variables, require_same_rows, thinned, variable_names
@@ -78,6 +78,7 @@ def _recovery(model: MixingICA, table: pd.DataFrame, true: ArrayLike) -> Image:
     return image(plots.recovery, true_rows, found)
 
 
+@own_style
 def image(plot: Callable[..., Axes], *arguments: Any, **options: Any) -> Image:
     figure, file = SelfSizingFigure(layout="constrained"), BytesIO()
     plot(*arguments, **options, ax=figure.add_subplot())
