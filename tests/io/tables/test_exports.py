@@ -35,6 +35,8 @@ EXPORTS = {
     "settings beside the names": f"X,{HEADER},Start,Step,\nSequence,V,V,V,-0.003,2e-05\n{COUNTED}",
     "delimiters after the values only": f"{HEADER}\n" + BODY.replace("\n", ",\n"),
     "a delimiter after the names only": f"{HEADER},\n{BODY}",
+    "an underline": f"{HEADER}\n---,---,---\n{BODY}",
+    "tonnes and areas": f"{HEADER}\nt,m2,m3\n{BODY}",
     "percent comments": f"%Raw data\n%Rate = 250 Hz, 3 channels\n{CSV}",
 }  # fmt: skip
 
@@ -58,9 +60,45 @@ def test_the_block_of_numbers_is_found_with_its_names(read, form):
     assert_is_the_table(read(EXPORTS[form]))
 
 
+@pytest.mark.parametrize(
+    ("heading", "names"),
+    [
+        ("Sample,Steel\nstrain,stress", ["strain", "stress"]),
+        ("#Device,X100\nstrain,stress", ["strain", "stress"]),
+        ("Temp,RH%\ndegC,percent", ["Temp", "RH%"]),
+    ],
+)
+def test_a_setting_above_or_units_below_are_not_the_names(read, heading, names):
+    assert list(read(f"{heading}\n1.5,2.5\n2.25,1.75\n0.5,3.5\n")) == names
+
+
+def test_a_comment_can_be_given_as_the_header(read):
+    assert_is_the_table(read(f"# {CSV.replace(',', ' ')}", header_row=1))
+
+
+def test_a_first_observation_is_not_taken_for_units(read):
+    labelled = "".join(f"S{k + 2},{line}\n" for k, line in enumerate(BODY.split()))
+    with pytest.raises(InputError, match="'ND' in row 2"):
+        read(f"sample,{HEADER}\nS1,ND,ND,3.5\n{labelled}")
+    assert len(read(f"when,{HEADER}\n2024-02-29 10:00:00,-,-,-\n{DATED}")) == len(TABLE) + 1
+
+
+def test_a_log_that_starts_again_with_another_channel_is_refused(read):
+    with pytest.raises(InputError, match="another table starts in row 62"):
+        read("inlet,outlet\n" + "1.5,2.5\n" * 60 + CSV + BODY * 3)
+
+
+@pytest.mark.parametrize("values", [[*range(0, 50, 5), 100], [*range(20, 50)] * 5])
+def test_a_swept_setting_is_no_counter(read, values):
+    rows = "".join(f"{value},{np.sin(k):.3f}\n" for k, value in enumerate(values))
+    assert list(read(f"dose,response\n{rows}")) == ["dose", "response"]
+
+
 def test_names_that_repeat_are_joined_to_the_next_row(read):
     table = read(f"left,left,right\nx,y,x\n{BODY}")
     assert list(table) == ["left x", "left y", "right"]
+    merged = read(",left,,right,\nt,x,y,x,y\n" + COUNTED.replace(",\n", ",1.5\n"))
+    assert list(merged) == ["left x", "left y", "right x", "right y"]
     np.testing.assert_array_equal(table, VALUES)
 
 
@@ -164,12 +202,12 @@ def test_a_hidden_sheet_is_passed_over(book, tmp_path):
     assert_is_the_table(read_table(tmp_path / "run.xlsx"))
 
 
-def test_a_far_cell_is_refused_before_the_sheet_is_loaded(book, tmp_path, monkeypatch):
-    book.active["XFD5000"] = "x"
+def test_a_far_cell_is_refused_before_the_sheet_is_loaded(book, tmp_path):
+    book.create_sheet("notes")["XFD5000"] = "x"
     book.save(tmp_path / "run.xlsx")
-    monkeypatch.delattr("nlica.io.tables.formats.sheet_grid")
     with pytest.raises(InputError, match="column XFD and row 5000"):
-        read_table(tmp_path / "run.xlsx")
+        read_table(tmp_path / "run.xlsx", sheet="notes")
+    assert_is_the_table(read_table(tmp_path / "run.xlsx", sheet=book.active.title))
 
 
 def test_an_endless_line_is_refused_without_reading_to_its_end(read):

@@ -82,7 +82,7 @@ def test_one_of_several_sheets_must_be_chosen(tmp_path):
         (-TABLE).to_excel(book, sheet_name="June", index=False)
     for sheet in ("June", 2, "2"):
         pd.testing.assert_frame_equal(read_table(path, sheet=sheet), -TABLE)
-    with pytest.raises(InputError, match=r"'May', 'June' all hold numbers.*--sheet"):
+    with pytest.raises(InputError, match=r"'May', 'June' could each be the table.*--sheet"):
         read_table(path)
     with pytest.raises(InputError, match="no sheet 'July', only 'May', 'June'"):
         read_table(path, sheet="July")

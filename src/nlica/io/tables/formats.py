@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
@@ -50,20 +51,19 @@ def open_grid(path: Path, sheet: Sheet = None, usual_sheet: Sheet = None, top: i
         raise InputError(f"it is {NOT_READ[signature]}")
     choose, size = partial(choose_sheet, sheet, usual_sheet), path.stat().st_size
     if starts_with(rb"\xd0\xcf\x11\xe0"):
-        return sheet_grid(path, choose)
+        return sheet_grid(path, choose, lambda _: None)
     if starts_with(rb"MATLAB 5\.0 MAT"):
         try:
             arrays = loadmat(path, appendmat=False, squeeze_me=True).items()
         except (IndexError, TypeError) as error:  # SciPy's, for a cut header or a wrong tag
             raise ValueError(error) from error
-        numeric = {k: x for k, x in arrays if isinstance(x, np.ndarray) and x.dtype.kind in "iuf"}
+        numeric = {k: x for k, x in arrays if isinstance(x, np.ndarray) and x.dtype.kind in "iufc"}
         return bundle_grid(numeric, choose)
     if starts_with(rb"PK\x03\x04"):
         with ZipFile(path) as archive:
             names = [name for name in archive.namelist() if not _CLUTTER.search(name)]
             if {"[Content_Types].xml", "mimetype", "content.xml"} & set(names):
-                refuse_stray_cells(archive)
-                return sheet_grid(path, choose)
+                return sheet_grid(path, choose, partial(refuse_stray_cells, archive))
             if names and all(name.endswith(".npy") for name in names):
                 with np.load(path, allow_pickle=False) as bundle:
                     return bundle_grid(dict(bundle), choose)
@@ -97,7 +97,9 @@ def explain_failure(path: Path) -> Iterator[None]:
         raise InputError(f"Cannot read {path}: it mixes encodings, so save it as UTF-8.") from error
     except CalamineError as error:
         raise InputError(f"Cannot read {path}: it is damaged, locked or no workbook.") from error
-    except DAMAGE as error:
+    except NotImplementedError as error:  # such as Deflate64
+        raise InputError(f"Cannot read {path}: its compression is unusual, so unzip it.") from error
+    except (*DAMAGE, ParseError) as error:
         cause = "it holds Python objects" if "bject" in str(error) else "it is damaged or cut short"
         cause = getattr(error, "strerror", None) or cause
         raise InputError(f"Cannot read {path}: {cause}.") from error

@@ -53,13 +53,13 @@ def _reason(name: str, cells: list[str], *, is_first: bool) -> str | None:
         return "an ID"
     if _STAMP_NAME.fullmatch(name) or (_TIME_NAME.fullmatch(name) and runs_one_way):
         return "a time"
-    is_regular = is_whole and (runs_one_way or len(set(steps)) <= 2)
+    is_regular = is_whole and set(numbers) != {0, 1} and (runs_one_way or len(set(steps)) <= 2)
     if (is_regular and _CALENDAR_NAME.fullmatch(name)) or all(map(_COMPACT_DATE.fullmatch, cells)):
         return "a date or time"
-    if len(numbers) == len(cells) >= MIN_COUNTER_ROWS and (step := _usual_step(steps)):
+    if len(numbers) == len(cells) >= MIN_COUNTER_ROWS and (step := _usual_step(numbers)):
         if is_whole and step == 1:
             return "a row number"
-        if is_first and (steps >= 0).all():
+        if is_first and (steps > 0).all():
             return "rises in equal steps, like a clock"
     if is_whole and any(re.fullmatch(r"0[0-9]+", cell) for cell in cells):
         return LEADING_ZEROS
@@ -71,8 +71,9 @@ def always_rises(cells: list[str]) -> bool:
     return len(cells) >= MIN_COUNTER_ROWS and all(np.diff([*map(to_number, cells)]) > 0)
 
 
-def _usual_step(steps: np.ndarray) -> float:
+def _usual_step(numbers: np.ndarray) -> float:
     """The rise of a counter or a clock, which may skip or wrap now and then, or else 0."""
-    step = np.sort(steps)[len(steps) // 2]
-    n_others = (abs(steps - step) > 1e-3 * step).sum()
-    return step if step > 0 and n_others <= max(1, len(steps) // 15) else 0
+    step = np.sort(steps := np.diff(numbers))[len(steps) // 2]
+    others = steps[abs(steps - step) > 1e-3 * step]
+    is_rare = len(others) <= len(steps) // 15 or (len(others) == 1 and others[0] < 2.01 * step)
+    return step if step > 0 and is_rare and all(numbers[1:][steps < 0] <= 1) else 0

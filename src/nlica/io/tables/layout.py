@@ -5,9 +5,18 @@ from itertools import takewhile
 
 from nlica.errors import InputError
 from nlica.io.tables.grid import NO_NAMES, Grid, Row
-from nlica.io.tables.names import best_names, column_names, holds_numeric_names, joined, mismatch
+from nlica.io.tables.names import (
+    best_names,
+    column_names,
+    holds_numeric_names,
+    joined,
+    mismatch,
+    uncommented,
+)
 from nlica.io.tables.shape import Look, Shape
 from nlica.io.tables.summaries import skipped, summaries
+
+MOST_SETTINGS = 50  # rows of bare numbers in a preamble
 
 
 class Layout:
@@ -71,11 +80,17 @@ class Layout:
         named = best_names(shape, heading, spacing=looks[-1].number - looks[-2:][0].number)
         if named is None or (first and not header and not named.fits):
             return self._number_columns(shape, looks, above, is_given=bool(first))
-        place, has_dashes = looks.index(named), any("-" in look.own for look in full)
+        place, dashes = looks.index(named), {x for look in full for x in look.own if "-" in x}
+        earlier = [x for x in looks[:place] if x.numbers[1:] and not (x.is_labelled or x.n_words)]
+        if len(earlier) > MOST_SETTINGS and not first:
+            raise InputError(
+                f"another table starts in row {named.number}, so split them or pass --header-row"
+            )
 
         def is_note(look: Look) -> bool:
-            is_dashes = not has_dashes and not "".join(look.own).strip("-") and "-" in look.own
-            return bool(first) or look in heading or is_dashes or _is_note(shape, look)
+            is_rule = not "".join(look.own).strip("-") and set(look.own) - dashes - {""}
+            is_wordy = look in heading or is_rule or _is_note(shape, look)
+            return bool(first or (is_wordy and not look.is_observation))
 
         notes = list(takewhile(is_note, above[place + 1 :]))
         self.notes += skipped(looks[:place], "above the column names")
@@ -97,8 +112,7 @@ class Layout:
         above = list(takewhile(is_preamble, above))
         body = looks[len(above) :]
         if above and above[-1].is_comment:  # as `numpy.savetxt` writes a header
-            start, *rest = above[-1].cells
-            self.names = [start.lstrip("#% "), *rest] if start.lstrip("#% ") else rest
+            self.names = uncommented(above[-1].cells)
             if len(set(self.names) - {""}) == len(self.names) == shape.width:
                 self.notes += skipped(above[:-1], "above the column names")
                 self.notes.append(f"Took the comment in row {above[-1].number} for column names.")

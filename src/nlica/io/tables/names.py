@@ -12,9 +12,9 @@ from nlica.io.tables.shape import Look, Shape
 MIN_ROWS, ROWS_COMPARED = 5, 200
 YEARS = range(1950, 2050)
 LONG_RUN = 8  # so many values are in order by chance once in 20,000 rows
-_UNIT_SIGN = re.compile(r"[\[(].*[\])]|(?=.*[°%‰²³/])\S{1,5}")
-_TIME_NAME = re.compile(r"(?i:.*(?:time|date|zeit|datum).*)|t")
-_CODED_NAME = re.compile(r"[^\W\d]+\d+")
+_UNIT_SIGN = re.compile(r"[\[(].*[\])]|[°%‰]\w?|(?=.*[²³/])\S{1,5}")
+_TIME_NAME = re.compile(r"(?i:.*(?:time|date|zeit|datum).*)")
+_LONG_WORD = re.compile(r"\w{5,}")
 
 
 def best_names(shape: Shape, heading: list[Look], spacing: int) -> Look | None:
@@ -22,14 +22,20 @@ def best_names(shape: Shape, heading: list[Look], spacing: int) -> Look | None:
 
     def merit(look: Look) -> tuple:
         own = look.own[shape.numeric[0] == 0 :]  # an index may have no name
+        lower = heading[heading.index(look) + 1 :]
+        is_bare = not any(is_number(x) or DATE.match(x) or x.endswith(":") for x in look.cells)
+        is_timed = is_bare and look.fits and all(own) and _TIME_NAME.fullmatch(look.cells[0])
+        # A setting or a comment may have the table's width by chance. Units are seldom long.
+        may_be_title = len(look.cells) == 2 or look.cells[0].startswith(("#", "%"))
         return (
+            bool(is_timed),
             len(set(own) - {""}),
             look.fits,
-            not any(is_number(x) or DATE.match(x) or x.endswith(":") for x in look.cells),
-            heading[-1].number - look.number <= spacing * len(heading[heading.index(look) + 1 :]),
+            all(own),
+            is_bare,
+            heading[-1].number - look.number <= spacing * len(lower),
             not any(map(_UNIT_SIGN.fullmatch, own)),
-            bool(_TIME_NAME.fullmatch(look.cells[0])),
-            all(map(_CODED_NAME.fullmatch, own)),
+            not (may_be_title and any(all(map(_LONG_WORD.fullmatch, x.own)) for x in lower[:1])),
         )
 
     return max(heading, key=merit, default=None)
@@ -38,6 +44,8 @@ def best_names(shape: Shape, heading: list[Look], spacing: int) -> Look | None:
 def column_names(shape: Shape, named: Look, looks: list[Look], *, is_given: bool) -> list[str]:
     """Names beyond the values may mean that one was split, unless another row is as long."""
     names, body = named.cells, [x for x in looks if x.number > named.number and x.numbers]
+    if is_given and named.is_comment:
+        names = uncommented(names)
     if len(names) == shape.least - 1 and _are_row_names(body):
         names = ["", *names]
     width = max([shape.width, *(k + 1 for k, name in enumerate(names) if name)])
@@ -45,6 +53,10 @@ def column_names(shape: Shape, named: Look, looks: list[Look], *, is_given: bool
     if len(names) < shape.least or not is_backed:
         raise mismatch(named, next((x for x in body if x.fits), looks[-1]))
     return (names + [""] * width)[:width]
+
+
+def uncommented(cells: list[str]) -> list[str]:
+    return [start, *cells[1:]] if (start := cells[0].lstrip("#% ")) else cells[1:]
 
 
 def joined(names: list[str], named: Look, heading: list[Look]) -> list[str]:
@@ -66,7 +78,8 @@ def _spanned(cells: list[str]) -> list[str]:
 def mismatch(named: Look, row: Look) -> InputError:
     return InputError(
         f"row {named.number} names {sum(map(bool, named.cells))} of the columns but row "
-        f"{row.number} has {len(row.cells)}, so mend it, or pass --header-row or --first-row"
+        f"{row.number} has {len(row.cells)}, so pass --header-row {named.number} if those are the "
+        "names, or else --first-row"
     )
 
 

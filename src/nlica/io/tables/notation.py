@@ -68,7 +68,7 @@ class Notation:
             return InputError(f"{where}, but the decimal mark of the table is a {mark}")
         if cells.is_quantity(cell) and re.match(r"[-+]?[$€£¥]|[A-Z]{3} |[-+]?\d.*\D$", cell):
             return InputError(f"{where}, so save it as plain numbers, without units or symbols")
-        hint = ", or pass --header-row or --first-row if the table starts lower" * (row < TOP_ROWS)
+        hint = ", or pass --header-row and --first-row if the table starts lower" * (row < TOP_ROWS)
         return InputError(
             f"{where}, which is not a finite number: correct it, or pass it to --missing{hint}"
         )

@@ -10,6 +10,7 @@ from nlica.io.tables.cells import DATE, is_missing, is_number, is_quantity
 from nlica.io.tables.grid import Row
 
 _WITH_UNIT = re.compile(r"[0-9].*[^0-9.,)-]")
+_DIGITS = re.compile(r"[0-9]+")
 
 
 class Look(NamedTuple):
@@ -23,6 +24,7 @@ class Look(NamedTuple):
     fits: bool
     is_comment: bool
     is_title: bool
+    is_observation: bool  # it starts with a date or a label, as the rows of values do
     is_labelled: bool  # it starts with a word, where rows of values have a date, a number or none
 
 
@@ -43,6 +45,7 @@ class Shape:
         self.least = max(k for k, column in enumerate(columns) if any(column)) + 1
         self.is_dated = bool(filled[0]) and all(map(DATE.match, filled[0][:3]))
         self.starts_with_text = any(columns[0]) and self.numeric[0] > 0 and not self.is_dated
+        self.labels = {_DIGITS.sub("0", x) for x in filled[0]} if self.starts_with_text else set()
         self.has_units = any(_WITH_UNIT.fullmatch(values[k][-1]) for k in self.numeric)
 
     def look(self, row: Row) -> Look:
@@ -52,15 +55,15 @@ class Shape:
         own = [padded[k] for k in self.numeric]
         filled = [cell for cell in own if not is_missing(cell, self.missing)]
         numbers = list(filter(self._is_value, filled))
-        is_observation = self.is_dated and DATE.match(start)
-        n_words = 0 if is_observation else len(filled) - len(numbers)
+        is_led = bool(self.is_dated and DATE.match(start)) or _DIGITS.sub("0", start) in self.labels
+        n_words = 0 if is_led else len(filled) - len(numbers)
         fits = len(cells) >= self.least and not any(cells[self.width :])
         # A row of values may also begin with #N/A, sample #3 or % solids.
         is_comment = start[:2] in ("# ", "#\t") or (start[:1] in ("#", "%") and not fits)
         is_title = sum(map(bool, cells)) == 1 < self.width and bool(self.numeric[1:] or start)
         is_word = start[:1].isalpha() and start != "NaT" and not is_missing(start, self.missing)
         is_labelled = is_word and not (self.starts_with_text or DATE.search(start))
-        return Look(*row, own, numbers, n_words, fits, is_comment, is_title, is_labelled)
+        return Look(*row, own, numbers, n_words, fits, is_comment, is_title, is_led, is_labelled)
 
     def _is_value(self, cell: str) -> bool:
         """Above plain numbers, 400 nm is a word."""

@@ -30,7 +30,7 @@ def summaries(rows: list[Row], *, is_top: bool) -> list[Row]:
     labels = {
         row.number: cell
         for row in edge[:REACH]
-        for k, cell in enumerate(row.cells)
+        for k, cell in enumerate(takewhile(lambda x: not is_number(x), row.cells))
         if counts[cell] == 1 and (_SURE.fullmatch(cell) or (k == 0 and _LIKELY.fullmatch(cell)))
     }
     run = list(takewhile(lambda row: row.number in labels, edge))
@@ -45,7 +45,8 @@ def summaries(rows: list[Row], *, is_top: bool) -> list[Row]:
 def _is_extreme(row: Row, edge: list[Row]) -> bool:
     pairs = (pair for x in edge[REACH // 2 :] for pair in zip(row.cells, x.cells, strict=False))
     signs = {np.sign(to_number(own) - to_number(other)) for own, other in pairs}
-    return len(edge) > 2 * REACH and (1 in signs) != (-1 in signs)
+    is_named = row.cells[0].lower().startswith(("min", "max"))
+    return is_named and len(edge) > 2 * REACH and (1 in signs) != (-1 in signs)
 
 
 def without_footer(blocks: Iterable[pd.DataFrame], notes: list[str]) -> Iterator[pd.DataFrame]:
