@@ -9,8 +9,8 @@ import pytest
 
 from nlica.jacobian.inverse import inverse_and_log_determinant
 from nlica.model.decoder import Decoder
+from nlica.model.modes import Landscape
 from nlica.model.noise import Noise
-from nlica.model.posterior import descend
 from nlica.model.prior import Prior
 from nlica.search import laplace
 
@@ -40,6 +40,14 @@ def test_the_decoders_jacobian_is_that_of_automatic_differentiation(decoder):
     np.testing.assert_allclose(fitted, decoder(sources), atol=1e-12)
 
 
+def test_the_decoders_pull_back_is_that_of_automatic_differentiation(decoder):
+    rng = np.random.default_rng(1)
+    sources, *weights = (jnp.asarray(rng.normal(size=x)) for x in [(2, 7), (5, 7), (5, 2, 7)])
+    expected = jax.vjp(Decoder.linearise, decoder, sources)[1](tuple(weights))
+    found = decoder.linearise_with_pull_back(sources)[2](*weights)
+    jax.tree.map(lambda *pair: np.testing.assert_allclose(*pair, atol=1e-12), found, expected)
+
+
 @pytest.mark.parametrize("n", [1, 3, 32])
 def test_the_sweep_agrees_with_lapack(n):
     factors = np.random.default_rng(n).normal(size=(4, n, n + 1))
@@ -60,14 +68,21 @@ def test_the_likelihoods_gradient_follows_finite_differences(decoder, is_shaped,
     prior = doubled(prior if is_shaped else Prior.normal(2))
     start, noise = jnp.asarray(rng.normal(size=(2, 50))), doubled(Noise.constant(np.full(5, 0.2)))
     table = (decoder(start) + rng.normal(0, 0.1, (5, 50))).at[0, :5].set(np.nan)
-    posterior = jax.jit(descend)  # in double precision
+    monkeypatch.setattr("nlica.model.modes.ARRIVED", 1e-7)
+
+    def modes_and_loss(decoder, noise):
+        landscape = Landscape(*jax.tree.map(np.array, (decoder, noise, prior)))
+        modes = landscape.descend(np.array(table.T), np.array(start.T), 0.0, 30)
+        return modes.T, -landscape.widths(np.array(table.T), modes)[1].mean()
 
     def loss(step, direction):
         moved = jax.tree.map(lambda value, way: value + step * way, (decoder, noise), direction)
-        return -posterior(*moved, prior, table, start, 0.0, 30).log_likelihood.mean()
+        return modes_and_loss(*moved)[1]
 
-    modes = posterior(decoder, noise, prior, table, start, 0.0, 30).sources
-    _, gradient = jax.jit(laplace.loss_and_gradient)(decoder, noise, prior, table, modes, 0.0, 0.3)
+    modes, exact = modes_and_loss(decoder, noise)
+    found = jax.jit(laplace.loss_and_gradient)(decoder, noise, prior, table, modes, 0.0, 0.3)
+    assert found[0] == pytest.approx(exact, abs=1e-3)
+    gradient = found[1]
     for _ in range(3):
         direction = jax.tree.map(lambda value: rng.normal(size=value.shape), (decoder, noise))
         slope = sum(jax.tree.leaves(jax.tree.map(np.vdot, gradient, direction)))

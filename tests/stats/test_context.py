@@ -16,5 +16,5 @@ def test_the_innovations_of_an_autoregression_are_its_shocks_in_each_conditions_
 
 def test_no_row_looks_back_past_a_break():
     context = Context(np.array([0, 1, 2, 4, 5]), np.zeros(5, int), is_ordered=True)
-    past = context.past(np.arange(1.0, 6))[:, :3]
+    past = context.past(np.arange(1.0, 6)).T[:, :3]
     assert past.tolist() == [[0, 0, 0], [1, 1, 1], [2, 1, 1], [0, 0, 0], [4, 4, 4]]

@@ -37,7 +37,7 @@ class Recurrence:
         influence = np.zeros((len(rivals), table.shape[1], sources.shape[1]))
         own = standardised(normal_scores(sources))
         for index, rival in enumerate(rivals):
-            found = rival.infer(table).sources
+            found = rival.sources(table)
             # Ranks ignore a curve. But most of them are noise, where a source is rare spikes.
             plain = standardised(sources).T @ standardised(found) / len(found)
             correlations = np.maximum(np.abs(rank_correlations(sources, found)), np.abs(plain))

@@ -5,17 +5,14 @@ from typing import Any, TypeVar
 
 from joblib import Parallel, delayed, parallel_config
 
-from nlica.model.mixing import CHUNK_ROWS
-
-# Large, since the few rows of a block that need a second try are padded to a whole chunk.
-BLOCK_CELLS = 400_000
+BLOCK_CELLS, LEAST_ROWS = 100_000, 256
 
 Result = TypeVar("Result")
 
 
 def map_blocks(task: Callable[[Any], Result], table: Any, n_jobs: int | None) -> Iterator[Result]:
     """The task's result for each block of an array or a data frame, in order."""
-    size = max(BLOCK_CELLS // table.shape[1], CHUNK_ROWS)
+    size = max(BLOCK_CELLS // table.shape[1], LEAST_ROWS)
     rows = getattr(table, "iloc", table)
     blocks = [rows[start : start + size] for start in range(0, len(table), size)]
     if len(blocks) < 2:

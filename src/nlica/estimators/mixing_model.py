@@ -35,9 +35,7 @@ class MixingModel(BaseICA):
 
     def transform(self, X: ArrayLike) -> NDArray:
         """Each row's most probable sources, (row, source)."""
-        posteriors = self._posteriors(self._check_table(X))
-        sources = np.vstack([posterior.sources for _, posterior in posteriors], dtype=float)
-        return require_finite(sources, "sources")
+        return require_finite(self._sources(self._check_table(X)), "sources")
 
     def inverse_transform(self, X: ArrayLike) -> NDArray:
         """The variables that these sources give, in their own units and without noise."""
@@ -59,6 +57,12 @@ class MixingModel(BaseICA):
         blocks = _blocks(self._check_sources(sources))
         slopes = [self._mixing.slopes(block) for block in blocks]
         return self._columns.gains @ np.concatenate(slopes)
+
+    def _sources(self, table: NDArray) -> NDArray:
+        def of_block(block: NDArray) -> NDArray:
+            return self._mixing.sources(self._columns.standardise(block))
+
+        return np.vstack(list(map_blocks(of_block, table, self.n_jobs)), dtype=float)
 
     def _posteriors(self, table: NDArray) -> Iterator[tuple[NDArray, Posterior]]:
         return map_blocks(self._posterior, table, self.n_jobs)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,13 +13,14 @@ from sklearn.exceptions import ConvergenceWarning
 from nlica.arrays import as_pandas
 from nlica.diagnostics.diagnose import diagnose
 from nlica.errors import InputError
+from nlica.estimators.blocks import BLOCK_CELLS
 from nlica.estimators.frames import label_text
 from nlica.estimators.uses import MixingUses
 from nlica.jacobian.sparsity import support_of
 from nlica.model.mixing import Mixing
 from nlica.model.posterior import Posterior
 from nlica.preparation.clock import clock_of, gaps_in
-from nlica.preparation.columns import Columns
+from nlica.preparation.columns import Columns, snapped
 from nlica.preparation.conditions import coded
 from nlica.preparation.known import contradictions, known_of_fitted, known_support
 from nlica.preparation.rows import Ordered, Rows
@@ -28,6 +30,7 @@ from nlica.search.effort import Effort
 from nlica.search.plan import PLAN
 from nlica.search.search import Found, divided
 from nlica.stats.ordering import fixed_order
+from nlica.stats.samples import some_of
 from nlica.uses.baseline import Baseline
 
 
@@ -82,7 +85,9 @@ class MixingICA(MixingUses):
         notes += chosen.notes
         with track_progress(self.verbose) as progress:
             effort = Effort(self.max_iter, self.n_init, self.n_jobs, rng, progress)
-            found = self._search(sample, n_sources, effort)
+            found = self._search(
+                sample, n_sources, effort, partial(_further, table, chosen, columns)
+            )
         if not found.has_settled:
             message = f"The fit had not settled after max_iter={self.max_iter} steps: allow more."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
@@ -124,6 +129,12 @@ class MixingICA(MixingUses):
         if known.shape[1] > len(variables):
             raise InputError("The support cannot have more sources than there are variables.")
         return known.shape[1], known, names
+
+
+def _further(table: NDArray, rows: Rows, columns: Columns, most: int, chosen: NDArray) -> NDArray:
+    others = some_of(rows.others, most)
+    blocks = np.array_split(others, 1 + len(others) * table.shape[1] // BLOCK_CELLS)
+    return np.vstack([snapped(columns.standardise(table[block])[:, chosen]) for block in blocks])
 
 
 def _with_named_rows(support: Any, labels: list[str], variables: list[str]) -> Any:

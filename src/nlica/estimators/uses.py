@@ -92,7 +92,7 @@ class MixingUses(MixingModel):
         chosen = [sources] if isinstance(sources, str | Integral) else list(sources)
         cleaned = table.copy()
         if positions := [self._position(source) for source in chosen]:
-            found = np.vstack([posterior.sources for _, posterior in self._posteriors(table)])
+            found = self._sources(table)
             at_rest = found.copy()
             at_rest[:, positions] = 0
             change = self._effects(at_rest) - self._effects(found)
@@ -135,7 +135,10 @@ class MixingUses(MixingModel):
         table = self._check_table(X)
 
         def share_out(block: NDArray) -> NDArray:
-            sources, scales = self._posterior(block)[1].sources, self._baseline.scales
+            sources, scales = (
+                self._mixing.sources(self._columns.standardise(block)),
+                self._baseline.scales,
+            )
             return contributions_of(block, sources, self._columns, self._mixing, scales)
 
         parts = np.vstack(list(map_blocks(share_out, table, self.n_jobs)))

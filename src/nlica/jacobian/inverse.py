@@ -1,25 +1,17 @@
 """Inverses of many small positive definite matrices at once."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Float
 
 
 def inverse_and_log_determinant(
-    matrices: Float[Array, "n n row"] | Float[np.ndarray, "n n row"], least: float
-) -> tuple[Any, Any]:
+    matrices: Float[Array, "n n row"], least: float
+) -> tuple[Array, Array]:
     """Sweep each pivot in turn (Goodnight 1979), for eigenvalues of `least` or more.
 
     Plain XLA, because two batched LAPACK calls inside one `jit` can deadlock on a CPU.
     """
-
-    if isinstance(matrices, np.ndarray):
-        stack = matrices.transpose(2, 0, 1).astype(float)
-        inverses = np.linalg.inv(stack).transpose(1, 2, 0).astype(matrices.dtype, order="C")
-        return inverses, np.linalg.slogdet(stack)[1].astype(matrices.dtype)
 
     def sweep(matrix: Array, _: None) -> tuple[Array, Array]:
         # The pivot moves to the last place, so that the loop needs no indexing.

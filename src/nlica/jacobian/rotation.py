@@ -12,6 +12,7 @@ SOFTNESS = (0.3, 0.1, 0.03)
 FINE_SOFTNESS = (*SOFTNESS, 0.005)
 MAX_SWEEPS = 12
 FEW_SOURCES = 8
+MOST_RANK = 8
 TRIES = 96
 REWEIGHTINGS = 5
 # A quarter turn only swaps two sources, so these angles cover every distinct plane rotation.
@@ -49,12 +50,12 @@ def sparse_rotation(
         return np.eye(n_sources)
     starts = [np.eye(n_sources)]
     starts += [ortho_group.rvs(n_sources, random_state=rng) for _ in range(n_starts - 1)]
-    rotations = [_descend(moments, starts[0], softness[-1:])]
+    skips = [index % len(softness) for index in range(n_starts)]
+    fine = [starts[0]]
     if n_sources <= FEW_SOURCES:
-        built = _column_by_column(moments, rng, softness[-1])
-        rotations.append(_descend(moments, built, softness[-1:]))
-    for index, start in enumerate(starts):
-        rotations.append(_descend(moments, start, softness[index % len(softness) :]))
+        fine.append(_column_by_column(moments, rng, softness[-1]))
+    skips = [len(softness) - 1] * len(fine) + skips
+    rotations = _descend(moments, np.array(fine + starts), np.array(skips), softness)
     return min(rotations, key=lambda turn: density(turn.T @ moments @ turn, softness[-1]))
 
 
@@ -78,30 +79,47 @@ def _column_by_column(moments: NDArray, rng: np.random.Generator, softness: floa
     return min(turns, key=lambda turn: density(turn.T @ moments @ turn, softness))
 
 
-def _descend(moments: NDArray, rotation: NDArray, softness: Sequence[float]) -> NDArray:
-    moments = rotation.T @ moments @ rotation
-    for epsilon in softness:
+def _factored(moments: NDArray) -> tuple[Float[NDArray, "source rank variable"], NDArray]:
+    """Each variable's few main gradients, which are cheap to turn, and the mean of what is left."""
+    values, axes = np.linalg.eigh(moments)
+    rank = np.clip((values.max(axis=0) > 1e-12).sum(), 1, MOST_RANK)
+    factors = axes[:, :, -rank:] * np.sqrt(values[:, None, -rank:].clip(0))
+    return factors.transpose(1, 2, 0), values[:, :-rank].clip(0).sum(axis=1) / len(axes[0])
+
+
+def _descend(
+    moments: NDArray, starts: NDArray, skips: NDArray, softness: Sequence[float]
+) -> NDArray:
+    """All the starts at once, each without the first `skips` of the steps of softness."""
+    (factors, rest), n = _factored(moments), starts.shape[-1]
+    columns, rounds = starts.mT.reshape(-1, 1, n).copy(), list(_disjoint_pairs(n))
+    factors = np.tensordot(columns[:, 0], factors, 1)
+    for index, epsilon in enumerate(softness):
+        is_moving, before = skips <= index, np.inf
         for _ in range(MAX_SWEEPS):
-            before = density(moments, epsilon)
-            for first, second in _disjoint_pairs(len(rotation)):
-                angles = _best_angles(moments, first, second, epsilon)
-                turn = np.eye(len(rotation))
-                turn[first, first] = turn[second, second] = np.cos(angles)
-                turn[second, first], turn[first, second] = np.sin(angles), -np.sin(angles)
-                moments, rotation = turn.T @ moments @ turn, rotation @ turn
-            if density(moments, epsilon) > before * (1 - 1e-4):
-                break
-    return rotation
+            costs = np.log1p(((factors**2).sum(axis=1) + rest) / epsilon**2)
+            now = costs.reshape(len(starts), -1).sum(axis=1)
+            is_moving, before = is_moving & (now < before * (1 - 1e-4)), now
+            for pairs in rounds if is_moving.any() else ():
+                first, second = (
+                    np.add.outer(n * np.flatnonzero(is_moving), x).ravel() for x in pairs
+                )
+                angles = _best_angles(factors[first], factors[second], rest + epsilon**2)
+                cos, sin = np.cos(angles)[:, None, None], np.sin(angles)[:, None, None]
+                for turned in (factors, columns):
+                    one, other = turned[first], turned[second]
+                    turned[first], turned[second] = cos * one + sin * other, cos * other - sin * one
+    return columns.reshape(starts.shape).mT
 
 
-def _best_angles(moments: NDArray, first: NDArray, second: NDArray, epsilon: float) -> NDArray:
-    own, other = moments[:, first, first, None], moments[:, second, second, None]
-    middle, gap = (own + other) / 2 + epsilon**2, (own - other) / 2
-    cross, pairs = moments[:, first, second, None], np.arange(len(first))
+def _best_angles(first: NDArray, second: NDArray, least: NDArray) -> NDArray:
+    own, other = (np.einsum("pri,pri->pi", factors, factors) for factors in (first, second))
+    middle, pairs = ((own + other) / 2 + least)[:, None], np.arange(len(first))
+    parts = np.stack([(own - other) / 2, np.einsum("pri,pri->pi", first, second)], axis=1)
 
     def best_of(angles: NDArray) -> NDArray:
-        swing = gap * np.cos(2 * angles) + cross * np.sin(2 * angles)
-        costs = np.log(middle**2 - swing**2).sum(axis=0) + 1e-9 * angles**2  # ties stay put
+        swing = np.stack([np.cos(2 * angles), np.sin(2 * angles)], axis=2) @ parts
+        costs = np.log(middle**2 - swing**2).sum(axis=2) + 1e-9 * angles**2  # ties stay put
         return angles[pairs, costs.argmin(axis=1), None]
 
     angles = best_of(np.tile(COARSE_ANGLES, (len(first), 1)))

@@ -5,7 +5,6 @@ from functools import wraps
 from typing import Any
 
 import jax
-import numpy as np
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -23,12 +22,3 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
             return jitted(*arguments)
 
     return call
-
-
-def loop(n_steps: Any, step: Callable[[Any, Any], Any], state: Any) -> Any:
-    """`jax.lax.fori_loop` or, over NumPy's arrays, a plain loop with nothing to compile."""
-    if not isinstance(jax.tree.leaves(state)[0], np.ndarray):
-        return jax.lax.fori_loop(0, n_steps, step, state)
-    for index in range(n_steps):
-        state = step(index, state)
-    return state

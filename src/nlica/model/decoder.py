@@ -1,5 +1,6 @@
 """The mixing that `SparseICA` learns. Rows lie along the last axis, where a CPU vectorises."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -63,6 +64,30 @@ class Decoder:
         gains = (self.weights * self.readout[:, :, None]).swapaxes(1, 2)
         return self._output(sources, hidden), self.slopes[:, :, None] + gains @ (1 - hidden**2)
 
+    def linearise_with_pull_back(self, sources: Array) -> tuple[Array, Array, Callable]:
+        """As `jax.vjp` of `linearise`, in half the time: no large array is transposed."""
+        hidden, gains = self._hidden(sources), self.weights * self.readout[:, :, None]
+        steepness, flat = 1 - hidden**2, self.weights.reshape(-1, len(sources))
+
+        def pull_back(by_fitted: Array, by_jacobian: Array) -> tuple["Decoder", Array]:
+            by_hidden = self.readout[:, :, None] * by_fitted[:, None] - 2 * hidden * (
+                gains @ by_jacobian
+            )
+            by_sums, by_gains = by_hidden * steepness, steepness @ by_jacobian.mT
+            by_flat = by_sums.reshape(len(flat), -1)
+            by_decoder = Decoder(
+                offset=by_fitted.sum(axis=1),
+                slopes=by_fitted @ sources.T + by_jacobian.sum(axis=2),
+                weights=(by_flat @ sources.T).reshape(gains.shape)
+                + by_gains * self.readout[..., None],
+                biases=by_sums.sum(axis=2),
+                readout=(hidden * by_fitted[:, None]).sum(axis=2)
+                + (by_gains * self.weights).sum(axis=2),
+            )
+            return by_decoder, flat.T @ by_flat + self.slopes.T @ by_fitted
+
+        return *self.linearise(sources), pull_back
+
     def reparametrised(self, basis: Float[NDArray, "source new"], origin: NDArray) -> "Decoder":
         """The decoder of new sources `t`, where `s = origin + basis @ t`."""
         basis, origin = basis.astype(np.float32), origin.astype(np.float32)
@@ -80,7 +105,9 @@ class Decoder:
 
     def _hidden(self, sources: Array) -> Array:
         xp = sources.__array_namespace__()
-        return xp.tanh(xp.tensordot(self.weights, sources, 1) + self.biases[:, :, None])
+        sums = self.weights.reshape(-1, len(sources)) @ sources
+        sums += self.biases.reshape(-1, 1)
+        return xp.tanh(sums).reshape(*self.biases.shape, sources.shape[1])
 
     def _output(self, sources: Array, hidden: Array) -> Array:
         curve = (self.readout[:, None, :] @ hidden)[:, 0]

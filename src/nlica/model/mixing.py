@@ -1,32 +1,26 @@
 """A fitted model, and the search for each row's sources under it."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import jax
 import numpy as np
 from jaxtyping import Float
 from numpy.typing import NDArray
 
-from nlica.model.compiled import compiled
 from nlica.model.decoder import Decoder
 from nlica.model.encoder import Encoder
+from nlica.model.modes import Landscape
 from nlica.model.noise import Noise
-from nlica.model.posterior import Posterior, compiled_descend, descend
+from nlica.model.posterior import Posterior
 from nlica.model.prior import Prior
 from nlica.stats.samples import some_of
 
-# One shape for each compiled call: nothing compiles twice, and a row ignores its neighbours.
-CHUNK_ROWS = 256
 JACOBIAN_ROWS = 1024
 NEAR = (0.05, 4)  # the slack and the steps of a descent from a good guess
-FAR = (0.5, 8)
-QUICK_CELLS = 50_000
+FAR, ROUGH, HINTED = (0.5, 8), (0.05, 3), (0, 3)
 RETRIES = 4
 OPEN = 0.2  # a posterior variance
 FARTHEST_GUESS = 5  # in spreads of the prior's widest component
-
-_encode = compiled(Encoder.__call__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,72 +90,71 @@ class Mixing:
         """The RMS of each entry of the mixing Jacobian."""
         return np.sqrt((self.jacobians(sources) ** 2).mean(axis=0))
 
-    def infer(self, table: NDArray, hint: NDArray | None = None) -> Posterior:
-        """Each row's posterior, as (row, …) arrays. A row that fits badly gets more tries.
+    def infer(
+        self, table: NDArray, hint: NDArray | None = None, retries: int = RETRIES
+    ) -> Posterior:
+        """Each row's posterior, as (row, …) arrays, from the encoder's guess or from a `hint`.
 
         Where gaps leave a source open, one peak of its shape would be a confident guess. Such a
         row is read with Gaussian sources.
         """
-        table = table.astype(np.float32)
-        best, is_shaped = self._search(table, hint), ~self.prior.is_gaussian
+        table, is_shaped = table.astype(np.float32), ~self.prior.is_gaussian
+        sources, fitted, surprise = self._search(table, hint, retries)
+        variances, log_likelihood = self._landscape.widths(table, sources)
+        best = Posterior(sources, variances, fitted, surprise, log_likelihood)
         if is_shaped.any() and len(rows := np.flatnonzero(np.isnan(table).any(axis=1))):
-            plain = replace(self, prior=Prior.normal(self.n_sources))._search(table[rows], None)
-            is_open = (plain.variances[:, is_shaped] > OPEN).any(axis=1)
-            for kept, new in zip(best, plain, strict=True):
+            plain = Mixing(self.decoder, self.noise, Prior.normal(self.n_sources), self.encoder)
+            other = plain.infer(table[rows], None, retries)
+            is_open = (other.variances[:, is_shaped] > OPEN).any(axis=1)
+            for kept, new in zip(best, other, strict=True):
                 kept[rows[is_open]] = new[is_open]
         return best
 
-    def _search(self, table: NDArray, hint: NDArray | None) -> Posterior:
-        best = self._descend(table, self._guess(table) if hint is None else hint, *NEAR)
+    def sources(
+        self, table: NDArray, hint: NDArray | None = None, retries: int = RETRIES
+    ) -> Float[NDArray, "row source"]:
+        """Those of `infer`, without the cost of their variances."""
+        if not self.prior.is_gaussian.all() and np.isnan(table).any():
+            return Mixing.infer(self, table, hint, retries).sources
+        return self._search(table.astype(np.float32), hint, retries)[0]
+
+    def rough_sources(self, table: NDArray) -> Float[NDArray, "row source"]:
+        """Near enough to a mode to train on."""
+        return self._landscape.descend(table, self._guess(table), *ROUGH)
+
+    @property
+    def _landscape(self) -> Landscape:
+        return Landscape(self.decoder, self.noise, self.prior)
+
+    def _search(self, table: NDArray, hint: NDArray | None, retries: int) -> tuple[NDArray, ...]:
+        """The sources, the fitted variables and the surprise. A row that fits badly tries again."""
+        landscape, usual = self._landscape, (self.prior.entropy() - 0.5).sum()
+        start = self._guess(table) if hint is None else hint.astype(np.float32)
+        sources, has_arrived = start.copy(), np.zeros(len(table), bool)
+        if landscape.is_linear:
+            sources, has_arrived = landscape.slide(table, start)
+        if len(rows := np.flatnonzero(~has_arrived)):
+            sources[rows] = landscape.descend(
+                table[rows], start[rows], *(NEAR if hint is None else HINTED)
+            )
+        fitted, energies, sizes = best = landscape.heights(table, sources)
+
         n_seen = (~np.isnan(table)).sum(axis=1)
-        tolerable = (n_seen + 2.5 * np.sqrt(2 * n_seen)) / 2
+        tolerable = usual + (n_seen + 2.5 * np.sqrt(2 * n_seen)) / 2 + 1e-3
         jumps = np.random.default_rng(0).standard_normal((RETRIES, self.n_sources), np.float32)
         jumps[0] = 0
-        for jump in jumps:
-            rows = np.flatnonzero(best.surprise > tolerable + 1e-3)
-            if not rows.size:
+        for jump in jumps[:retries]:
+            if not len(rows := np.flatnonzero((energies > tolerable) & ~has_arrived)):
                 break
-            filled = np.where(np.isnan(table[rows]), best.fitted[rows], table[rows])
-            retry = self._descend(table[rows], self._guess(filled) + jump, *FAR)
+            own = table[rows]
+            start = self._guess(np.where(np.isnan(own), fitted[rows], own)) + jump
+            retry = landscape.heights(own, moved := landscape.descend(own, start, *FAR))
             # A growing noise lessens the surprise of a high reading, which must not count.
-            is_better = self._cost(table[rows], retry) < self._cost(table, best, rows)
-            for kept, new in zip(best, retry, strict=True):
+            is_better = retry[1] + retry[2] < energies[rows] + sizes[rows]
+            for kept, new in zip((sources, *best), (moved, *retry), strict=True):
                 kept[rows[is_better]] = new[is_better]
-        return best
-
-    def _is_quick(self, table: NDArray) -> bool:
-        """Whether NumPy would be done before JAX had compiled."""
-        return self.decoder.readout.size == 0 and table.size <= QUICK_CELLS
-
-    def _cost(self, table: NDArray, found: Posterior, rows: NDArray | slice = np.s_[:]) -> NDArray:
-        log_spreads = np.log(self.noise(found.fitted[rows].T)).T
-        return found.surprise[rows] + log_spreads.sum(axis=1, where=~np.isnan(table[rows]))
+        return sources, fitted, energies - usual
 
     def _guess(self, table: NDArray) -> NDArray:
-        filled, farthest = np.nan_to_num(table), FARTHEST_GUESS * self.prior.spreads.max()
-        if self._is_quick(table):
-            return self.encoder(filled.T).T.clip(-farthest, farthest)
-        pieces = [_encode(self.encoder, chunk) for chunk in _in_chunks(filled)]
-        return _joined(pieces, len(table)).clip(-farthest, farthest)
-
-    def _descend(self, table: NDArray, start: NDArray, slack: float, n_steps: int) -> Posterior:
-        parts = self.decoder, self.noise, self.prior
-        if self._is_quick(table):
-            whole: Any = [np.ascontiguousarray(own.T, np.float32) for own in (table, start)]
-            pieces = [descend(*parts, whole[0], whole[1], slack, n_steps)]
-        else:
-            parts, pairs = (
-                jax.device_put(parts),
-                zip(_in_chunks(table), _in_chunks(start), strict=True),
-            )
-            pieces = [compiled_descend(*parts, *pair, slack, n_steps) for pair in pairs]
-        return Posterior(*(_joined(field, len(table)) for field in zip(*pieces, strict=True)))
-
-
-def _in_chunks(array: NDArray) -> NDArray:
-    padded = np.pad(array.astype(np.float32), ((0, -len(array) % CHUNK_ROWS), (0, 0)))
-    return padded.reshape(-1, CHUNK_ROWS, array.shape[1]).swapaxes(1, 2)
-
-
-def _joined(pieces: list | tuple, n_rows: int) -> NDArray:
-    return np.concatenate([np.asarray(piece).T for piece in pieces])[:n_rows]
+        farthest = FARTHEST_GUESS * self.prior.spreads.max()
+        return self.encoder(np.where(np.isnan(table), 0, table).T).T.clip(-farthest, farthest)

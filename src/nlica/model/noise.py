@@ -52,6 +52,12 @@ def residuals(table: Array, fitted: Array) -> Array:
     return xp.where(xp.isnan(table), 0, table - fitted)
 
 
+def cell_weights(table: Array, errors: Array, spreads: Array) -> Array:
+    """The precision of each cell, which is less in the tails, and none for a gap."""
+    xp = table.__array_namespace__()
+    return ~xp.isnan(table) / xp.maximum(spreads, xp.abs(errors) / TAIL) ** 2
+
+
 def cell_energies(errors: Array, spreads: Array) -> Array:
     """`−log p(error)`, less the logarithm of `σ√2π`."""
     xp, squares = errors.__array_namespace__(), (errors / spreads) ** 2

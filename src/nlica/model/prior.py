@@ -44,9 +44,10 @@ class Prior:
         A source stays Gaussian unless its shape is beyond chance. No detail is finer than its
         posterior `variances`, as the rows cannot show it and Laplace's approximation would fail.
         """
+        if not (is_own := is_shaped(sources)[:, None]).any():
+            return cls.normal(len(is_own))
         least = np.maximum(variances, LEAST_SPREAD**2)[:, None, None]
         weights, means, squares = _mixtures(standardised(sources).T, least)
-        is_own = is_shaped(sources)[:, None]
         return cls._with_events(
             np.where(is_own, weights, 1 / N_LEARNED),
             np.where(is_own, means, 0),
@@ -63,6 +64,13 @@ class Prior:
     @property
     def is_gaussian(self) -> NDArray:
         return np.count_nonzero(self.means, axis=1) == 0
+
+    def compact(self) -> "Prior":
+        """The same density. If every source is Gaussian, its equal components become one."""
+        if not self.is_gaussian.all():
+            return self
+        log_weights, means, spreads = (own[:, [0, -1]] for own in vars(self).values())
+        return Prior(log_weights + np.float32([np.log(N_LEARNED), 0]), means, spreads)
 
     def followed_by(self, turn: Float[NDArray, "source new"]) -> "Prior":
         """The prior of `sources @ turn`, which may reorder, flip, and blend Gaussian ones."""
@@ -111,14 +119,14 @@ def _mixtures(values: Float[NDArray, "source row"], least: NDArray) -> tuple[NDA
     wide = np.tile(FIRST_WIDE_SPREADS, (len(values), 1))
     squares = np.c_[narrow, wide][..., None] ** 2 + least
     weights = np.full_like(means, 1 / N_LEARNED)
+    powers = points ** np.arange(3)[:, None]
     for _ in range(ITERATIONS):
-        parts = weights * np.exp(-((points - means) ** 2) / squares / 2) / np.sqrt(squares) + 1e-99
-        density = parts.sum(axis=1, keepdims=True)
-        parts *= shares / density
-        weights = parts.sum(axis=2, keepdims=True)
-        means = (parts * points).sum(axis=2, keepdims=True) / weights
-        squares = (parts * (points - means) ** 2).sum(axis=2, keepdims=True) / weights
-        squares = np.maximum(squares, least)
+        heights = np.log(weights) - (np.log(squares) + means**2 / squares) / 2
+        logs = np.concatenate([heights, means / squares, -1 / squares / 2], axis=2) @ powers
+        parts = np.exp(logs.clip(NEGLIGIBLE, out=logs), dtype=np.float32)
+        sums = parts @ (powers * shares / parts.sum(axis=1, keepdims=True)).mT
+        weights, means = sums[..., :1], sums[..., 1:2] / sums[..., :1]
+        squares = np.maximum(sums[..., 2:] / weights - means**2, least)
     return weights[..., 0], means[..., 0], squares[..., 0]
 
 

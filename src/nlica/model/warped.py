@@ -8,7 +8,7 @@ from jaxtyping import Float
 from numpy.typing import NDArray
 
 from nlica.model.coupling import CouplingFlow
-from nlica.model.mixing import Mixing
+from nlica.model.mixing import RETRIES, Mixing
 from nlica.model.posterior import Posterior
 
 STEP = 1e-6
@@ -36,14 +36,22 @@ class WarpedMixing(Mixing):
         inner = _slopes(self._coordinates, sources)
         return super().slopes(self._coordinates(sources)) @ inner
 
-    def infer(self, table: NDArray, hint: NDArray | None = None) -> Posterior:
-        found = super().infer(table, None if hint is None else self._coordinates(hint))
+    def infer(
+        self, table: NDArray, hint: NDArray | None = None, retries: int = RETRIES
+    ) -> Posterior:
+        found = super().infer(table, None if hint is None else self._coordinates(hint), retries)
         variances = np.einsum(
             "rij,rj->ri", _slopes(self._sources, found.sources) ** 2, found.variances
         )
         return found._replace(
             sources=self._sources(found.sources), variances=np.minimum(variances, 1)
         )
+
+    def sources(
+        self, table: NDArray, hint: NDArray | None = None, retries: int = RETRIES
+    ) -> NDArray:
+        inner = None if hint is None else self._coordinates(hint)
+        return self._sources(super().sources(table, inner, retries))
 
     def _sources(self, coordinates: NDArray) -> NDArray:
         return (self.flow(coordinates.T.astype(float))[0].T - self.centre) @ self.turn

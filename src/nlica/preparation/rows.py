@@ -26,11 +26,15 @@ Ordered = Literal["auto"] | bool
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """The rows to fit: their positions in the table, their context, and what to tell the user."""
+    """The rows to fit: their positions in the table, their context, and what to tell the user.
+
+    `others` are the distinct rows that a long table has beside these.
+    """
 
     positions: NDArray
     context: Context
     notes: list[str]
+    others: NDArray
 
     @classmethod
     def of(
@@ -68,7 +72,9 @@ class Rows:
             drawn = chosen if is_ordered else pool[rng.choice(len(pool), most, replace=False)]
             chosen = with_far_rows(table, drawn, ~is_copy, rng)
         own = without_rare(labels[chosen]) if labels is not None and is_telling else 0 * chosen
-        rows = cls(chosen, Context(ticks[chosen], own, is_ordered), notes)
+        rows = cls(
+            chosen, Context(ticks[chosen], own, is_ordered), notes, np.setdiff1d(pool, chosen, True)
+        )
         is_sorted = bool(keys) and is_gap is None and not (has_memory or is_ordered)
         return rows._shuffled(rng) if is_sorted else rows
 
@@ -138,7 +144,7 @@ def _has_memory(scores: NDArray, keys: list[NDArray], context: Context) -> bool:
     left, width = _components(scores), max(int(TREND_SHARE * len(scores)), 20)
     for order in [np.argsort(key, kind="stable") for key in keys[:2]] + [np.arange(len(left))]:
         left[order] -= uniform_filter1d(left[order], width, axis=0)
-    lagged = np.einsum("rlc,rc->lc", context.past(left), left) / len(left)
+    lagged = np.einsum("clr,rc->lc", context.past(left.T), left) / len(left)
     likely = left[:, lagged.max(axis=0) > LEAST_MEMORY + SURE / np.sqrt(len(left))]
     if not likely.size:
         return False

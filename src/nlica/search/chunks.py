@@ -11,7 +11,6 @@ import numpy as np
 import optax
 from numpy.typing import NDArray
 
-from nlica.model.compiled import compiled
 from nlica.search.effort import Effort
 from nlica.search.plan import Span
 
@@ -19,8 +18,14 @@ BATCH_ROWS = 128
 CHUNK_STEPS = 16
 WARM_UP_CHUNKS = 3
 
-_ADAM = optax.chain(optax.clip_by_global_norm(50.0), optax.scale_by_adam(b2=0.99))
-adam_state = compiled(_ADAM.init)
+# As one vector, the parameters' update compiles to few kernels.
+_ADAM = optax.flatten(optax.chain(optax.clip_by_global_norm(50.0), optax.scale_by_adam(b2=0.99)))
+
+
+def adam_state(parameters: Any) -> Any:
+    with jax.enable_x64(False):
+        shapes = jax.eval_shape(_ADAM.init, parameters)
+    return jax.tree.map(lambda own: np.zeros(own.shape, own.dtype), shapes)
 
 
 def adam_step(parameters: Any, gradient: Any, state: Any, rate: Any) -> tuple[Any, Any]:

@@ -11,11 +11,12 @@ from nlica.preparation.sample import Sample
 from nlica.search.effort import Effort
 from nlica.search.evidence import with_context
 from nlica.search.factors import count_factors
+from nlica.search.laplace import DIVERGED
 from nlica.search.linear import fit_linear
 from nlica.search.plan import PLAN
 from nlica.search.score import Scored, best_of
 from nlica.search.starts import START_SHARE, Way, bent, spare_chart
-from nlica.search.training import DIVERGED, Fit
+from nlica.search.training import Fit
 from nlica.stats.samples import some_of
 
 FULL = 0.7  # of the variables, from which a local dimension suggests a square mixing

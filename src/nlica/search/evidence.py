@@ -11,7 +11,7 @@ from scipy.linalg import polar
 from scipy.optimize import linear_sum_assignment
 from scipy.sparse.csgraph import connected_components
 
-from nlica.model.mixing import CHUNK_ROWS, Mixing
+from nlica.model.mixing import Mixing
 from nlica.model.prior import Prior
 from nlica.model.warped import WarpedMixing
 from nlica.preparation.sample import Sample
@@ -24,6 +24,7 @@ from nlica.stats.context import LEAST_SPREAD, Context
 from nlica.stats.paces import differ_by_condition, differ_in_pace, telling_rotation
 from nlica.stats.samples import standardised
 
+DOUBT_ROWS = 256
 FARTHEST_ERROR = 10.0  # standard deviations of the noise
 
 
@@ -35,7 +36,7 @@ def with_context(scored: Scored, train: Sample, held_out: Sample) -> Scored:
     for basis in [None, *_telling_bases(rows, train.known)]:
         own, inverse = scored, np.eye(len(rows.doubts))
         if basis is not None:
-            mixing = shaped(scored.mixing, rows.sources[rows.is_fitted], rows.doubts, basis)
+            mixing = shaped(scored.mixing, rows.sources[rows.is_fitted], rows.doubts, basis).mixing
             own, inverse = Scored.on(held_out, mixing), np.linalg.inv(basis)
         sources = rows.sources @ inverse.T
         # A source that the variables barely show counts for as little.
@@ -51,7 +52,7 @@ def warped(scored: Scored, train: Sample, held_out: Sample, effort: Effort) -> S
     """A fit that has its context, with a flow between its coordinates and its sources."""
     rows = _Rows.of(scored.mixing, train, held_out)
     basis = _telling_bases(rows, None)[0]
-    chart = shaped(scored.mixing, rows.sources[rows.is_fitted], rows.doubts, basis)
+    chart = shaped(scored.mixing, rows.sources[rows.is_fitted], rows.doubts, basis).mixing
     inputs = _Rows.of(chart, train, held_out).sources
     flow = warp(inputs, rows.context, rows.is_fitted, effort)
     outputs, log_volumes = flow(inputs.T)
@@ -92,7 +93,7 @@ class _Rows:
     @classmethod
     def of(cls, mixing: Mixing, train: Sample, held_out: Sample) -> "_Rows":
         both, is_fitted = train.joined(held_out)
-        found = mixing.infer(held_out.table[:CHUNK_ROWS] if mixing.is_linear else both.table)
+        found = mixing.infer(held_out.table[:DOUBT_ROWS] if mixing.is_linear else both.table)
         # A linear encoder is close enough, and far quicker than a search.
         sources = mixing.encoder(both.filled.T).T if mixing.is_linear else found.sources
         fitted = mixing.variables(sources)
@@ -132,7 +133,7 @@ def _telling_bases(rows: _Rows, known: NDArray | None) -> NDArray:
     Without that bond, a slow source could join any other at next to no cost. In the second, those
     that the context does not clearly tell apart stay near to what sparsity and shape made of them.
     """
-    within = rows.context.centred(rows.sources, rows.is_fitted.astype(float))
+    within = rows.context.centred(rows.sources.T, rows.is_fitted.astype(float)).T
     free, kept = bases = np.tile(np.eye(len(rows.doubts)), (2, 1, 1))
     for group in blendable(known, len(free)):
         values, axes = np.linalg.eigh(np.atleast_2d(np.cov(within[:, group].T)))

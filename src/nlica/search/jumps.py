@@ -4,6 +4,7 @@ A jump only proposes. The score decides.
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,9 +24,20 @@ SOFTNESS_PER_NOISE = 0.5
 QUIET = 0.1  # a noise below which zeros are taken to be exact
 
 
+class Jump(NamedTuple):
+    """A mixing of new sources `t`, where the old ones are `origin + basis @ t`."""
+
+    mixing: Mixing
+    basis: NDArray
+    origin: NDArray
+
+    def carried(self, sources: NDArray) -> NDArray:
+        return (sources - self.origin) @ np.linalg.inv(self.basis).T
+
+
 def proposals(
     mixing: Mixing, sources: NDArray, doubts: NDArray, known: NDArray | None, effort: Effort
-) -> list[Mixing]:
+) -> list[Jump]:
     """The mixing at its sparsest and at its independent components, each with learned shapes.
 
     Args:
@@ -58,11 +70,12 @@ def proposals(
         sparse[block] = sparsest(mixing, moments[:, group][:, :, group], own_known, effort)
         independent[block] = independent_basis(group)
     bases = [sparse, independent] + [same] * (not mixing.is_linear)
-    mixings = [shaped(mixing, sources, doubts, basis) for basis in bases]
+    jumps = [shaped(mixing, sources, doubts, basis) for basis in bases]
     if known is not None and len(groups) > 1:
         free = shaped(mixing, sources, doubts, independent_basis(np.arange(mixing.n_sources)))
-        mixings.append(replace(free, decoder=free.decoder.masked(known != 0)))
-    return mixings
+        masked = replace(free.mixing, decoder=free.mixing.decoder.masked(known != 0))
+        jumps.append(free._replace(mixing=masked))
+    return jumps
 
 
 def blendable(known: NDArray | None, n_sources: int) -> list[NDArray]:
@@ -95,10 +108,10 @@ def _uncorrelated(sources: NDArray, doubts: NDArray) -> NDArray:
     return axes * np.sqrt(values) @ axes.T
 
 
-def shaped(mixing: Mixing, sources: NDArray, doubts: NDArray, basis: NDArray) -> Mixing:
+def shaped(mixing: Mixing, sources: NDArray, doubts: NDArray, basis: NDArray) -> Jump:
     """The mixing in that basis, with standardised sources, and the prior that they show."""
     origin, inverse = sources.mean(axis=0), np.linalg.inv(basis)
     sources, doubts = (sources - origin) @ inverse.T, inverse**2 @ doubts
     squares = sources.var(axis=0) + doubts
-    prior = Prior.learned(sources, doubts / squares)
-    return replace(mixing.reparametrised(basis * np.sqrt(squares), origin), prior=prior)
+    prior, basis = Prior.learned(sources, doubts / squares), basis * np.sqrt(squares)
+    return Jump(replace(mixing.reparametrised(basis, origin), prior=prior), basis, origin)

@@ -1,6 +1,7 @@
 """Training by Laplace's approximation of the likelihood, with a penalty on the support.
 
-Each row keeps its sources from one visit to the next, so one Gauss-Newton step finds their mode.
+Each row keeps its sources from one visit to the next, so they are one Gauss-Newton step from their
+mode. The gradient allows for that step, and the row then takes it.
 """
 
 from dataclasses import replace
@@ -12,17 +13,21 @@ import numpy as np
 from jaxtyping import Array
 from numpy.typing import NDArray
 
+from nlica.errors import FitError
+from nlica.jacobian.inverse import inverse_and_log_determinant
 from nlica.jacobian.sparsity import soft_count
 from nlica.model.compiled import compiled
 from nlica.model.decoder import Decoder
 from nlica.model.mixing import Mixing
-from nlica.model.noise import Noise, residuals
-from nlica.model.posterior import energy, gaussian, improve, log_likelihood, shortened
-from nlica.model.prior import Prior
+from nlica.model.noise import Noise, cell_weights, residuals
+from nlica.model.posterior import energy, log_likelihood, shortened
+from nlica.model.prior import LEAST_STIFFNESS, Prior
 from nlica.preparation.sample import Sample
 from nlica.search.chunks import adam_state, adam_step, batches, chunks, to_numpy
 from nlica.search.effort import Effort
 from nlica.search.plan import Span, Stage
+
+DIVERGED = "The fit diverged: its loss is no longer a finite number."
 
 # Where the data leave a noise level open, it would grow until the approximation fails, and the
 # decoder would then climb the approximation's error. This pressure on `log σ` holds it down.
@@ -30,6 +35,7 @@ NOISE_PRESSURE = 0.05
 # A row that is off its mode, or on a fold of the decoder, has a wild gradient. Two limits tame it:
 TRUSTED_DISTANCE = 0.2  # on its steps, in standard deviations of a source
 LOUDEST_ROW = 3.0  # on its gradient's norm, against the batch's geometric mean
+LONGEST_STEP = 0.5  # of a row's sources, from one visit to the next
 
 Trained = tuple[Decoder, Noise]
 
@@ -45,26 +51,39 @@ class Settings(NamedTuple):
 
 
 def train(
-    mixing: Mixing, sample: Sample, sources: NDArray, stage: Stage, prices: NDArray, effort: Effort
-) -> tuple[Mixing, NDArray, tuple[float, ...]]:
+    mixing: Mixing,
+    sample: Sample,
+    sources: NDArray | None,
+    stage: Stage,
+    prices: NDArray,
+    effort: Effort,
+) -> tuple[Mixing, Any, tuple[float, ...]]:
     """The mixing with a trained decoder and noise, the rows' sources, and each chunk's loss.
 
     `prices` is what each entry of the support costs, in nats a row; an infinite one forbids it.
+    Without `sources`, each row's are searched for when it comes up, and none are kept.
     """
     allowed = np.isfinite(prices).astype(np.float32)
     prices = np.where(allowed, prices, 0).astype(np.float32)
-    decoder, noise, sources = mixing.decoder.masked(allowed), mixing.noise, sources.copy()
+    decoder, noise = mixing.decoder.masked(allowed), mixing.noise
+    sources = None if sources is None else sources.astype(np.float32)
     state, losses = adam_state((decoder, noise)), []
     for rows, along, rate in chunks(len(sample), stage.share, stage.rates, effort):
         least = np.maximum(sample.noise_floors, _between(stage.floors, along))
         noise = replace(noise, least=least)
         settings = Settings(rate, prices, _between(stage.softness, along), allowed, 1 / len(sample))
-        data = batches(sample.table, rows), batches(sources, rows)
+        if sources is None:
+            now = replace(mixing, decoder=to_numpy(decoder), noise=to_numpy(noise))
+            own = now.rough_sources(sample.table[rows.ravel()]).reshape(*rows.shape, -1)
+        data = batches(sample.table, rows), (own if sources is None else sources[rows]).mT
         ((decoder, noise), state), (moved, loss) = _train_chunk(
             (decoder, noise), state, mixing.prior, data, settings
         )
-        sources[rows] = np.asarray(moved).swapaxes(1, 2)
+        if sources is not None:
+            sources[rows] = np.asarray(moved).mT
         losses.append(float(np.mean(np.asarray(loss))))
+        if not np.isfinite(losses[-1]):
+            raise FitError(DIVERGED)
     return replace(mixing, decoder=to_numpy(decoder), noise=to_numpy(noise)), sources, tuple(losses)
 
 
@@ -79,8 +98,7 @@ def _train_chunk(
     def step(carry: tuple[Trained, Any], batch: tuple[Array, Array]) -> tuple[Any, Any]:
         ((decoder, noise), state), (table, sources) = carry, batch
         noise = noise.bounded()
-        sources = improve(decoder, noise, prior, table, sources)
-        loss, (by_decoder, by_noise) = loss_and_gradient(
+        loss, (by_decoder, by_noise), way = loss_and_gradient(
             decoder, noise, prior, table, sources, settings.prices, settings.softness
         )
         by_decoder = replace(
@@ -89,7 +107,8 @@ def _train_chunk(
             readout=by_decoder.readout + settings.decay * decoder.readout,
         )
         gradient = by_decoder.masked(settings.allowed), by_noise
-        return adam_step((decoder, noise), gradient, state, settings.rate), (sources, loss)
+        moved = sources + shortened(way, LONGEST_STEP)
+        return adam_step((decoder, noise), gradient, state, settings.rate), (moved, loss)
 
     return jax.lax.scan(step, (trained, state), data)
 
@@ -107,23 +126,30 @@ def loss_and_gradient(
     sources: Array,
     prices: Any,
     softness: float,
-) -> tuple[Array, Trained]:
-    """The mean `−log p(x)` of rows near their modes, and the gradient of that plus the penalty.
+) -> tuple[Array, Trained, Array]:
+    """The mean `−log p(x)` of rows near their modes, the gradient of that plus the penalty, and
+    each row's step to its mode.
 
     The gradient is written out, so that nothing is differentiated through a matrix inverse.
     A mode moves with the decoder: `drift` is that term, by the implicit function theorem.
     """
-    (fitted, jacobian), pull_back = jax.vjp(Decoder.linearise, decoder, sources)
+    fitted, jacobian, pull_back = decoder.linearise_with_pull_back(sources)
     spreads, pull_back_noise = jax.vjp(lambda own: own.held(fitted), noise)
-    slope, stiffness = prior.pull(sources)
-    local = gaussian(slope, stiffness, table, fitted, jacobian, spreads)
-    covariance, weights = local.covariance, local.weights
-    step = shortened(local.step, TRUSTED_DISTANCE)
-    errors = residuals(table, fitted) - (jacobian * step).sum(axis=1)
+    errors, (slope, stiffness) = residuals(table, fitted), prior.pull(sources)
+    weights = cell_weights(table, errors, spreads)
 
-    spread = (jacobian.transpose(2, 0, 1) @ covariance.transpose(2, 0, 1)).transpose(1, 2, 0)
-    by_jacobian = weights[:, None] * spread  # of half the log-determinant
-    _, by_sources = pull_back((jnp.zeros_like(fitted), by_jacobian))
+    scaled = jacobian * (roots := jnp.sqrt(weights)[:, None])
+    by_row = scaled.transpose(2, 0, 1)
+    precision = (by_row.mT @ by_row).transpose(1, 2, 0) + jnp.eye(len(slope))[..., None] * stiffness
+    covariance, log_determinant = inverse_and_log_determinant(precision, LEAST_STIFFNESS)
+    pull = (jacobian * (weights * errors)[:, None]).sum(axis=0) + slope
+    way = (covariance * pull).sum(axis=1)
+    step = shortened(way, TRUSTED_DISTANCE)
+    errors -= (jacobian * step).sum(axis=1)
+
+    spread = (by_row @ covariance.transpose(2, 0, 1)).transpose(1, 2, 0)
+    by_jacobian = roots * spread  # of half the log-determinant
+    _, by_sources = pull_back(jnp.zeros_like(fitted), by_jacobian)
     drift = shortened((covariance * by_sources).sum(axis=1), TRUSTED_DISTANCE)
     fitted_drift = (jacobian * drift).sum(axis=1)
     by_fitted = -weights * (errors + fitted_drift)
@@ -132,10 +158,11 @@ def loss_and_gradient(
     norms = jnp.sqrt((by_fitted**2).sum(axis=0) + (by_jacobian**2).sum(axis=(0, 1)) + 1e-6)
     shares = jnp.minimum(LOUDEST_ROW * jnp.exp(jnp.log(norms).mean()) / norms, 1) / len(norms)
     by_penalty = jax.grad(sparsity_penalty)(jacobian, prices, softness)
-    by_decoder, _ = pull_back((by_fitted * shares, by_jacobian * shares + by_penalty))
+    by_decoder, _ = pull_back(by_fitted * shares, by_jacobian * shares + by_penalty)
 
-    explained = errors * (errors + 2 * fitted_drift) + (jacobian * spread).sum(axis=1)
-    by_log_spreads = (1 + NOISE_PRESSURE) * ~jnp.isnan(table) - weights * explained
+    explained = weights * errors * (errors + 2 * fitted_drift) + (scaled * spread).sum(axis=1)
+    by_log_spreads = (1 + NOISE_PRESSURE) * ~jnp.isnan(table) - explained
     (by_noise,) = pull_back_noise(by_log_spreads / spreads / len(norms))
-    energies = energy(prior, table, sources, fitted, spreads)
-    return -log_likelihood(table, energies, spreads, local).mean(), (by_decoder, by_noise)
+    energies = energy(prior, table, sources, fitted, spreads) - (step * pull).sum(axis=0) / 2
+    volumes = len(sources) * np.log(2 * np.pi) - log_determinant
+    return -log_likelihood(table, energies, spreads, volumes).mean(), (by_decoder, by_noise), way

@@ -23,8 +23,8 @@ def fit_linear(sample: Sample, held_out: Sample, n_sources: int, effort: Effort)
     mixing = Mixing.linear(factors.loadings, factors.level)
     sources = mixing.encoder(sample.filled.T).T
     doubts = np.maximum(1 - np.diag(mixing.encoder.slopes @ mixing.decoder.slopes), 1e-9)
-    mixings = proposals(mixing, sources, doubts, known, effort)
-    best = best_of(Scored.on(held_out, one) for one in mixings)
+    jumps = proposals(mixing, sources, doubts, known, effort)
+    best = best_of(Scored.on(held_out, jump.mixing) for jump in jumps)
     effort.progress.advance(0)
     return replace(best, n_steps=factors.n_iterations)
 

@@ -46,8 +46,8 @@ class Plan:
     least_curved_rows: int = 200
     least_curvature: float = 0.01
 
-    # The starts. Two that agree on every source, by this rank correlation, are enough.
-    agreement: float = 0.97
+    # The starts. Two are enough if their sources' rank correlations are this near to 1.
+    disagreement: Span = (0.02, 0.06)  # on average, and at worst
     spare_variables: float = 1.5  # for each source, below which there is no surface to chart
     pressures: Span = (0.008, 0.1)  # the least and the most that training charges for an entry
     chart: Stage = Stage(1 / 2, (2e-2, 2e-3), (0.05, 0.05))
@@ -62,10 +62,11 @@ class Plan:
     )
     sharpen: Stage = Stage(1 / 5, FAST, (0.12, 0.04), (0.02, 0.02))
     settle: Stage = Stage(1 / 8, SLOWING, (0.04, 0.02), (0.1, 0.03))
-    encoder_shares: Span = (1 / 15, 1 / 5)  # after a stage of a start, and at the end
+    encoder_shares: Span = (1 / 15, 1 / 2)  # after a stage of a start, and at the end
 
     # The best start. It had not settled if a step of the polish gains this much for each variable.
     polish: Stage = Stage(1 / 3, (5e-3, 1e-4), (0.02, 0.003), (0.05, 0.05))
+    stream: Stage = Stage(1, (2e-3, 2e-5), (0.003, 0.003), (0.05, 0.05))  # if rows are left
     polish_pressure: float = 50.0  # nats over all the rows
     unsettled_gain: float = 2e-4
 

@@ -23,6 +23,9 @@ from nlica.search.plan import PLAN, SLOWING
 from nlica.stats.samples import some_of
 
 
+IMAGINED = 8  # rows for each real one
+
+
 def slopes_of(inputs: NDArray, outputs: NDArray, ridge: float = 0.01) -> NDArray:
     """The slopes, (output, input), of a ridge regression between standardised arrays."""
     gram = inputs.T @ inputs / len(inputs) + ridge * np.eye(inputs.shape[1])
@@ -32,6 +35,17 @@ def slopes_of(inputs: NDArray, outputs: NDArray, ridge: float = 0.01) -> NDArray
 def encoder_of(sample: Sample, sources: NDArray, share: float, effort: Effort) -> Encoder:
     encoder = Encoder.starting_at(slopes_of(sample.filled, sources), effort.rng)
     return _regress(_encoder_chunk, encoder, sample.filled, sources, None, share, effort)
+
+
+def with_imagined_rows(
+    mixing: Mixing, sample: Sample, sources: NDArray, rng: np.random.Generator
+) -> tuple[Sample, NDArray]:
+    """The rows and their sources, and twice as many from the mixing, to reach its far corners."""
+    imagined = rng.permuted(np.tile(sources, (IMAGINED, 1)), axis=0)
+    fitted = np.hstack([mixing.decoder(own.T) for own in np.array_split(imagined, 16 * IMAGINED)])
+    table = (fitted + mixing.noise(fitted) * rng.standard_normal(fitted.shape, np.float32)).T
+    both = Sample(np.vstack([sample.filled] * (IMAGINED // 2) + [table]), sample.noise_floors)
+    return both, np.vstack([sources] * (IMAGINED // 2) + [imagined])
 
 
 def mixing_of(

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nlica.jacobian.sparsity import sized, soft_count
-from nlica.model.mixing import Mixing
+from nlica.model.mixing import RETRIES, Mixing
 from nlica.model.posterior import Posterior
 from nlica.preparation.sample import BLOCKS, Sample
 from nlica.search.plan import PLAN
@@ -35,8 +35,9 @@ class Scored:
     n_steps: int = 0
 
     @classmethod
-    def on(cls, held_out: Sample, mixing: Mixing) -> "Scored":
-        posterior = mixing.infer(held_out.table)
+    def on(cls, held_out: Sample, mixing: Mixing, hint: NDArray | None = None) -> "Scored":
+        """With a `hint`, every row has had its second tries already."""
+        posterior = mixing.infer(held_out.table, hint, RETRIES * (hint is None))
         return cls.priced(mixing, posterior.sources, float(_row_fits(held_out, posterior).mean()))
 
     @classmethod

@@ -1,12 +1,15 @@
 """The whole search: the linear mixing, the curved one if there is a sign of it, and the choice."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nlica.model.mixing import Mixing
 from nlica.preparation.sample import Sample
+from nlica.search.chunks import BATCH_ROWS
 from nlica.search.count import curved_counts, linear_counts
 from nlica.search.curvature import curvature
 from nlica.search.effort import Effort
@@ -21,6 +24,9 @@ from nlica.search.wide import representatives, widened
 
 LINEAR_RIVALS = 4
 FACTOR_STEPS = 300
+
+# At most so many of the rows that the sample left out, standardised, in the chosen variables.
+Further = Callable[[int, NDArray], NDArray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,13 +47,17 @@ class Found:
     has_settled: bool
 
 
-def linear_search(sample: Sample, n_sources: int | None, effort: Effort) -> Found:
-    """With `n_sources` None, the score chooses it."""
+def linear_search(
+    sample: Sample, n_sources: int | None, effort: Effort, further: Further | None = None
+) -> Found:
+    """With `n_sources` None, the score chooses it. A line has no need of `further` rows."""
     held_out, train = divided(sample)
     return _with_rivals(_best_line(train, held_out, n_sources, effort), train, held_out, effort)
 
 
-def search(sample: Sample, n_sources: int | None, effort: Effort) -> Found:
+def search(
+    sample: Sample, n_sources: int | None, effort: Effort, further: Further | None = None
+) -> Found:
     """The linear mixing, the curved one or the deep one, whichever scores best."""
     quick = replace(effort, n_steps=FACTOR_STEPS, n_starts=LINEAR_RIVALS)
     chosen = representatives(sample, n_sources)
@@ -55,7 +65,8 @@ def search(sample: Sample, n_sources: int | None, effort: Effort) -> Found:
     if len(sample) < PLAN.least_curved_rows or curvature(narrow) < PLAN.least_curvature:
         return replace(linear_search(sample, n_sources, quick), has_settled=True)
     held_out, train = divided(narrow)
-    curve = _best_curve(train, held_out, n_sources, effort)
+    rest = further(effort.steps(PLAN.stream.share) * BATCH_ROWS, chosen) if further else None
+    curve = _best_curve(train, held_out, n_sources, effort, rest)
     line = _best_line(train, held_out, n_sources, quick, to_beat=curve.best.score)
     found = curve if clearly_beats(curve.best, line.best, held_out) else line
     fits = line.fits | curve.fits
@@ -101,7 +112,9 @@ def _with_rivals(line: Found, train: Sample, held_out: Sample, effort: Effort) -
     return replace(line, rivals=[rival.mixing for rival in rivals])
 
 
-def _best_curve(train: Sample, held_out: Sample, n_sources: int | None, effort: Effort) -> Found:
+def _best_curve(
+    train: Sample, held_out: Sample, n_sources: int | None, effort: Effort, rest: NDArray | None
+) -> Found:
     fewest, most = PLAN.start_rows
     count = max(effort.n_starts, 2)
     if len(train) >= 2 * fewest:
@@ -117,8 +130,8 @@ def _best_curve(train: Sample, held_out: Sample, n_sources: int | None, effort: 
 
     # The runner-up is finished too, on its own rows, to see whether the weak sources recur.
     whole = replace(Fit.of(best.mixing, train, held_out), losses=best.losses)
-    finishers = [whole] if n_sources else [whole, *rivals[:1]]
-    tasks = [partial(_finished, fit, is_counted=not n_sources) for fit in finishers]
+    finishers = [(whole, rest)] + [(rival, None) for rival in rivals[:1] if not n_sources]
+    tasks = [partial(_finished, *own, is_counted=not n_sources) for own in finishers]
     finals, *others = effort.in_parallel("Polishing", 2 * PLAN.polish.share, tasks)
     has_settled = _has_settled(best.scored, finals[0])
     finals = [with_context(one, train, held_out) for one in [*finals, best.scored]]
@@ -141,9 +154,12 @@ def _best_curve(train: Sample, held_out: Sample, n_sources: int | None, effort: 
     )
 
 
-def _finished(fit: Fit, effort: Effort, *, is_counted: bool) -> list[Scored]:
+def _finished(fit: Fit, rest: NDArray | None, effort: Effort, *, is_counted: bool) -> list[Scored]:
     """The fit once polished and, if it has any, with its weak sources."""
-    polished = fit.polished(effort).jumped(effort)
+    polished = fit.polished(effort)
+    if rest is not None and len(rest) > len(fit.sample):
+        polished = max(polished, polished.streamed(rest, effort), key=lambda one: one.scored.score)
+    polished = polished.jumped(effort)
     better = max(fit, polished, key=lambda one: one.scored.score)
     grown = with_weak_sources(better, effort) if is_counted else None
     return [polished.scored] + ([grown.scored] if grown else [])

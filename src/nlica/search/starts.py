@@ -14,10 +14,11 @@ from nlica.preparation.sample import Sample
 from nlica.search.chart import chart
 from nlica.search.effort import Effort
 from nlica.search.factors import factor_analysis
+from nlica.search.laplace import DIVERGED
 from nlica.search.linear import fit_linear
 from nlica.search.plan import PLAN
 from nlica.search.regression import mixing_of
-from nlica.search.training import DIVERGED, Fit
+from nlica.search.training import Fit
 from nlica.stats.samples import rank_correlations
 
 # What a linear mixing of the normal scores may leave, and still be worth a start.
@@ -122,5 +123,8 @@ def _narrowed(fit: Fit, n_sources: int, effort: Effort) -> Fit:
 def _agree(first: Fit | None, second: Fit | None) -> bool:
     if first is None or second is None:
         return False
-    is_match = abs(rank_correlations(first.scored.sources, second.scored.sources)) > PLAN.agreement
-    return bool(is_match.any(axis=0).all() and is_match.any(axis=1).all())
+    correlations = abs(rank_correlations(first.scored.sources, second.scored.sources))
+    shortfalls = 1 - np.r_[correlations.max(axis=0), correlations.max(axis=1)]
+    return bool(
+        shortfalls.mean() < PLAN.disagreement[0] and shortfalls.max() < PLAN.disagreement[1]
+    )

@@ -52,11 +52,11 @@ def warp(sources: NDArray, context: Context, is_fitted: NDArray, effort: Effort)
 
 
 def _first_forecast(sources: NDArray, context: Context) -> Forecast:
-    past = context.past(sources)[:, :N_LAGS]
+    past = context.past(sources.T).T[:, :N_LAGS]
     memory = np.zeros(past.shape[1:])
     memory[:1] = (past * sources[:, None]).mean(axis=0)[:1]
     errors = sources - (past * memory).sum(axis=1)
-    centred = context.centred(errors, np.ones(len(sources)))
+    centred = context.centred(errors.T, np.ones(len(sources))).T
     means, spreads = np.ones((2, sources.shape[1], context.groups.max() + 1), np.float32)
     means[:, context.groups] = (errors - centred).T
     spreads[:, context.groups] = [context.spreads(own**2, np.isfinite(own)) for own in centred.T]

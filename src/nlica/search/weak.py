@@ -25,7 +25,7 @@ def with_weak_sources(fit: Fit, effort: Effort) -> Fit | None:
     if not count:
         return None
     weak = fit_linear(left, held_out, count, effort).mixing
-    hint = np.c_[fit.found.sources, weak.encoder(left.filled.T).T]
+    hint = np.c_[fit.sources, weak.encoder(left.filled.T).T]
     return fit.of_mixing(mixing.joined(weak, scale), hint).encoded(effort)
 
 

@@ -35,6 +35,6 @@ def widened(
     mixing: Mixing, sample: Sample, chosen: NDArray, share: float, effort: Effort
 ) -> Mixing:
     """A mixing of all the variables, with the sources that the `chosen` ones give."""
-    sources = mixing.infer(sample.table[:, chosen]).sources
+    sources = mixing.sources(sample.table[:, chosen])
     allowed = np.ones((sample.n_variables, mixing.n_sources))
     return mixing_of(sample, sources, mixing.prior, allowed, share, effort)

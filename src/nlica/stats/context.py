@@ -47,43 +47,57 @@ class Context:
     def earlier(self) -> Int[NDArray, "row lag"]:
         """The rows at each lag. The first of a chain stands in for those before it."""
         lags = np.array(LAGS if self.is_ordered else (), int)
-        return np.arange(len(self.ticks))[:, None] - np.minimum(lags, self.depths[:, None])
+        return (np.arange(len(self.ticks)) - np.minimum(lags[:, None], self.depths)).T
 
     @cached_property
     def groups(self) -> NDArray:
         """Rows that share a mean and a spread: of one condition, and all with a past or without."""
         return 2 * self.labels + (self.depths > 0)
 
-    def past(self, values: NDArray) -> Float[NDArray, "row lag *column"]:
-        return (values[self.earlier].T * (self.depths > 0)).T
+    def past(self, values: Float[NDArray, "*column row"]) -> Float[NDArray, "*column lag row"]:
+        return values.take(self.earlier.T, axis=-1) * (self.depths > 0)
 
-    def centred(self, values: NDArray, weights: NDArray) -> NDArray:
+    def centred(self, values: Float[NDArray, "*column row"], weights: NDArray) -> NDArray:
         """The values less their group's weighted mean."""
-        sums = csr_array((weights, (self.groups, np.arange(len(weights)))))
-        return values - ((sums @ values).T / (sums.sum(axis=1) + weights.mean())).T[self.groups]
+        means = self._sums(values * weights) / (self._sums(weights) + weights.mean())
+        return values - self._of_rows(means)
 
     def memory(self, values: NDArray, weights: NDArray) -> Float[NDArray, " lag"]:
         """The autoregression of one column."""
         past = self.centred(self.past(values), weights)
-        gram = past.T * weights @ past + LEAST_SPREAD**2 * weights.sum() * np.eye(past.shape[1])
-        return np.linalg.solve(gram, past.T @ (weights * values))
+        weighted, ridge = past * weights, LEAST_SPREAD**2 * weights.sum() * np.eye(len(past))
+        return np.linalg.solve(weighted @ past.T + ridge, weighted @ values).astype(past.dtype)
 
     def spreads(self, squares: NDArray, is_fitted: NDArray) -> NDArray:
         """The root mean of these squares in each row's group."""
-
-        def mean(groups: NDArray, prior: NDArray | float) -> NDArray:
-            sums, counts = (np.bincount(groups, own * is_fitted) for own in (squares, 1.0))
-            return (sums[groups] + PRIOR_ROWS * prior) / (counts[groups] + PRIOR_ROWS)
-
-        pooled = mean(self.groups % 2, np.average(squares, weights=is_fitted))
-        return np.sqrt(mean(self.groups, pooled) + LEAST_SPREAD**2)
+        sums, counts = self._sums(np.array([squares * is_fitted, is_fitted]))
+        kinds = np.arange(len(sums)) % 2
+        pooled = np.bincount(kinds, sums) + PRIOR_ROWS * sums.sum() / counts.sum()
+        pooled /= np.bincount(kinds, counts) + PRIOR_ROWS
+        means = (sums + PRIOR_ROWS * pooled[kinds]) / (counts + PRIOR_ROWS)
+        return self._of_rows(np.sqrt(means + LEAST_SPREAD**2).astype(squares.dtype))
 
     def innovations(self, values: NDArray, is_fitted: NDArray) -> tuple[NDArray, NDArray]:
         """What each cell's context does not foretell, and its spread, by the fitted rows alone."""
         weights = is_fitted.astype(float)
-        left = [own - self.past(own) @ self.memory(own, weights) for own in values.T]
-        errors = self.centred(np.transpose(left), weights)
-        return errors, np.transpose([self.spreads(own**2, is_fitted) for own in errors.T])
+        columns = np.ascontiguousarray(values.T)
+        left = [own - self.memory(own, weights) @ self.past(own) for own in columns]
+        errors = self.centred(np.array(left), weights)
+        return errors.T, np.transpose([self.spreads(own**2, is_fitted) for own in errors])
+
+    @cached_property
+    def _runs(self) -> tuple[NDArray, NDArray, csr_array]:
+        """Where each stretch of one group starts, its length, and the (group, stretch) matrix."""
+        starts = np.flatnonzero(np.diff(self.groups, prepend=-1))
+        places = self.groups[starts], np.arange(len(starts))
+        members = csr_array((np.ones(len(starts), np.float32), places))
+        return starts, np.diff(starts, append=len(self.groups)), members
+
+    def _sums(self, values: NDArray) -> Float[NDArray, "*column group"]:
+        return (self._runs[2] @ np.add.reduceat(values, self._runs[0], axis=-1).T).T
+
+    def _of_rows(self, values: Float[NDArray, "*column group"]) -> NDArray:
+        return values[..., self.groups[self._runs[0]]].repeat(self._runs[1], axis=-1)
 
 
 NO_CONTEXT = Context(np.empty(0, int), np.empty(0, int), is_ordered=False)

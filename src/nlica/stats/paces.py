@@ -24,19 +24,22 @@ def telling_rotation(white: NDArray, context: Context, is_fitted: NDArray) -> ND
     It starts by diagonalising the lagged covariances and those of each condition (Belouchrani and
     others 1997), and then maximises the likelihood by reweighted plane rotations.
     """
-    past, weights = context.past(white), np.tile(is_fitted.astype(float), (white.shape[1], 1))
-    lagged = np.tensordot(past[is_fitted], white[is_fitted], (0, 0)) / is_fitted.sum()
+    # Rows lie along the last axis, in single precision: this is most of a linear fit's time.
+    now = np.ascontiguousarray(white.T, np.float32)
+    past = context.past(now)
+    lagged = (now * is_fitted) @ past.transpose(1, 2, 0) / is_fitted.sum()
     members = [white[is_fitted & (context.labels == label)] for label in set(context.labels)]
     spreads = [own.T @ own / np.sqrt(len(own) * len(white) + 1) for own in members]
     turn = _diagonalising(np.array([*(lagged + lagged.mT) / 2, *spreads]))
+    weights = np.tile(is_fitted.astype(np.float32), (len(turn), 1))
     for _ in range(MOST_SWEEPS):
         costs, before = [], turn.copy()
-        for axis, own in zip(turn.T, weights, strict=True):
-            errors = context.centred(white - context.memory(white @ axis, own) @ past, own)
-            squares = (errors @ axis) ** 2 + LEAST_SPREAD**2
+        for axis, own in zip(turn.T.astype(np.float32), weights, strict=True):
+            errors = context.centred(now - context.memory(axis @ now, own) @ past, own)
+            squares = (axis @ errors) ** 2 + LEAST_SPREAD**2
             variances = context.spreads(squares, is_fitted) ** 2
             own[:] = is_fitted * (FREEDOM + 1) / ((FREEDOM - 2) * variances + squares)
-            costs.append(errors.T * own @ errors)
+            costs.append(errors * own @ errors.T)
         for p, q in combinations(range(len(turn)), 2):
             plane = turn[:, [p, q]]
             turn[:, [p, q]] = plane @ np.linalg.eigh(plane.T @ (costs[p] - costs[q]) @ plane)[1]
@@ -67,7 +70,7 @@ def differ_in_pace(
     """
     if not context.is_ordered:
         return np.zeros((len(doubts), len(doubts)), bool)
-    scores = standardised(context.centred(normal_scores(sources), np.ones(len(sources))))
+    scores = standardised(context.centred(normal_scores(sources).T, np.ones(len(sources))).T)
     is_apart, worth = np.zeros((len(doubts), len(doubts)), bool), independent_rows(scores)
     for lag in LAGS:
         if len(rows := np.flatnonzero(context.depths >= lag)):

@@ -104,6 +104,9 @@ class _LastSearch:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._mixing, name)
 
+    def sources(self, rows: NDArray) -> NDArray:
+        return self.infer(rows).sources
+
     def infer(self, rows: NDArray) -> Posterior:
         if self._last is None or not np.array_equal(rows, self._last[0], equal_nan=True):
             self._last = rows, self._mixing.infer(rows)
