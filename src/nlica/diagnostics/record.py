@@ -14,29 +14,36 @@ WIDTH = 88
 class Diagnostics:
     """How far to believe a fit, judged from the table alone.
 
+    It is the `diagnostics_` of a fitted `SparseICA` or `LinearSparseICA`. Print it to read it.
+
     Attributes:
+        names: The sources' names.
         verdicts: For each source, "reliable", "ambiguous" or "unreliable".
         reasons: Each verdict's reason, in plain words.
+        pattern_verdicts: The verdict on what each source drives, however rough its value in a row.
+        evidence: For each source with a reliable pattern, the kinds that set it apart from all the
+            others, alone or else together: any of "sparsity", "shape", "pace" and "conditions".
         groups: The names of the sources in each group that cannot be split.
-        stability: Each source's rank correlation with its match in each other start.
+        stability: Each source's correlation with its match in each other start, (start, source), by
+            ranks or by values, whichever is more. It is raised to a power above 1 if the starts
+            share more than half their rows.
         standard_errors: Each source's typical standard error. The source's own spread is 1.
-        support_frequency: The share of all starts in which each entry is in the support.
-        explained: The share of each variable's variance that each source explains.
+        support_frequency: The share of all starts in which each entry is in the support,
+            (variable, source).
+        explained: The share of each variable's variance that each source explains,
+            (variable, source). What a row lacks of 1 is noise.
         directions: 1 where the variable rises with the source, −1 where it falls, and 0 where it
-            does both or is not driven.
+            does both or is not driven, (variable, source).
         is_linear: Whether the kept mixing is linear.
+        is_ordered: Whether the order of the rows was used.
         held_out_fit: The log-likelihood of a held-out, standardised row if the variables are
             "unrelated", under a "linear" mixing and, if one was tried, under a "nonlinear" one.
         counts: The numbers of sources that were tried; none if the number was given.
         count_fits: The held-out log-likelihood of a row with each of those.
-        warnings: What casts doubt on the whole fit.
+        warnings: What casts doubt on the whole fit: dependence left among the sources, or variables
+            that share nothing, for which one unreliable source is returned.
         notes: What was done about constant or derived columns and wild values, repeated rows, the
             order of the rows and their conditions.
-        pattern_verdicts: The verdict on what each source drives, however rough its value in a row.
-        evidence: For each source, what sets it apart from the others, if its pattern is reliable:
-            any of "sparsity", "shape", "pace" and "conditions".
-        is_ordered: Whether the order of the rows was used.
-        names: The sources' names.
     """
 
     verdicts: list[str]

@@ -57,7 +57,7 @@ class BaseICA(TransformerMixin, BaseEstimator):
         raise NotImplementedError
 
     def score(self, X: ArrayLike, y: None = None) -> float:
-        """The mean of `score_samples`."""
+        """The mean log-likelihood of the rows: that of `score_samples`. `y` is ignored."""
         return float(self.score_samples(X).mean())
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray:

@@ -33,19 +33,22 @@ class FlowICA(BaseICA):
     Args:
         n_components: The number of sources; None for as many as there are variables. With fewer,
             the flow's coordinates that move the data most are kept.
-        flow: "gin", which preserves volume, or "glow".
+        flow: "gin" preserves volume: it has no bends, and its couplings are purely additive on two
+            variables. "glow" is unconstrained.
         penalty: "support" for a mixing Jacobian whose support meets Theorem 1; "l1", "mcp" or
             "scad" for one that is sparse in each row; "orthogonal" for one with orthogonal
             columns; "conformal" for the paper's equation 8; or None.
         penalty_weight: The penalty's weight against a row's `−log p(x)`; None for a default.
-        n_blocks: The number of coupling blocks.
+        n_blocks: The number of coupling blocks. For tables the paper takes 24, with
+            `learning_rate=0.01` and `batch_size=1000`.
         learning_rate: Adam's rate. It falls to nothing over the last 40% of the steps.
         batch_size: The number of rows in a step.
         image_shape: (height, width), both multiples of 4, if each row is a flattened grey image.
             The flow is then the convolutional GIN, for which the paper takes `n_blocks=10`,
-            `learning_rate=3e-4` and `batch_size=100`.
+            `learning_rate=3e-4` and `batch_size=100`. Ten blocks are 4 and 4 convolutional ones,
+            then 2 dense.
         max_iter: The number of training steps of each start.
-        n_init: The number of starts. The one whose loss ends lowest is kept.
+        n_init: The number of starts. The one whose loss ends lowest, on the same batches, is kept.
         n_jobs: How many starts run at once, as in joblib. It does not change the result.
         verbose: Whether to draw a progress bar on standard error.
         random_state: A seed, or a NumPy generator.

@@ -17,7 +17,7 @@ class LinearSparseICA(MixingICA):
     attributes of `SparseICA`.
 
     Args:
-        n_components: The number of sources, or "auto" to let held-out rows choose it.
+        n_components: The number of sources, or "auto" to let held-out rows choose it, up to 64.
         support: What is already known, (variable, source): 1 where the source drives the variable,
             0 where it does not, and NaN where that is unknown. A data frame's rows are matched by
             name, and its columns name the sources, which then keep that order.

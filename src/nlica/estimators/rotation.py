@@ -19,7 +19,9 @@ class SparsestRotation:
 
     Attributes:
         rotation: The orthogonal matrix, (old source, new source), which multiplies from the right.
-        jacobians: The mixing Jacobians with respect to the new sources.
+            If no sources were given, the new Jacobians are `jacobians @ rotation`.
+        jacobians: The mixing Jacobians with respect to the new sources, in the variables' own
+            units. If sources were given, there is one for each row.
         sources: The Gaussianised and rotated sources, (row, source); None if none were given.
     """
 

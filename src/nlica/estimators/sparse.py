@@ -14,29 +14,35 @@ class SparseICA(MixingICA):
     variable's noise may grow with its reading.
 
     Args:
-        n_components: The number of sources, or "auto" to let held-out rows choose it.
+        n_components: The number of sources, or "auto" to let held-out rows choose it, up to 64.
         support: What is already known, (variable, source): 1 where the source drives the variable,
             0 where it does not, and NaN where that is unknown. A data frame's rows are matched by
             name, and its columns name the sources, which then keep that order.
         ordered: Whether the rows are a log, in which each source moves at a pace of its own. With
             "auto", they are if a row is like those before it, and not merely by sorting.
         max_iter: About how many training steps each start takes.
-        n_init: The most starts. Held-out rows choose among them, and if the first two find the
-            same sources, no more are made.
-        n_jobs: How many starts run at once, as in joblib. It does not change the result.
+        n_init: The most starts, each on its own rows. Held-out rows choose among them, and if the
+            first two find the same sources, no more are made. With one start, no nonlinear source
+            can be called reliable.
+        n_jobs: How many starts, or blocks of new rows, run at once, as in joblib. It does not
+            change the result.
         verbose: Whether to draw a progress bar on standard error.
         random_state: A seed, or a NumPy generator.
 
     Attributes:
-        n_components_: The number of sources, which come most influential first.
+        n_components_: The number of sources, which come most influential first. Each has a spread
+            of about 1, and is signed to rise with the variables that follow it most closely.
         influence_: The RMS of each entry of the mixing Jacobian, (variable, source), with the
             variables standardised.
-        support_: Whether each source drives each variable: an influence above 0.1 or, for a weak
-            source, above a quarter of its largest.
+        support_: Whether each source drives each variable: an influence above 0.1, or above a
+            quarter of the source's largest if that is under 0.4. Where `support` was given as 0 or
+            1, it is that.
         diagnostics_: Each source's verdict and the evidence for it; see `Diagnostics`.
         loss_curve_: The training rows' mean `−log p(x)` in standardised units, every 16 steps.
             A linear mixing is solved at once, and has one value.
         n_iter_: The number of steps that `loss_curve_` covers.
+        n_features_in_: The number of variables.
+        feature_names_in_: Their names, if the table's column labels were all text.
     """
 
     _search = staticmethod(search)

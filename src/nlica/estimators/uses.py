@@ -34,7 +34,7 @@ class MixingUses(MixingModel):
     _quantities: list[Quantity]
 
     def summary(self) -> pd.DataFrame:
-        """The answer, with a row for each source.
+        """The answer, with a row for each source. A notebook shows a fitted model as such a table.
 
         Returns:
             A data frame: the `verdict` and its `reason`; the variables that it `drives`, the most
@@ -82,7 +82,7 @@ class MixingUses(MixingModel):
     def remove_sources(self, X: ArrayLike, sources: Iterable[int | str]) -> NDArray:
         """The table as it would be with these sources at rest, at 0.
 
-        Each row keeps its residual and its gaps, so removing nothing changes nothing.
+        Each row keeps its residual, gaps and wild values, so removing nothing changes nothing.
 
         Args:
             X: The table.
@@ -111,7 +111,8 @@ class MixingUses(MixingModel):
             that the model does not explain. `out_of_range` says whether any value lies beyond
             those seen in training. Then come each source's standard error, as `s1_se`, …, `alarm`,
             and for a row that alarms its `blame`: the variable that disagrees with the others, or
-            the source that is out of its range.
+            the source that is out of its range. Other rows have a gap there. A source that shares
+            its name with a variable is given as `s1 (source)`.
         """
         table = self._check_table(X)
 
@@ -148,7 +149,7 @@ class MixingUses(MixingModel):
             X: Rows of the table's variables.
             references: A column for each quantity, such as a data frame's, with a row for each of
                 those in `X`, and a gap where it was not measured. Each needs 10 values, and uses
-                500 at most.
+                500 at most. Unnamed columns become `q1`, `q2`, …
         """
         table = self._check_table(X)
         values = references_of(references, len(table))
@@ -169,9 +170,12 @@ class MixingUses(MixingModel):
     def calibration_(self) -> pd.DataFrame:
         """A row for each calibrated quantity.
 
-        It gives the source that it `follows`, if one does closely; its cross-validated `error`, as
-        a root mean square in its own unit; the same from the table alone (`table_error`); the
-        references' standard deviation (`spread`); and their number (`n_references`).
+        - `follows`: the source whose rank correlation with it is highest, if that is above 0.7 and
+          beyond chance.
+        - `error`: the root mean square error, in its own unit, on references left out in turn.
+        - `table_error`: the same from the table alone. If it is no larger, the sources did not
+          help.
+        - `spread`, `n_references`: the standard deviation and the number of the references used.
         """
         rows = {
             own.name: {

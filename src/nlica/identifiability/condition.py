@@ -9,7 +9,13 @@ MAX_LISTED = 8  # in a sentence; the witness is always complete
 
 @dataclass(frozen=True)
 class Condition:
-    """Whether a condition holds (None if undecided), the evidence, and that evidence in words."""
+    """The answer of a check. It is true in an `if` only when `holds` is True.
+
+    Attributes:
+        holds: Whether the condition holds, or None if that is undecided.
+        witness: The evidence, by name.
+        explanation: That evidence in words, which printing the answer shows.
+    """
 
     holds: bool | None
     witness: dict[str, Any]

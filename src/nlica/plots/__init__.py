@@ -1,4 +1,8 @@
-"""Pictures of a fit. Each is drawn on the `ax` given, or on a new figure that suits it."""
+"""Pictures of a fit.
+
+Each function draws on the Matplotlib `ax` given, or on a new figure that suits it, and returns the
+axes.
+"""
 
 from nlica.plots.conditions import by_condition
 from nlica.plots.evidence import count_evidence, stability

@@ -17,7 +17,7 @@ def stability(model: Any, *, ax: Axes | None = None) -> Axes:
     """Each source's rank correlation with its match in each other start.
 
     Args:
-        model: A fitted `SparseICA` or `LinearSparseICA`.
+        model: A fitted `SparseICA` or `LinearSparseICA` that made a second start.
         ax: Where to draw. By default, on a new figure.
     """
     correlations = diagnostics_of(model).stability

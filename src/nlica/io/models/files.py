@@ -24,6 +24,10 @@ def save(model: BaseICA, path: str | PathLike[str]) -> None:
     """Write a fitted estimator, with its parameters and diagnostics, for any later release to load.
 
     A file already at `path` is replaced, but only once the new one is complete.
+
+    Args:
+        model: One of the four estimators. A subclass or a `Pipeline` cannot be saved.
+        path: The file. Its folder is created if need be.
     """
     path = Path(path)
     try:
