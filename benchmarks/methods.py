@@ -80,7 +80,7 @@ METHODS: dict[str, Callable[[Problem, int], Any]] = {
     "raw": lambda *_: FunctionTransformer(),
     **{name: partial(_peer, name) for name in PEERS},
     "FrEIA": _freia,
-    "FlowICA": partial(_unsupervised, partial(nlica.FlowICA, flow="glow", penalty="l1")),
+    "FlowICA": partial(_unsupervised, partial(nlica.FlowICA, flow="glow", penalty="support")),
     "SparseICA": _ours,
     "auto": partial(_ours, counts=True),
     "no-sparsity": _without_sparsity,

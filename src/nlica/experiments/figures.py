@@ -15,7 +15,7 @@ from nlica.experiments.results import PEARSON
 from nlica.plots.canvas import own_style
 
 # Grey, and two of Okabe and Ito's colours, which every kind of colour vision tells apart.
-COLOURS = {"floor": "#BBBBBB", "penalised flow": "#E69F00", "other estimator": "#56B4E9"}
+COLOURS = {"baseline": "#BBBBBB", "penalised flow": "#E69F00", "other estimator": "#56B4E9"}
 
 
 @own_style
@@ -81,7 +81,7 @@ def _draw_boxes(panel: Axes, rows: pd.DataFrame, methods: list[str]) -> None:
 
 def _kind(method: str) -> str:
     if method.removesuffix(PEARSON) in FLOORS:
-        return "floor"
+        return "baseline"
     return "penalised flow" if " + " in method else "other estimator"
 
 

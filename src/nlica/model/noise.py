@@ -7,8 +7,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.tree_util import register_dataclass
-from jaxtyping import Array, Float
+from jaxtyping import Float
 from numpy.typing import NDArray
+
+from nlica.model.decoder import Array
 
 # The noise is Gaussian up to this many standard deviations and has power-law tails beyond, so that
 # one bad cell cannot drag a row. The tails add less than 0.1% to the density's mass.

@@ -7,8 +7,7 @@ JAX's or NumPy's.
 import math
 from typing import Any, NamedTuple
 
-from jaxtyping import Array
-
+from nlica.model.decoder import Array
 from nlica.model.noise import cell_energies, residuals
 from nlica.model.prior import Prior
 

@@ -66,11 +66,13 @@ class Prior:
         return np.count_nonzero(self.means, axis=1) == 0
 
     def compact(self) -> "Prior":
-        """The same density. If every source is Gaussian, its equal components become one."""
-        if not self.is_gaussian.all():
-            return self
-        log_weights, means, spreads = (own[:, [0, -1]] for own in vars(self).values())
-        return Prior(log_weights + np.float32([np.log(N_LEARNED), 0]), means, spreads)
+        """The same density, with equal components as one: most of them, if all is Gaussian."""
+        pairs = np.vstack([self.means, self.spreads])
+        is_first = (pairs == pairs[:, :1]).all(axis=0)
+        log_weights = self.log_weights.copy()
+        log_weights[:, 0] = np.logaddexp.reduce(log_weights[:, is_first], axis=1)
+        is_first[0] = False
+        return Prior(*(own[:, ~is_first] for own in (log_weights, self.means, self.spreads)))
 
     def followed_by(self, turn: Float[NDArray, "source new"]) -> "Prior":
         """The prior of `sources @ turn`, which may reorder, flip, and blend Gaussian ones."""

@@ -22,7 +22,6 @@ from nlica.search.effort import Effort
 from nlica.search.plan import PLAN, SLOWING
 from nlica.stats.samples import some_of
 
-
 IMAGINED = 8  # rows for each real one
 
 
