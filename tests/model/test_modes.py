@@ -1,0 +1,52 @@
+"""The search for each row's sources, against a general minimiser."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.optimize import minimize
+
+from nlica.model.mixing import Mixing
+from nlica.model.modes import Landscape
+from nlica.model.prior import Prior
+
+
+def problem(kind, n_rows):
+    rng = np.random.default_rng(0)
+    mixing = Mixing.linear(rng.normal(size=(9, 3)), np.full(9, 0.05))
+    sources = rng.normal(size=(n_rows, 3))
+    if kind == "curved":
+        bent = mixing.decoder.with_hidden_units(rng)
+        mixing = replace(mixing, decoder=replace(bent, readout=5 * bent.readout))
+    if kind == "shaped":
+        mixing = replace(mixing, prior=Prior.learned(rng.laplace(size=(5000, 3)), np.full(3, 0.1)))
+    table = mixing.variables(sources) + rng.normal(0, 0.05, (n_rows, 9))
+    table[::5, 2], table[1::5, 4] = np.nan, table[1::5, 4] + 1.5
+    return mixing, table, sources
+
+
+@pytest.mark.parametrize("kind", ["linear", "shaped", "curved"])
+def test_each_row_reaches_the_least_energy(kind):
+    mixing, table, truth = problem(kind, 10)
+    landscape = Landscape(mixing.decoder, mixing.noise, mixing.prior)
+
+    def energy(sources, row):
+        return landscape.heights(row[None], sources[None])[1][0]
+
+    least = [minimize(energy, start, (row,)).x for row, start in zip(table, truth, strict=True)]
+    np.testing.assert_allclose(mixing.sources(table), least, atol=3e-3)
+
+
+@pytest.mark.parametrize("kind", ["linear", "shaped", "curved"])
+def test_a_row_ignores_the_others(kind):
+    mixing, table, _ = problem(kind, 3000)
+    alone = [mixing.infer(row[None]).sources[0] for row in table[-7:]]
+    np.testing.assert_allclose(mixing.sources(table)[-7:], alone, atol=1e-3)
+
+
+def test_plain_rows_of_a_linear_mixing_need_no_matrix_of_their_own(monkeypatch):
+    mixing, table, _ = problem("linear", 100)
+    monkeypatch.delattr(Landscape, "descend")
+    weighted = mixing.decoder.slopes.T / 0.05**2
+    exact = np.linalg.solve(weighted @ mixing.decoder.slopes + np.eye(3), weighted @ table[2::5].T)
+    np.testing.assert_allclose(mixing.sources(table[2::5]), exact.T, atol=1e-3)
