@@ -48,7 +48,7 @@ def test_a_dense_mixture_of_gaussians_is_one_ambiguous_group(seed):
 
 
 def test_a_linear_cycle_is_ambiguous_as_it_has_a_twin():
-    table = nlica.datasets.make_linear_mixture(8, 8, n_rows=ROWS, random_state=0).table
+    table = nlica.datasets.make_linear_mixture(8, 8, n_rows=10_000, random_state=0).table
     model = nlica.LinearSparseICA(8, random_state=0).fit(table)
     diagnostics = model.diagnostics_
     assert "reliable" not in diagnostics.verdicts

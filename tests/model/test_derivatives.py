@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from nlica.jacobian.inverse import inverse_and_log_determinant
+from nlica.model import modes
 from nlica.model.decoder import Decoder
-from nlica.model.modes import Landscape
 from nlica.model.noise import Noise
 from nlica.model.prior import Prior
 from nlica.search import laplace
@@ -68,20 +68,19 @@ def test_the_likelihoods_gradient_follows_finite_differences(decoder, is_shaped,
     prior = doubled(prior if is_shaped else Prior.normal(2))
     start, noise = jnp.asarray(rng.normal(size=(2, 50))), doubled(Noise.constant(np.full(5, 0.2)))
     table = (decoder(start) + rng.normal(0, 0.1, (5, 50))).at[0, :5].set(np.nan)
-    monkeypatch.setattr("nlica.model.modes.ARRIVED", 1e-7)
+    descend = jax.jit(modes._descend.__wrapped__)  # in double precision
 
     def modes_and_loss(decoder, noise):
-        landscape = Landscape(*jax.tree.map(np.array, (decoder, noise, prior)))
-        modes = landscape.descend(np.array(table.T), np.array(start.T), 0.0, 30)
-        return modes.T, -landscape.widths(np.array(table.T), modes)[1].mean()
+        found, (_, log_likelihood) = descend(decoder, noise, prior, table, start, 0.0, 30)
+        return found.sources, -log_likelihood.mean()
 
     def loss(step, direction):
         moved = jax.tree.map(lambda value, way: value + step * way, (decoder, noise), direction)
         return modes_and_loss(*moved)[1]
 
-    modes, exact = modes_and_loss(decoder, noise)
-    found = jax.jit(laplace.loss_and_gradient)(decoder, noise, prior, table, modes, 0.0, 0.3)
-    assert found[0] == pytest.approx(exact, abs=1e-3)
+    sources, exact = modes_and_loss(decoder, noise)
+    found = jax.jit(laplace.loss_and_gradient)(decoder, noise, prior, table, sources, 0.0, 0.3)
+    assert float(found[0]) == pytest.approx(float(exact), abs=1e-3)
     gradient = found[1]
     for _ in range(3):
         direction = jax.tree.map(lambda value: rng.normal(size=value.shape), (decoder, noise))

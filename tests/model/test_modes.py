@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
+from nlica.model.linear_modes import LinearLandscape
 from nlica.model.mixing import Mixing
-from nlica.model.modes import Landscape
+from nlica.model.modes import modes_at
 from nlica.model.prior import Prior
 
 
@@ -28,10 +29,10 @@ def problem(kind, n_rows):
 @pytest.mark.parametrize("kind", ["linear", "shaped", "curved"])
 def test_each_row_reaches_the_least_energy(kind):
     mixing, table, truth = problem(kind, 10)
-    landscape = Landscape(mixing.decoder, mixing.noise, mixing.prior)
+    parts = mixing.decoder, mixing.noise, mixing.prior
 
     def energy(sources, row):
-        return landscape.heights(row[None], sources[None])[1][0]
+        return modes_at(sources[:, None], *parts, row[:, None]).energy[0]
 
     least = [minimize(energy, start, (row,)).x for row, start in zip(table, truth, strict=True)]
     np.testing.assert_allclose(mixing.sources(table), least, atol=3e-3)
@@ -46,7 +47,7 @@ def test_a_row_ignores_the_others(kind):
 
 def test_plain_rows_of_a_linear_mixing_need_no_matrix_of_their_own(monkeypatch):
     mixing, table, _ = problem("linear", 100)
-    monkeypatch.delattr(Landscape, "descend")
+    monkeypatch.delattr(LinearLandscape, "_stepped")
     weighted = mixing.decoder.slopes.T / 0.05**2
     exact = np.linalg.solve(weighted @ mixing.decoder.slopes + np.eye(3), weighted @ table[2::5].T)
-    np.testing.assert_allclose(mixing.sources(table[2::5]), exact.T, atol=1e-3)
+    np.testing.assert_allclose(mixing.sources(table[2::5], retries=0), exact.T, atol=1e-3)

@@ -5,7 +5,9 @@ from typing import Any, TypeVar
 
 from joblib import Parallel, delayed, parallel_config
 
-BLOCK_CELLS, LEAST_ROWS = 100_000, 256
+from nlica.threads import one_blas_thread
+
+BLOCK_CELLS, LEAST_ROWS = 400_000, 256
 
 Result = TypeVar("Result")
 
@@ -16,7 +18,9 @@ def map_blocks(task: Callable[[Any], Result], table: Any, n_jobs: int | None) ->
     rows = getattr(table, "iloc", table)
     blocks = [rows[start : start + size] for start in range(0, len(table), size)]
     if len(blocks) < 2:
-        return map(task, blocks)
+        yield from map(task, blocks)
+        return
     with parallel_config("threading"):  # a cluster would spend longer on moving the rows
         parallel = Parallel(n_jobs, return_as="generator")
-    return parallel(map(delayed(task), blocks))
+    with one_blas_thread():
+        yield from parallel(map(delayed(task), blocks))

@@ -34,7 +34,11 @@ class MixingModel(BaseICA):
         return np.array(self._source_names, dtype=object)
 
     def transform(self, X: ArrayLike) -> NDArray:
-        """Each row's most probable sources, (row, source)."""
+        """Each row's most probable sources, (row, source), which have a spread of about 1.
+
+        Args:
+            X: Rows of the fitted variables, (row, variable), with NaN for a gap.
+        """
         return require_finite(self._sources(self._check_table(X)), "sources")
 
     def inverse_transform(self, X: ArrayLike) -> NDArray:

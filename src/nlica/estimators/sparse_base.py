@@ -52,6 +52,10 @@ class MixingICA(MixingUses):
             X: The table, (row, variable). A data frame's index may be its clock.
             y: Ignored.
             conditions: Each row's run, subject or operating mode: a word, a number or a gap.
+
+        Raises:
+            InputError: The table or a setting cannot be used; the message names the cause.
+            FitError: Every start diverged.
         """
         with self._all_or_nothing():
             table = self._check_training_table(X)

@@ -36,6 +36,7 @@ class Layer(eqx.Module):
     def __call__(self, values: Array) -> Array:
         if values.ndim > 2 and not isinstance(values, np.ndarray):
             kernel: Any = self.weights.reshape(len(self.weights), PATCH_SIDE, PATCH_SIDE, -1)
+            kernel = kernel.astype(values.dtype)
             layout = "CHWN", "OHWI", "CHWN"
             images = jax.lax.conv_general_dilated(
                 values, kernel, (1, 1), "SAME", None, None, layout

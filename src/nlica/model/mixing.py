@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from nlica.model.decoder import Decoder
 from nlica.model.encoder import Encoder
+from nlica.model.linear_modes import LinearLandscape
 from nlica.model.modes import Landscape
 from nlica.model.noise import Noise
 from nlica.model.posterior import Posterior
@@ -120,41 +121,35 @@ class Mixing:
 
     def rough_sources(self, table: NDArray) -> Float[NDArray, "row source"]:
         """Near enough to a mode to train on."""
-        return self._landscape.descend(table, self._guess(table), *ROUGH)
+        return self._landscape.descend(table, self._guess(table), *ROUGH).sources
 
     @property
     def _landscape(self) -> Landscape:
-        return Landscape(self.decoder, self.noise, self.prior)
+        if self.decoder.readout.size:
+            return Landscape(self.decoder, self.noise, self.prior)
+        return LinearLandscape(self.decoder, self.noise, self.prior.compact())
 
     def _search(self, table: NDArray, hint: NDArray | None, retries: int) -> tuple[NDArray, ...]:
         """The sources, the fitted variables and the surprise. A row that fits badly tries again."""
         landscape, usual = self._landscape, (self.prior.entropy() - 0.5).sum()
-        start = self._guess(table) if hint is None else hint.astype(np.float32)
-        sources, has_arrived = start.copy(), np.zeros(len(table), bool)
-        if landscape.is_linear:
-            sources, has_arrived = landscape.slide(table, start)
-        if len(rows := np.flatnonzero(~has_arrived)):
-            sources[rows] = landscape.descend(
-                table[rows], start[rows], *(NEAR if hint is None else HINTED)
-            )
-        fitted, energies, sizes = best = landscape.heights(table, sources)
-
+        start, schedule = (self._guess(table), NEAR) if hint is None else (hint, HINTED)
+        best = landscape.descend(table, start.astype(np.float32), *schedule)
         n_seen = (~np.isnan(table)).sum(axis=1)
         tolerable = usual + (n_seen + 2.5 * np.sqrt(2 * n_seen)) / 2 + 1e-3
         jumps = np.random.default_rng(0).standard_normal((RETRIES, self.n_sources), np.float32)
         jumps[0] = 0
         for jump in jumps[:retries]:
-            if not len(rows := np.flatnonzero((energies > tolerable) & ~has_arrived)):
+            if not len(rows := np.flatnonzero(best.energy > tolerable)):
                 break
-            own = table[rows]
-            start = self._guess(np.where(np.isnan(own), fitted[rows], own)) + jump
-            retry = landscape.heights(own, moved := landscape.descend(own, start, *FAR))
+            filled = np.where(np.isnan(table[rows]), best.fitted[rows], table[rows])
+            retry = landscape.descend(table[rows], self._guess(filled) + jump, *FAR)
             # A growing noise lessens the surprise of a high reading, which must not count.
-            is_better = retry[1] + retry[2] < energies[rows] + sizes[rows]
-            for kept, new in zip((sources, *best), (moved, *retry), strict=True):
+            is_better = retry.energy + retry.log_spreads < (best.energy + best.log_spreads)[rows]
+            for kept, new in zip(best, retry, strict=True):
                 kept[rows[is_better]] = new[is_better]
-        return sources, fitted, energies - usual
+        return best.sources, best.fitted, best.energy - usual
 
     def _guess(self, table: NDArray) -> NDArray:
         farthest = FARTHEST_GUESS * self.prior.spreads.max()
-        return self.encoder(np.where(np.isnan(table), 0, table).T).T.clip(-farthest, farthest)
+        filled = np.where(np.isnan(table), 0, table)
+        return self._landscape.guess(self.encoder, filled).clip(-farthest, farthest)

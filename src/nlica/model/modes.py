@@ -1,136 +1,119 @@
-"""The search for each row's most probable sources, in NumPy, which has nothing to compile.
+"""The search for each row's most probable sources.
 
-A row stops when it has arrived, whatever the others do. Rows lie along the first axis of what the
-public methods take and give, and along the last within a chunk.
+Rows lie along the first axis of what the public methods take and give, and along the last within
+a chunk. A chunk has one shape, so nothing compiles twice, and a row ignores its neighbours.
 """
 
-from collections.abc import Callable
-from functools import cached_property, partial
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
-from nlica.model.decoder import Decoder
+from nlica.model.compiled import compiled
+from nlica.model.decoder import Array, Decoder
+from nlica.model.encoder import Encoder
 from nlica.model.noise import Noise, cell_weights, residuals
-from nlica.model.posterior import energy, log_likelihood, shortened
+from nlica.model.posterior import energy, gaussian, log_likelihood, shortened
 from nlica.model.prior import Prior
 
-ARRIVED = 1e-3  # a step, in standard deviations of a source
-CHUNK_CELLS = 150_000  # of the largest array, which then stays in the processor's cache
-SLIDES = 8
+CHUNK_ROWS = 256
+
+_encode = compiled(Encoder.__call__)
+
+
+class Modes(NamedTuple):
+    sources: Any
+    fitted: Any
+    energy: Any
+    log_spreads: Any  # summed over the cells
 
 
 class Landscape:
     """Each row's energy, `−log p(x, s)`, as a function of its sources."""
 
     def __init__(self, decoder: Decoder, noise: Noise, prior: Prior) -> None:
-        self.decoder, self.noise, self.prior = decoder, noise, prior.compact()
-        self.is_linear = decoder.readout.size == 0
+        self.decoder, self.noise, self.prior = decoder, noise, prior
 
-    def descend(self, table: NDArray, start: NDArray, slack: float, n_steps: int) -> NDArray:
+    def descend(self, table: NDArray, start: NDArray, slack: float, n_steps: int) -> Modes:
         """Gauss-Newton steps to a mode. `slack` widens the noise at first, to smooth the way."""
-        sources, rows = start.copy(), np.arange(len(table))
-        for index in range(n_steps):
-            extra, before = slack * max(1 - index / (n_steps - 2), 0) ** 2, sources[rows]
-            (after,) = self._by_chunks(partial(self._improved, slack=extra), table[rows], before)
-            sources[rows] = after
-            if not len(rows := rows if extra else rows[abs(after - before).max(axis=1) > ARRIVED]):
-                break
-        return sources
-
-    def slide(self, table: NDArray, start: NDArray) -> tuple[NDArray, ...]:
-        """For a linear decoder: steps with one matrix for all rows, and which rows arrive so."""
-        return self._by_chunks(self._slid, table, start, is_light=True)
-
-    def heights(self, table: NDArray, sources: NDArray) -> tuple[NDArray, ...]:
-        """The fitted variables, the energy, and the part of it that the noise's size adds."""
-        return self._by_chunks(self._heights, table, sources, is_light=True)
+        return Modes(*self._in_chunks(table, start, float(slack), n_steps, part=0))
 
     def widths(self, table: NDArray, sources: NDArray) -> tuple[NDArray, ...]:
         """The variances of the Gaussian around a mode, and the row's log-likelihood."""
-        return self._by_chunks(self._widths, table, sources)
+        return self._in_chunks(table, sources, 0.0, 1, part=1)
 
-    def _by_chunks(
-        self, task: Callable[..., tuple], table: NDArray, sources: NDArray, is_light: bool = False
-    ) -> tuple[NDArray, ...]:
-        arrays = self.decoder.readout, self.prior.means, table[:1]
-        cells = max(self.decoder.slopes.size * (not is_light), *(array.size for array in arrays))
-        size = 16 * max(CHUNK_CELLS // cells // 16, 2)
-        pieces = [
-            task(*(np.ascontiguousarray(own[start : start + size].T) for own in (table, sources)))
-            for start in range(0, max(len(table), 1), size)
-        ]
-        return tuple(
-            np.concatenate([piece.T for piece in own]) for own in zip(*pieces, strict=True)
-        )
+    def guess(self, encoder: Encoder, filled: NDArray) -> NDArray:
+        encoder = jax.device_put(encoder)
+        return joined([_encode(encoder, chunk) for chunk in _padded_chunks(filled)])[: len(filled)]
 
-    def _heights(self, table: NDArray, sources: NDArray) -> tuple[NDArray, ...]:
-        spreads = self.noise(fitted := self.decoder(sources))
-        sizes = (~np.isnan(table) * np.log(spreads)).sum(axis=0)
-        return fitted, energy(self.prior, table, sources, fitted, spreads), sizes
+    def _in_chunks(self, table: NDArray, start: NDArray, *schedule: Any, part: int) -> tuple:
+        parts = jax.device_put((self.decoder, self.noise, self.prior))
+        pairs = zip(_padded_chunks(table), _padded_chunks(start), strict=True)
+        pieces = [_descend(*parts, *pair, *schedule)[part] for pair in pairs]
+        return tuple(joined(own)[: len(table)] for own in zip(*pieces, strict=True))
 
-    def _widths(self, table: NDArray, sources: NDArray) -> tuple[NDArray, ...]:
-        precision, _, energies, spreads = self._quadratic(table, sources, 0)
-        variances = np.einsum("rjj->jr", np.linalg.inv(precision))
-        volumes = len(sources) * np.log(2 * np.pi) - np.linalg.slogdet(precision)[1]
-        return variances.copy(), log_likelihood(table, energies, spreads, volumes)
 
-    def _quadratic(self, table: NDArray, sources: NDArray, slack: float) -> tuple[NDArray, ...]:
-        """The precision `JᵀWJ + stiffness`, the pull downhill, the energy and the noise."""
-        slopes = self.decoder.slopes
-        fitted, jacobian = (
-            (self.decoder(sources), None) if self.is_linear else self.decoder.linearise(sources)
-        )
-        spreads = np.sqrt(self.noise(fitted) ** 2 + slack**2)
-        errors, (pull, stiffness) = residuals(table, fitted), self.prior.pull(sources)
+@compiled
+def _descend(
+    decoder: Decoder,
+    noise: Noise,
+    prior: Prior,
+    table: Array,
+    start: Array,
+    slack: float,
+    n_steps: int,
+) -> tuple[Modes, tuple[Array, Array]]:
+    """With the widths before the last step, since another function would take long to compile."""
+
+    def step(index: Array, state: tuple) -> tuple:
+        fitted, jacobian = decoder.linearise(sources := state[0])
+        spreads = jnp.hypot(noise(fitted), slack_at(index, slack, n_steps))
+        errors, here = residuals(table, fitted), energy(prior, table, sources, fitted, spreads)
         weights = cell_weights(table, errors, spreads)
-        if jacobian is None:
-            precision = np.tensordot(weights.T, slopes[:, :, None] * slopes[:, None], 1)
-            pull = pull + slopes.T @ (weights * errors)
-        else:
-            pull = pull + np.einsum("ijr,ir->jr", jacobian, weights * errors)
-            jacobian *= np.sqrt(weights)[:, None]
-            by_row = np.ascontiguousarray(jacobian.transpose(2, 0, 1))
-            precision = by_row.mT @ by_row.copy()  # NumPy's path for `a.T @ a` is slower here
-        np.einsum("rjj->jr", precision)[:] += stiffness
-        return precision, pull, energy(self.prior, table, sources, fitted, spreads), spreads
+        local = gaussian(*prior.pull(sources), jacobian, errors, weights)
+        moved = moved_along(local.step, decoder, prior, table, sources, spreads, here)
+        likelihood = log_likelihood(table, here, spreads, local.log_volume)
+        return moved, local.covariance.diagonal().T, likelihood
 
-    def _improved(self, table: NDArray, sources: NDArray, slack: float) -> tuple[NDArray]:
-        """After a step, a quarter of it or none: whichever leaves the least energy."""
-        precision, pull, least, spreads = self._quadratic(table, sources, slack)
-        whole = np.linalg.solve(precision, pull.T[:, :, None])[:, :, 0]
-        step = shortened(np.ascontiguousarray(whole.T), 1.0)
-        is_open = ~(abs(step).max(axis=0) < ARRIVED)
-        best = np.where(is_open, sources, sources + step)
-        # A step that gains most of what it promised needs no second look.
-        enough = least - (step * pull).sum(axis=0) / 3
-        for share in (1, 1 / 4):
-            if not len(rows := np.flatnonzero(is_open)):
-                break
-            cells, sizes, moved = (
-                x.take(rows, 1) for x in (table, spreads, sources + share * step)
-            )
-            left = energy(self.prior, cells, moved, self.decoder(moved), sizes)
-            is_lower, is_open[rows] = left < least[rows], ~(left < enough[rows])
-            best[:, rows[is_lower]], least[rows[is_lower]] = moved[:, is_lower], left[is_lower]
-        return (best,)
+    sources, *widths = jax.lax.fori_loop(0, n_steps, step, (start, start, start[0]))
+    return modes_at(sources, decoder, noise, prior, table), tuple(widths)
 
-    @cached_property
-    def _usual_covariance(self) -> NDArray:
-        scaled = self.decoder.slopes / self.noise(self.decoder.offset[:, None])
-        return np.linalg.inv(scaled.T @ scaled + np.eye(scaled.shape[1], dtype=scaled.dtype))
 
-    def _slid(self, table: NDArray, sources: NDArray) -> tuple[NDArray, NDArray]:
-        sources, has_arrived = sources.copy(), np.zeros(table.shape[1], bool)
-        rows = np.flatnonzero(~np.isnan(table).any(axis=0))
-        for _ in range(SLIDES):
-            cells, own = table.take(rows, 1), sources.take(rows, 1)
-            errors = cells - (fitted := self.decoder(own))
-            pull = self.decoder.slopes.T @ (
-                cell_weights(cells, errors, self.noise(fitted)) * errors
-            )
-            step = shortened(self._usual_covariance @ (pull + self.prior.pull(own)[0]), 1.0)
-            sources[:, rows], has_arrived[rows] = own + step, abs(step).max(axis=0) < ARRIVED / 5
-            if not len(rows := rows[~has_arrived[rows]]):
-                break
-        return sources, has_arrived
+def slack_at(index: Any, slack: float, n_steps: int) -> Any:
+    """It falls to nothing for the last two steps."""
+    return slack * (index < n_steps - 2) * (1 - index / (n_steps - 2)) ** 2
+
+
+def modes_at(sources: Array, decoder: Decoder, noise: Noise, prior: Prior, table: Array) -> Modes:
+    xp, spreads = table.__array_namespace__(), noise(fitted := decoder(sources))
+    log_spreads = (~xp.isnan(table) * xp.log(spreads)).sum(axis=0)
+    return Modes(sources, fitted, energy(prior, table, sources, fitted, spreads), log_spreads)
+
+
+def moved_along(
+    way: Array,
+    decoder: Decoder,
+    prior: Prior,
+    table: Array,
+    sources: Array,
+    spreads: Array,
+    here: Array,
+) -> Array:
+    """After that step, a quarter of it or none: whichever leaves the least energy."""
+    xp, step, best = table.__array_namespace__(), shortened(way, 1.0), sources
+    for moved in (sources + step, sources + step / 4):
+        left = energy(prior, table, moved, decoder(moved), spreads)
+        best, here = xp.where(left < here, moved, best), xp.minimum(left, here)
+    return best
+
+
+def joined(pieces: Iterable) -> NDArray:
+    return np.concatenate([np.asarray(piece).T for piece in pieces])
+
+
+def _padded_chunks(array: NDArray) -> NDArray:
+    padded = np.pad(array, ((0, -len(array) % CHUNK_ROWS), (0, 0)))
+    return np.ascontiguousarray(padded.reshape(-1, CHUNK_ROWS, array.shape[1]).mT)

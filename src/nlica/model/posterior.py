@@ -7,9 +7,23 @@ JAX's or NumPy's.
 import math
 from typing import Any, NamedTuple
 
+import jax.numpy as jnp
+from jaxtyping import Float
+
+from nlica.jacobian.inverse import inverse_and_log_determinant
 from nlica.model.decoder import Array
 from nlica.model.noise import cell_energies, residuals
-from nlica.model.prior import Prior
+from nlica.model.prior import LEAST_STIFFNESS, Prior
+
+
+class Gaussian(NamedTuple):
+    """The posterior of a decoder that is linearised at some sources."""
+
+    step: Float[Array, "source row"]  # from those sources to the mean
+    pull: Float[Array, "source row"]  # downhill
+    covariance: Float[Array, "source source row"]
+    log_volume: Float[Array, " row"]  # log det(2π covariance)
+    scaled: Float[Array, "row variable source"]  # the Jacobian, in units of each cell's noise
 
 
 def energy(prior: Prior, table: Array, sources: Array, fitted: Array, spreads: Array) -> Array:
@@ -23,6 +37,18 @@ def log_likelihood(table: Array, energies: Array, spreads: Array, volumes: Array
     xp = table.__array_namespace__()
     normaliser = (~xp.isnan(table) * xp.log(spreads * math.sqrt(2 * math.pi))).sum(axis=0)
     return volumes / 2 - energies - normaliser
+
+
+def gaussian(
+    slope: Array, stiffness: Array, jacobian: Array, errors: Array, weights: Array
+) -> Gaussian:
+    """A Gauss-Newton step in JAX, from the prior's `pull`. The precision is `JᵀWJ + stiffness`."""
+    scaled = (jacobian * jnp.sqrt(weights)[:, None]).transpose(2, 0, 1)
+    precision = (scaled.mT @ scaled).transpose(1, 2, 0) + jnp.eye(len(slope))[..., None] * stiffness
+    covariance, log_determinant = inverse_and_log_determinant(precision, LEAST_STIFFNESS)
+    pull = ((jnp.sqrt(weights) * errors).T[:, None] @ scaled)[:, 0].T + slope
+    log_volume = len(slope) * math.log(2 * math.pi) - log_determinant
+    return Gaussian((covariance * pull).sum(axis=1), pull, covariance, log_volume, scaled)
 
 
 def shortened(steps: Array, limit: float) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from nlica.progress import Progress
+from nlica.threads import one_blas_thread
 
 Result = TypeVar("Result")
 
@@ -31,4 +32,5 @@ class Effort:
         """Each task has a generator of its own, so the number of jobs changes no result."""
         calls = [delayed(task)(replace(self, rng=self.rng.spawn(1)[0])) for task in tasks]
         self.progress.begin(title, self.steps(share) * len(calls) or None)
-        return Parallel(self.n_jobs, prefer="threads")(calls)
+        with one_blas_thread():
+            return Parallel(self.n_jobs, prefer="threads")(calls)

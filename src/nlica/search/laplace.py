@@ -14,14 +14,13 @@ from jaxtyping import Array
 from numpy.typing import NDArray
 
 from nlica.errors import FitError
-from nlica.jacobian.inverse import inverse_and_log_determinant
 from nlica.jacobian.sparsity import soft_count
 from nlica.model.compiled import compiled
 from nlica.model.decoder import Decoder
 from nlica.model.mixing import Mixing
 from nlica.model.noise import Noise, cell_weights, residuals
-from nlica.model.posterior import energy, log_likelihood, shortened
-from nlica.model.prior import LEAST_STIFFNESS, Prior
+from nlica.model.posterior import energy, gaussian, log_likelihood, shortened
+from nlica.model.prior import Prior
 from nlica.preparation.sample import Sample
 from nlica.search.chunks import adam_state, adam_step, batches, chunks, to_numpy
 from nlica.search.effort import Effort
@@ -57,16 +56,17 @@ def train(
     stage: Stage,
     prices: NDArray,
     effort: Effort,
-) -> tuple[Mixing, Any, tuple[float, ...]]:
+) -> tuple[Mixing, NDArray, tuple[float, ...]]:
     """The mixing with a trained decoder and noise, the rows' sources, and each chunk's loss.
 
     `prices` is what each entry of the support costs, in nats a row; an infinite one forbids it.
-    Without `sources`, each row's are searched for when it comes up, and none are kept.
+    Without `sources`, each row's are searched for when it comes up.
     """
     allowed = np.isfinite(prices).astype(np.float32)
     prices = np.where(allowed, prices, 0).astype(np.float32)
     decoder, noise = mixing.decoder.masked(allowed), mixing.noise
-    sources = None if sources is None else sources.astype(np.float32)
+    kept = np.zeros((len(sample), mixing.n_sources), np.float32)
+    kept[:] = 0 if sources is None else sources
     state, losses = adam_state((decoder, noise)), []
     for rows, along, rate in chunks(len(sample), stage.share, stage.rates, effort):
         least = np.maximum(sample.noise_floors, _between(stage.floors, along))
@@ -74,17 +74,16 @@ def train(
         settings = Settings(rate, prices, _between(stage.softness, along), allowed, 1 / len(sample))
         if sources is None:
             now = replace(mixing, decoder=to_numpy(decoder), noise=to_numpy(noise))
-            own = now.rough_sources(sample.table[rows.ravel()]).reshape(*rows.shape, -1)
-        data = batches(sample.table, rows), (own if sources is None else sources[rows]).mT
+            kept[rows.ravel()] = now.rough_sources(sample.table[rows.ravel()])
+        data = batches(sample.table, rows), batches(kept, rows)
         ((decoder, noise), state), (moved, loss) = _train_chunk(
             (decoder, noise), state, mixing.prior, data, settings
         )
-        if sources is not None:
-            sources[rows] = np.asarray(moved).mT
+        kept[rows] = np.asarray(moved).mT
         losses.append(float(np.mean(np.asarray(loss))))
         if not np.isfinite(losses[-1]):
             raise FitError(DIVERGED)
-    return replace(mixing, decoder=to_numpy(decoder), noise=to_numpy(noise)), sources, tuple(losses)
+    return replace(mixing, decoder=to_numpy(decoder), noise=to_numpy(noise)), kept, tuple(losses)
 
 
 def _between(ends: Span, along: float) -> float:
@@ -135,20 +134,14 @@ def loss_and_gradient(
     """
     fitted, jacobian, pull_back = decoder.linearise_with_pull_back(sources)
     spreads, pull_back_noise = jax.vjp(lambda own: own.held(fitted), noise)
-    errors, (slope, stiffness) = residuals(table, fitted), prior.pull(sources)
+    errors = residuals(table, fitted)
     weights = cell_weights(table, errors, spreads)
-
-    scaled = jacobian * (roots := jnp.sqrt(weights)[:, None])
-    by_row = scaled.transpose(2, 0, 1)
-    precision = (by_row.mT @ by_row).transpose(1, 2, 0) + jnp.eye(len(slope))[..., None] * stiffness
-    covariance, log_determinant = inverse_and_log_determinant(precision, LEAST_STIFFNESS)
-    pull = (jacobian * (weights * errors)[:, None]).sum(axis=0) + slope
-    way = (covariance * pull).sum(axis=1)
-    step = shortened(way, TRUSTED_DISTANCE)
+    local = gaussian(*prior.pull(sources), jacobian, errors, weights)
+    covariance, step = local.covariance, shortened(local.step, TRUSTED_DISTANCE)
     errors -= (jacobian * step).sum(axis=1)
 
-    spread = (by_row @ covariance.transpose(2, 0, 1)).transpose(1, 2, 0)
-    by_jacobian = roots * spread  # of half the log-determinant
+    spread = (local.scaled @ covariance.transpose(2, 0, 1)).transpose(1, 2, 0)
+    by_jacobian = by_determinant = jnp.sqrt(weights)[:, None] * spread  # of half its logarithm
     _, by_sources = pull_back(jnp.zeros_like(fitted), by_jacobian)
     drift = shortened((covariance * by_sources).sum(axis=1), TRUSTED_DISTANCE)
     fitted_drift = (jacobian * drift).sum(axis=1)
@@ -160,9 +153,11 @@ def loss_and_gradient(
     by_penalty = jax.grad(sparsity_penalty)(jacobian, prices, softness)
     by_decoder, _ = pull_back(by_fitted * shares, by_jacobian * shares + by_penalty)
 
-    explained = weights * errors * (errors + 2 * fitted_drift) + (scaled * spread).sum(axis=1)
+    explained = weights * errors * (errors + 2 * fitted_drift) + (jacobian * by_determinant).sum(
+        axis=1
+    )
     by_log_spreads = (1 + NOISE_PRESSURE) * ~jnp.isnan(table) - explained
     (by_noise,) = pull_back_noise(by_log_spreads / spreads / len(norms))
-    energies = energy(prior, table, sources, fitted, spreads) - (step * pull).sum(axis=0) / 2
-    volumes = len(sources) * np.log(2 * np.pi) - log_determinant
-    return -log_likelihood(table, energies, spreads, volumes).mean(), (by_decoder, by_noise), way
+    energies = energy(prior, table, sources, fitted, spreads) - (step * local.pull).sum(axis=0) / 2
+    loss = -log_likelihood(table, energies, spreads, local.log_volume).mean()
+    return loss, (by_decoder, by_noise), local.step
