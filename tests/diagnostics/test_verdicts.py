@@ -69,6 +69,17 @@ def test_a_twin_counts_even_where_every_start_finds_the_same_mixing(rng, n_priva
     assert ("has a twin" in verdicts[0].reason) == (verdict == "ambiguous")
 
 
+@pytest.mark.parametrize(("leak", "has_twin"), [(0.0, False), (0.04, True)])
+def test_a_curved_square_cycle_rules_its_twin_out_only_by_clean_zeros(rng, leak, has_twin):
+    loadings = (np.eye(6) + 0.5 * np.roll(np.eye(6), 1, axis=1)) / 1.25**0.5
+    loadings[0, 3] = leak
+    mixing = Mixing.linear(loadings, np.full(6, 0.1))
+    posterior = mixing.infer(mixed(rng.normal(size=(ROWS, 6)), loadings))
+    facts = Facts(list("abcdef"), mixing, posterior, None, None, None)
+    vars(facts)["blends_linearly"] = np.zeros((6, 6), bool)
+    assert facts.has_twin.any() == has_twin
+
+
 def test_shape_separates_a_dense_mixture_of_other_sources(rng):
     sources = np.c_[rng.uniform(-2, 2, ROWS), rng.exponential(size=ROWS), rng.choice([-1, 1], ROWS)]
     table = mixed(sources, rng.normal(size=(8, 3)))

@@ -31,6 +31,7 @@ GROUP_RECURS = 0.9
 MOST_STANDARD_ERROR = 0.38  # at which an estimate correlates 0.92 with the source
 MOST_INFORMATION = 0.1  # nats shared with another source
 CLUSTERED = 0.5  # nats of negentropy
+CLEAN_ZERO = 0.02  # an influence
 OWN_SHARE = 0.95
 MUCH_WEAKER = 0.2
 DRIFT = 0.95  # a rank correlation with the row number
@@ -142,9 +143,10 @@ class Facts:
         has_twin = np.zeros((len(self.names),) * 2, bool)
         for sources, kind, is_square in find_twins(self.strengths > SUPPORT_THRESHOLD):
             group = np.ix_(sources, sources)
-            has_twin[group] |= self.blends_linearly[group].all() or (
-                is_square and kind == "triangle"
-            )
+            # With no variable to spare, a curved cycle's twin fits too. Only its zeros are rougher.
+            zeros = self.strengths[:, sources][self.strengths[:, sources] <= SUPPORT_THRESHOLD]
+            is_close = kind == "triangle" or zeros.max(initial=0) > CLEAN_ZERO
+            has_twin[group] |= self.blends_linearly[group].all() or (is_square and is_close)
         return has_twin & ~np.eye(len(has_twin), dtype=bool)
 
     @cached_property

@@ -13,14 +13,13 @@ from sklearn.exceptions import ConvergenceWarning
 from nlica.arrays import as_pandas
 from nlica.diagnostics.diagnose import diagnose
 from nlica.errors import InputError
-from nlica.estimators.blocks import BLOCK_CELLS
 from nlica.estimators.frames import label_text
 from nlica.estimators.uses import MixingUses
 from nlica.jacobian.sparsity import support_of
 from nlica.model.mixing import Mixing
 from nlica.model.posterior import Posterior
 from nlica.preparation.clock import clock_of, gaps_in
-from nlica.preparation.columns import Columns, snapped
+from nlica.preparation.columns import Columns
 from nlica.preparation.conditions import coded
 from nlica.preparation.known import contradictions, known_of_fitted, known_support
 from nlica.preparation.rows import Ordered, Rows
@@ -136,9 +135,13 @@ class MixingICA(MixingUses):
 
 
 def _further(table: NDArray, rows: Rows, columns: Columns, most: int, chosen: NDArray) -> NDArray:
-    others = some_of(rows.others, most)
-    blocks = np.array_split(others, 1 + len(others) * table.shape[1] // BLOCK_CELLS)
-    return np.vstack([snapped(columns.standardise(table[block])[:, chosen]) for block in blocks])
+    """No rows, unless the table has as many again to spare."""
+    others = some_of(rows.others, most if len(rows.others) > len(rows.positions) else 0)
+    further = np.empty((len(others), len(chosen)), np.float32)
+    blocks = np.array_split(np.arange(len(others)), 1 + len(others) // PLAN.most_rows)
+    for block in filter(len, blocks):
+        further[block] = columns.for_training(columns.standardise(table[others[block]]))[:, chosen]
+    return further
 
 
 def _with_named_rows(support: Any, labels: list[str], variables: list[str]) -> Any:

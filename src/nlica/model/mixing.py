@@ -1,4 +1,4 @@
-"""A fitted model, and the search for each row's sources under it."""
+"""A fitted model, and each row's sources under it, with second tries for a row that is lost."""
 
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,7 @@
 """What one row says of its sources: the posterior's mode, and a Gaussian around it.
 
-Rows lie along the last axis. A gap in the table is NaN, and has no weight. The arrays may be
-JAX's or NumPy's.
+Rows lie along the last axis. A gap in the table is NaN, and has no weight. But for
+`gaussian`, the arrays may be JAX's or NumPy's.
 """
 
 import math

@@ -102,8 +102,11 @@ class Columns:
             )
         steps = [_blur(column) for column in standardised.T]
         floors = np.maximum(steps, LEAST_NOISE * np.sqrt(len(steps)), dtype=np.float32)
-        standardised += lost_noise(standardised, self.gains, self.scale[self.fitted])
-        return Sample(snapped(standardised), floors, known, context[is_kept])
+        return Sample(self.for_training(standardised), floors, known, context[is_kept])
+
+    def for_training(self, standardised: NDArray) -> NDArray:
+        whole = standardised + lost_noise(standardised, self.gains, self.scale[self.fitted])
+        return (np.round(whole / GRID) * GRID).astype(np.float32)
 
     def notes(self, table: NDArray, names: list[str]) -> list[str]:
         """What was done about the table's mess, in plain words."""
@@ -119,10 +122,6 @@ class Columns:
                 values = "1 wild value, which was" if count == 1 else f"{count:,} wild values, each"
                 notes.append(f"{name!r} has {values} treated as a gap.")
         return notes
-
-
-def snapped(standardised: NDArray) -> NDArray:
-    return (np.round(standardised / GRID) * GRID).astype(np.float32)
 
 
 def _relations(rows: NDArray, least_kept: int) -> tuple[NDArray, NDArray, NDArray, NDArray]:

@@ -22,7 +22,7 @@ from nlica.search.effort import Effort
 from nlica.search.plan import PLAN, SLOWING
 from nlica.stats.samples import some_of
 
-IMAGINED = 8  # rows for each real one
+MOST_COPIES, IMAGINED_CELLS = 4, 8_000_000
 
 
 def slopes_of(inputs: NDArray, outputs: NDArray, ridge: float = 0.01) -> NDArray:
@@ -31,20 +31,24 @@ def slopes_of(inputs: NDArray, outputs: NDArray, ridge: float = 0.01) -> NDArray
     return np.linalg.solve(gram, inputs.T @ outputs / len(inputs)).T
 
 
-def encoder_of(sample: Sample, sources: NDArray, share: float, effort: Effort) -> Encoder:
-    encoder = Encoder.starting_at(slopes_of(sample.filled, sources), effort.rng)
-    return _regress(_encoder_chunk, encoder, sample.filled, sources, None, share, effort)
+def encoder_of(table: NDArray, sources: NDArray, share: float, effort: Effort) -> Encoder:
+    """From a table without gaps."""
+    encoder = Encoder.starting_at(slopes_of(table, sources), effort.rng)
+    return _regress(_encoder_chunk, encoder, table, sources, None, share, effort)
 
 
 def with_imagined_rows(
-    mixing: Mixing, sample: Sample, sources: NDArray, rng: np.random.Generator
-) -> tuple[Sample, NDArray]:
-    """The rows and their sources, and twice as many from the mixing, to reach its far corners."""
-    imagined = rng.permuted(np.tile(sources, (IMAGINED, 1)), axis=0)
-    fitted = np.hstack([mixing.decoder(own.T) for own in np.array_split(imagined, 16 * IMAGINED)])
-    table = (fitted + mixing.noise(fitted) * rng.standard_normal(fitted.shape, np.float32)).T
-    both = Sample(np.vstack([sample.filled] * (IMAGINED // 2) + [table]), sample.noise_floors)
-    return both, np.vstack([sources] * (IMAGINED // 2) + [imagined])
+    mixing: Mixing, table: NDArray, sources: NDArray, rng: np.random.Generator
+) -> tuple[NDArray, NDArray]:
+    """A table and sources of which two thirds are drawn from the mixing, to reach its far corners.
+
+    The real rows are repeated to make up the rest.
+    """
+    copies = np.clip(IMAGINED_CELLS // table.size // 2, 1, MOST_COPIES)
+    imagined = rng.permuted(np.tile(sources, (2 * copies, 1)), axis=0)
+    fitted = np.hstack([mixing.decoder(own.T) for own in np.array_split(imagined, 32 * copies)])
+    fitted += mixing.noise(fitted) * rng.standard_normal(fitted.shape, np.float32)
+    return np.vstack([table] * copies + [fitted.T]), np.vstack([sources] * copies + [imagined])
 
 
 def mixing_of(
@@ -61,7 +65,7 @@ def mixing_of(
     noise = Noise.constant(
         np.maximum(level, np.maximum(sample.noise_floors, PLAN.settle.floors[1]))
     )
-    return Mixing(decoder, noise, prior, encoder_of(sample, sources, share / 2, effort))
+    return Mixing(decoder, noise, prior, encoder_of(sample.filled, sources, share / 2, effort))
 
 
 def _regress(

@@ -1,12 +1,14 @@
 """The whole search: the linear mixing, the curved one if there is a sign of it, and the choice."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
+from nlica.errors import FitError
 from nlica.model.mixing import Mixing
 from nlica.preparation.sample import Sample
 from nlica.search.chunks import BATCH_ROWS
@@ -157,8 +159,10 @@ def _best_curve(
 def _finished(fit: Fit, rest: NDArray | None, effort: Effort, *, is_counted: bool) -> list[Scored]:
     """The fit once polished and, if it has any, with its weak sources."""
     polished = fit.polished(effort)
-    if rest is not None and len(rest) > len(fit.sample):
-        polished = max(polished, polished.streamed(rest, effort), key=lambda one: one.scored.score)
+    if rest is not None and len(rest):
+        with suppress(FitError):
+            streamed = polished.streamed(rest, effort)
+            polished = max(polished, streamed, key=lambda one: one.scored.score)
     polished = polished.jumped(effort)
     better = max(fit, polished, key=lambda one: one.scored.score)
     grown = with_weak_sources(better, effort) if is_counted else None

@@ -81,7 +81,7 @@ class Fit:
 
     def encoded(self, effort: Effort, share: float = PLAN.encoder_shares[1]) -> "Fit":
         """With a fresh encoder, which calls back the rows that have strayed from the others."""
-        rows = with_imagined_rows(self.mixing, self.sample, self.sources, effort.rng)
+        rows = with_imagined_rows(self.mixing, self.sample.filled, self.sources, effort.rng)
         encoder = encoder_of(*rows, share, effort)
         return self.of_mixing(replace(self.mixing, encoder=encoder), self.sources, RETRIES)
 
