@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -69,15 +71,17 @@ def test_a_twin_counts_even_where_every_start_finds_the_same_mixing(rng, n_priva
     assert ("has a twin" in verdicts[0].reason) == (verdict == "ambiguous")
 
 
-@pytest.mark.parametrize(("leak", "has_twin"), [(0.0, False), (0.04, True)])
-def test_a_curved_square_cycle_rules_its_twin_out_only_by_clean_zeros(rng, leak, has_twin):
+@pytest.mark.parametrize(("leak", "is_apart"), [(0.0, True), (0.04, False)])
+def test_a_curved_square_mixing_needs_clean_zeros(rng, leak, is_apart):
     loadings = (np.eye(6) + 0.5 * np.roll(np.eye(6), 1, axis=1)) / 1.25**0.5
     loadings[0, 3] = leak
-    mixing = Mixing.linear(loadings, np.full(6, 0.1))
-    posterior = mixing.infer(mixed(rng.normal(size=(ROWS, 6)), loadings))
+    line = Mixing.linear(loadings, np.full(6, 0.1))
+    bent = line.decoder.with_hidden_units(rng)
+    mixing = replace(line, decoder=replace(bent, readout=0 * bent.readout))
+    posterior = line.infer(mixed(rng.normal(size=(ROWS, 6)), loadings))
     facts = Facts(list("abcdef"), mixing, posterior, None, None, None)
     vars(facts)["blends_linearly"] = np.zeros((6, 6), bool)
-    assert facts.has_twin.any() == has_twin
+    assert facts.is_sparsely_apart.all() == is_apart
 
 
 def test_shape_separates_a_dense_mixture_of_other_sources(rng):

@@ -91,6 +91,7 @@ class Facts:
         """Whether its shape is evidence. A curve can give a blend any shape, short of clusters."""
         sources = self.within_conditions
         is_clear = is_clearly_shaped(sources, self.standard_errors**2)
+        is_clear &= not self.is_curved_square
         return is_clear & self.is_straight | is_shaped(sources, CLUSTERED)
 
     @cached_property
@@ -127,11 +128,24 @@ class Facts:
         n_rows = float(np.median(independent_rows(self.posterior.sources)))
         is_apart = told_apart(self.strengths, n_rows, is_linear=self.blends_linearly)
         is_apart &= ~self.has_twin
+        if self.is_rough_square:
+            drives = self.strengths > SUPPORT_THRESHOLD
+            is_apart &= ~(drives.T @ drives) | np.eye(len(drives), dtype=bool)
         is_apart |= np.outer(is_marked := has_markers(self.influence), is_marked)
         if self.known is not None:  # zeros that were given cannot be luck
             alone = (self.strengths > SUPPORT_THRESHOLD).T.astype(int) @ (self.known == 0)
             is_apart |= (alone > 0) & (alone.T > 0)
         return is_apart
+
+    @property
+    def is_curved_square(self) -> bool:
+        """With no variable to spare, many curves fit, and wrong ones are nearly as sparse."""
+        return len(self.influence) == len(self.names) and not self.mixing.is_linear
+
+    @cached_property
+    def is_rough_square(self) -> bool:
+        zeros = self.strengths[self.strengths <= SUPPORT_THRESHOLD]
+        return self.is_curved_square and bool(zeros.max(initial=0) > CLEAN_ZERO)
 
     @cached_property
     def blends_linearly(self) -> NDArray:
@@ -143,10 +157,9 @@ class Facts:
         has_twin = np.zeros((len(self.names),) * 2, bool)
         for sources, kind, is_square in find_twins(self.strengths > SUPPORT_THRESHOLD):
             group = np.ix_(sources, sources)
-            # With no variable to spare, a curved cycle's twin fits too. Only its zeros are rougher.
-            zeros = self.strengths[:, sources][self.strengths[:, sources] <= SUPPORT_THRESHOLD]
-            is_close = kind == "triangle" or zeros.max(initial=0) > CLEAN_ZERO
-            has_twin[group] |= self.blends_linearly[group].all() or (is_square and is_close)
+            has_twin[group] |= self.blends_linearly[group].all() or (
+                is_square and kind == "triangle"
+            )
         return has_twin & ~np.eye(len(has_twin), dtype=bool)
 
     @cached_property
@@ -219,6 +232,8 @@ def _in_most(recurs: NDArray) -> bool:
 
 def _ambiguity(facts: Facts, source: int, group: NDArray) -> str:
     cause = "they drive too many of the same variables"
+    if facts.is_rough_square:
+        cause = "with as many sources as variables, a mixing that is nearly as sparse fits as well"
     if facts.has_twin[source, group].any():
         cause = "the sparsest mixing has a twin that is just as sparse and fits as well"
     others = facts.listed(group[group != source])
