@@ -1,7 +1,7 @@
 """Training by Laplace's approximation of the likelihood, with a penalty on the support.
 
-Each row keeps its sources from one visit to the next, so they are one Gauss-Newton step from their
-mode. The gradient allows for that step, and the row then takes it.
+Each row keeps its sources from one visit to the next, so one Gauss-Newton step brings them near
+their mode. The gradient allows for the step that is left, and the row then takes that too.
 """
 
 from dataclasses import replace
@@ -34,7 +34,7 @@ NOISE_PRESSURE = 0.05
 # A row that is off its mode, or on a fold of the decoder, has a wild gradient. Two limits tame it:
 TRUSTED_DISTANCE = 0.2  # on its steps, in standard deviations of a source
 LOUDEST_ROW = 3.0  # on its gradient's norm, against the batch's geometric mean
-LONGEST_STEP = 0.5  # of a row's sources, from one visit to the next
+LONGEST_STEP = 0.5  # of a row's sources
 
 Trained = tuple[Decoder, Noise]
 
@@ -97,6 +97,7 @@ def _train_chunk(
     def step(carry: tuple[Trained, Any], batch: tuple[Array, Array]) -> tuple[Any, Any]:
         ((decoder, noise), state), (table, sources) = carry, batch
         noise = noise.bounded()
+        sources = _caught_up(decoder, noise, prior, table, sources)
         loss, (by_decoder, by_noise), way = loss_and_gradient(
             decoder, noise, prior, table, sources, settings.prices, settings.softness
         )
@@ -110,6 +111,15 @@ def _train_chunk(
         return adam_step((decoder, noise), gradient, state, settings.rate), (moved, loss)
 
     return jax.lax.scan(step, (trained, state), data)
+
+
+def _caught_up(decoder: Decoder, noise: Noise, prior: Prior, table: Array, sources: Array) -> Array:
+    """The decoder has moved since the rows' last visit. A square mixing fails without this step."""
+    fitted, jacobian = decoder.linearise(sources)
+    errors = residuals(table, fitted)
+    weights = cell_weights(table, errors, noise(fitted))
+    local = gaussian(*prior.pull(sources), jacobian, errors, weights)
+    return sources + shortened(local.step, LONGEST_STEP)
 
 
 def sparsity_penalty(jacobian: Array, prices: Any, softness: float) -> Array:
