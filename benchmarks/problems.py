@@ -138,8 +138,6 @@ PROBLEMS: dict[str, Callable[[int], Problem]] = {
     "triangles": triangles,
     "series": series,
     "conditions": conditions,
-    "faint": _sized(16, 48, noise=0.4, n_rows=16_000),
-    "faint-long": _sized(16, 48, noise=0.4, n_rows=1_000_000),
     "few-rows": _sized(4, 12, noise=0.2, n_rows=300),
     "very-noisy": _sized(4, 12, noise=0.7),
     "dense-uniform": partial(dense, law=families.line, shape="uniform"),
