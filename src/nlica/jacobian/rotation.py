@@ -16,8 +16,9 @@ MOST_RANK = 8
 TRIES = 96
 REWEIGHTINGS = 5
 # A quarter turn only swaps two sources, so these angles cover every distinct plane rotation.
-COARSE_ANGLES = np.arange(-6, 6) * np.pi / 24
-REFINEMENTS = np.pi / 24 / 3.0 ** np.arange(1, 5)
+COARSE_TURNS = np.exp(2j * np.arange(-6, 6) * np.pi / 24)
+REFINEMENTS = 3
+TIE = 1e-5  # a pair that gains less stays as it is
 
 
 def second_moments(
@@ -113,19 +114,22 @@ def _descend(
 
 
 def _best_angles(first: NDArray, second: NDArray, least: NDArray) -> NDArray:
+    """The best of a coarse grid, refined by reweighted least squares.
+
+    After a turn by θ, a variable's two squares are `middle ± Re(swing · exp(−2iθ))`.
+    """
     own, other = (np.einsum("pri,pri->pi", factors, factors) for factors in (first, second))
-    middle, pairs = ((own + other) / 2 + least)[:, None], np.arange(len(first))
-    parts = np.stack([(own - other) / 2, np.einsum("pri,pri->pi", first, second)], axis=1)
-
-    def best_of(angles: NDArray) -> NDArray:
-        swing = np.stack([np.cos(2 * angles), np.sin(2 * angles)], axis=2) @ parts
-        costs = np.log(middle**2 - swing**2).sum(axis=2) + 1e-9 * angles**2  # ties stay put
-        return angles[pairs, costs.argmin(axis=1), None]
-
-    angles = best_of(np.tile(COARSE_ANGLES, (len(first), 1)))
-    for step in REFINEMENTS:
-        angles = best_of(angles + step * np.array([-1, 0, 1]))
-    return angles[:, 0]
+    middle = (own + other) / 2 + least
+    swing = ((own - other) / 2 + 1j * np.einsum("pri,pri->pi", first, second)) / middle
+    shares = np.multiply.outer(COARSE_TURNS.real, swing.real, dtype=np.float32)
+    shares += np.multiply.outer(COARSE_TURNS.imag, swing.imag, dtype=np.float32)
+    costs = np.log((1 - shares**2).clip(1e-7)).sum(axis=2) + TIE * abs(COARSE_TURNS - 1)[:, None]
+    turns = COARSE_TURNS[costs.argmin(axis=0)]
+    for _ in range(REFINEMENTS):
+        shares = (swing * turns.conj()[:, None]).real
+        turns = (shares / (1 - shares**2) * swing).sum(axis=1) + TIE * turns
+        turns /= abs(turns)
+    return np.angle(turns) / 2
 
 
 def _disjoint_pairs(n: int) -> Iterator[tuple[NDArray, NDArray]]:
