@@ -9,6 +9,7 @@ import pytest
 
 from nlica.jacobian.inverse import inverse_and_log_determinant
 from nlica.model import modes
+from nlica.model.compiled import compiled, inner_sum, transposed
 from nlica.model.decoder import Decoder
 from nlica.model.noise import Noise
 from nlica.model.prior import Prior
@@ -87,3 +88,12 @@ def test_the_likelihoods_gradient_follows_finite_differences(decoder, is_shaped,
         slope = sum(jax.tree.leaves(jax.tree.map(np.vdot, gradient, direction)))
         expected = (loss(1e-4, direction) - loss(-1e-4, direction)) / 2e-4
         assert slope == pytest.approx(float(expected), rel=0.03, abs=0.1)
+
+
+@pytest.mark.parametrize("shape", [(3, 4, 5), (50, 40, 60)])
+@pytest.mark.parametrize("sign", [-1, 1])
+def test_the_quick_sum_and_transposition_are_numpys(shape, sign):
+    array = sign * np.random.default_rng(0).random(shape, np.float32)
+    turned, summed = compiled(lambda own: (transposed(own, 2, 0, 1), inner_sum(own)))(array)
+    np.testing.assert_array_equal(turned, array.transpose(2, 0, 1))
+    np.testing.assert_allclose(summed, array.sum(axis=1), rtol=1e-5)

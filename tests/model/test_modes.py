@@ -8,8 +8,9 @@ from scipy.optimize import minimize
 
 from nlica.model.linear_modes import LinearLandscape
 from nlica.model.mixing import Mixing
-from nlica.model.modes import modes_at
+from nlica.model.modes import Modes, modes_at
 from nlica.model.prior import Prior
+from nlica.model.tries import towards
 
 
 def problem(kind, n_rows):
@@ -45,9 +46,32 @@ def test_a_row_ignores_the_others(kind):
     np.testing.assert_allclose(mixing.sources(table)[-7:], alone, atol=1e-3)
 
 
-def test_plain_rows_of_a_linear_mixing_need_no_matrix_of_their_own(monkeypatch):
+def test_plain_rows_of_a_linear_mixing_need_no_search(monkeypatch):
     mixing, table, _ = problem("linear", 100)
-    monkeypatch.delattr(LinearLandscape, "_stepped")
+    monkeypatch.delattr(LinearLandscape, "descend")
     weighted = mixing.decoder.slopes.T / 0.05**2
     exact = np.linalg.solve(weighted @ mixing.decoder.slopes + np.eye(3), weighted @ table[2::5].T)
-    np.testing.assert_allclose(mixing.sources(table[2::5], retries=0), exact.T, atol=1e-3)
+    np.testing.assert_allclose(mixing.sources(table[2::5]), exact.T, atol=1e-3)
+
+
+def test_a_shape_counts_where_the_noise_leaves_room_for_it():
+    rng = np.random.default_rng(0)
+    truth = rng.choice([-1.0, 1.0], (2000, 1))
+    line = Mixing.linear(np.ones((2, 1)), np.full(2, 0.4))
+    mixing = replace(line, prior=Prior.learned(truth, np.full(1, 0.02)))
+    table = truth + rng.normal(0, 0.4, (2000, 2))
+    assert (mixing.sources(table) - truth).std() < (line.sources(table) - truth).std() / 2
+
+
+@pytest.mark.parametrize("kind", ["linear", "shaped", "curved"])
+def test_the_sources_are_the_same_with_their_variances(kind):
+    mixing, table, _ = problem(kind, 100)
+    np.testing.assert_allclose(mixing.sources(table), mixing.infer(table).sources, atol=1e-5)
+
+
+def test_a_retry_moves_only_the_sources_of_the_variables_that_misfit():
+    mixing = Mixing.linear(np.repeat(np.eye(3), 2, axis=0), np.full(6, 0.1))
+    parts, table = (mixing.decoder, mixing.noise, mixing.prior), np.array([[0, 0, 1, 1, 0, 0.0]])
+    found = Modes(*(own.T for own in modes_at(np.zeros((3, 1)), *parts, table.T)))
+    start = towards(np.full((1, 3), 2.0), found, table, LinearLandscape(*parts))
+    np.testing.assert_allclose(start, [[0, 2, 0]], atol=1e-3)

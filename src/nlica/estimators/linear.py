@@ -6,7 +6,9 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from nlica.estimators.sparse_base import MixingICA
-from nlica.search.search import linear_search
+from nlica.preparation.sample import Sample
+from nlica.search.effort import Effort
+from nlica.search.search import Found, Further, linear_search
 
 
 class LinearSparseICA(MixingICA):
@@ -29,8 +31,6 @@ class LinearSparseICA(MixingICA):
         verbose: Whether to draw a progress bar on standard error.
         random_state: A seed, or a NumPy generator.
     """
-
-    _search = staticmethod(linear_search)
 
     def __init__(
         self,
@@ -58,3 +58,8 @@ class LinearSparseICA(MixingICA):
         """A, (variable, source), in the variables' own units, for sources of unit variance."""
         check_is_fitted(self)
         return self.mixing_jacobian([[0.0] * self.n_components_])[0]
+
+    @staticmethod
+    def _search(sample: Sample, n_sources: int | None, effort: Effort, _: Further) -> Found:
+        """A line has too few parameters to gain from further rows."""
+        return linear_search(sample, n_sources, effort)

@@ -63,10 +63,10 @@ class MixingModel(BaseICA):
         return self._columns.gains @ np.concatenate(slopes)
 
     def _sources(self, table: NDArray) -> NDArray:
-        def of_block(block: NDArray) -> NDArray:
-            return self._mixing.sources(self._columns.standardise(block))
+        return np.vstack(list(map_blocks(self._block_sources, table, self.n_jobs)), dtype=float)
 
-        return np.vstack(list(map_blocks(of_block, table, self.n_jobs)), dtype=float)
+    def _block_sources(self, block: NDArray) -> NDArray:
+        return self._mixing.sources(self._columns.standardise(block))
 
     def _posteriors(self, table: NDArray) -> Iterator[tuple[NDArray, Posterior]]:
         return map_blocks(self._posterior, table, self.n_jobs)

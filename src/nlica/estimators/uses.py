@@ -136,10 +136,7 @@ class MixingUses(MixingModel):
         table = self._check_table(X)
 
         def share_out(block: NDArray) -> NDArray:
-            sources, scales = (
-                self._mixing.sources(self._columns.standardise(block)),
-                self._baseline.scales,
-            )
+            sources, scales = self._block_sources(block), self._baseline.scales
             return contributions_of(block, sources, self._columns, self._mixing, scales)
 
         parts = np.vstack(list(map_blocks(share_out, table, self.n_jobs)))

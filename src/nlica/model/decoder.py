@@ -65,7 +65,7 @@ class Decoder:
         return self._output(sources, hidden), self.slopes[:, :, None] + gains @ (1 - hidden**2)
 
     def linearise_with_pull_back(self, sources: Array) -> tuple[Array, Array, Callable]:
-        """As `jax.vjp` of `linearise`, in half the time: no large array is transposed."""
+        """With what `jax.vjp` of `linearise` gives, but without transposing any large array."""
         hidden, gains = self._hidden(sources), self.weights * self.readout[:, :, None]
         steepness, flat = 1 - hidden**2, self.weights.reshape(-1, len(sources))
 

@@ -8,8 +8,6 @@ from jax.tree_util import register_dataclass
 from jaxtyping import Float
 from numpy.typing import NDArray
 
-HIDDEN_UNITS = 96
-
 
 @register_dataclass
 @dataclass(frozen=True, eq=False)
@@ -25,9 +23,7 @@ class Encoder:
     readout: Float[NDArray, "output hidden"]
 
     @classmethod
-    def starting_at(
-        cls, slopes: NDArray, rng: np.random.Generator, width: int = HIDDEN_UNITS
-    ) -> "Encoder":
+    def starting_at(cls, slopes: NDArray, rng: np.random.Generator, width: int) -> "Encoder":
         """The linear map `slopes`, free to bend."""
         n_outputs, n_variables = slopes.shape
         arrays = (

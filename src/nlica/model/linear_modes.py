@@ -8,12 +8,14 @@ from numpy.typing import NDArray
 
 from nlica.model.encoder import Encoder
 from nlica.model.modes import Landscape, Modes, joined, modes_at, moved_along, slack_at
-from nlica.model.noise import cell_weights, residuals
+from nlica.model.noise import TAIL, cell_weights, residuals
 from nlica.model.posterior import energy, log_likelihood, shortened
 
 CHUNK_CELLS = 150_000  # of the largest array, which then stays in the processor's cache
 SLIDES = 6
 ARRIVED = 1e-3  # a step, in standard deviations of a source
+NEGLIGIBLE_DOUBT = 0.005  # a posterior variance
+FAR_SOURCE = 4.5  # from which the room for events counts
 
 
 class LinearLandscape(Landscape):
@@ -36,6 +38,22 @@ class LinearLandscape(Landscape):
 
     def guess(self, encoder: Encoder, filled: NDArray) -> NDArray:
         return encoder(filled.T).T
+
+    def by_product(self, table: NDArray) -> tuple[NDArray, NDArray]:
+        """It serves a row with no gap and no odd cell, of Gaussian sources in constant noise.
+
+        Other sources must be measured so closely that their shapes, and the noise's growth,
+        hardly move them.
+        """
+        growth = np.minimum(self.noise.growth**2, 1).max()
+        doubts = np.diag(self._usual_covariance) * np.maximum(~self.prior.is_gaussian, growth)
+        if doubts.max() > NEGLIGIBLE_DOUBT:
+            return super().by_product(table)
+        level, errors = self._usual_level, (table - self.decoder.offset).T
+        sources = self._usual_covariance @ (self.decoder.slopes / level**2).T @ errors
+        errors = (errors - self.decoder.slopes @ sources) / level
+        is_plain = (abs(errors) < TAIL).all(axis=0) & (abs(sources) < FAR_SOURCE).all(axis=0)
+        return sources.T, is_plain
 
     def _by_chunks(self, task: Callable, table: NDArray, sources: NDArray) -> tuple[NDArray, ...]:
         cells = max(self.prior.means.size, table.shape[1], sources.shape[1] ** 2)
@@ -75,8 +93,12 @@ class LinearLandscape(Landscape):
         return self.decoder.slopes[:, :, None] * self.decoder.slopes[:, None]
 
     @cached_property
+    def _usual_level(self) -> NDArray:
+        return self.noise(self.decoder.offset[:, None])
+
+    @cached_property
     def _usual_covariance(self) -> NDArray:
-        scaled = self.decoder.slopes / self.noise(self.decoder.offset[:, None])
+        scaled = self.decoder.slopes / self._usual_level
         return np.linalg.inv(scaled.T @ scaled + np.eye(scaled.shape[1], dtype=scaled.dtype))
 
     def _slid(self, table: NDArray, sources: NDArray) -> tuple[NDArray, NDArray]:

@@ -1,6 +1,6 @@
 """A fitted model, and each row's sources under it, with second tries for a row that is lost."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import jax
 import numpy as np
@@ -10,28 +10,30 @@ from numpy.typing import NDArray
 from nlica.model.decoder import Decoder
 from nlica.model.encoder import Encoder
 from nlica.model.linear_modes import LinearLandscape
-from nlica.model.modes import Landscape
+from nlica.model.modes import Landscape, Modes
 from nlica.model.noise import Noise
 from nlica.model.posterior import Posterior
 from nlica.model.prior import Prior
+from nlica.model.tries import FAR, HINTED, RETRIES, USUAL, VERSION_1, towards
 from nlica.stats.samples import some_of
 
 JACOBIAN_ROWS = 1024
-NEAR = (0.05, 4)  # the slack and the steps of a descent from a good guess
-FAR, ROUGH, HINTED = (0.5, 8), (0.05, 3), (0, 3)
-RETRIES = 4
 OPEN = 0.2  # a posterior variance
 FARTHEST_GUESS = 5  # in spreads of the prior's widest component
 
 
 @dataclass(frozen=True, eq=False)
 class Mixing:
-    """`x = decoder(s) + noise`, with `s` from the prior. The encoder gives a first guess."""
+    """`x = decoder(s) + noise`, with `s` from the prior. The encoder gives a first guess.
+
+    One from a file of version 1 searches as it did then, so that it gives the same sources.
+    """
 
     decoder: Decoder
     noise: Noise
     prior: Prior
     encoder: Encoder
+    is_version_1: bool = field(default=False, kw_only=True)
 
     @classmethod
     def linear(cls, loadings: NDArray, level: NDArray) -> "Mixing":
@@ -101,7 +103,9 @@ class Mixing:
         """
         table, is_shaped = table.astype(np.float32), ~self.prior.is_gaussian
         sources, fitted, surprise = self._search(table, hint, retries)
-        variances, log_likelihood = self._landscape.widths(table, sources)
+        variances, log_likelihood = (landscape := self._landscape).widths(table, sources)
+        product, is_plain = landscape.by_product(table)
+        sources[is_plain] = product[is_plain]
         best = Posterior(sources, variances, fitted, surprise, log_likelihood)
         if is_shaped.any() and len(rows := np.flatnonzero(np.isnan(table).any(axis=1))):
             plain = Mixing(self.decoder, self.noise, Prior.normal(self.n_sources), self.encoder)
@@ -115,13 +119,21 @@ class Mixing:
         self, table: NDArray, hint: NDArray | None = None, retries: int = RETRIES
     ) -> Float[NDArray, "row source"]:
         """Those of `infer`, without the cost of their variances."""
+        table = table.astype(np.float32)
+        sources, is_plain = self._landscape.by_product(table)
+        if not len(rows := np.flatnonzero(~is_plain)):
+            return sources
+        table, hint = table[rows], None if hint is None else hint[rows]
         if not self.prior.is_gaussian.all() and np.isnan(table).any():
-            return Mixing.infer(self, table, hint, retries).sources
-        return self._search(table.astype(np.float32), hint, retries)[0]
+            sources[rows] = Mixing.infer(self, table, hint, retries).sources
+        else:
+            sources[rows] = self._search(table, hint, retries)[0]
+        return sources
 
     def rough_sources(self, table: NDArray) -> Float[NDArray, "row source"]:
         """Near enough to a mode to train on."""
-        return self._landscape.descend(table, self._guess(table), *ROUGH).sources
+        landscape = self._landscape
+        return landscape.descend(table, self._guess(table, landscape), *USUAL.first).sources
 
     @property
     def _landscape(self) -> Landscape:
@@ -132,24 +144,28 @@ class Mixing:
     def _search(self, table: NDArray, hint: NDArray | None, retries: int) -> tuple[NDArray, ...]:
         """The sources, the fitted variables and the surprise. A row that fits badly tries again."""
         landscape, usual = self._landscape, (self.prior.entropy() - 0.5).sum()
-        start, schedule = (self._guess(table), NEAR) if hint is None else (hint, HINTED)
-        best = landscape.descend(table, start.astype(np.float32), *schedule)
-        n_seen = (~np.isnan(table)).sum(axis=1)
-        tolerable = usual + (n_seen + 2.5 * np.sqrt(2 * n_seen)) / 2 + 1e-3
+        tries = VERSION_1 if self.is_version_1 else USUAL
+        if hint is None:
+            best = landscape.descend(table, self._guess(table, landscape), *tries.first)
+        else:
+            best = landscape.descend(table, hint.astype(np.float32), *HINTED)
+        tolerable = usual + tries.tolerable((~np.isnan(table)).sum(axis=1))
         jumps = np.random.default_rng(0).standard_normal((RETRIES, self.n_sources), np.float32)
         jumps[0] = 0
         for jump in jumps[:retries]:
             if not len(rows := np.flatnonzero(best.energy > tolerable)):
                 break
-            filled = np.where(np.isnan(table[rows]), best.fitted[rows], table[rows])
-            retry = landscape.descend(table[rows], self._guess(filled) + jump, *FAR)
+            cells, before = table[rows], Modes(*(own[rows] for own in best))
+            start = self._guess(np.where(np.isnan(cells), before.fitted, cells), landscape) + jump
+            if tries.is_local:
+                start = towards(start, before, cells, landscape)
+            retry = landscape.descend(cells, start, *FAR)
             # A growing noise lessens the surprise of a high reading, which must not count.
-            is_better = retry.energy + retry.log_spreads < (best.energy + best.log_spreads)[rows]
+            is_better = retry.energy + retry.log_spreads < before.energy + before.log_spreads
             for kept, new in zip(best, retry, strict=True):
                 kept[rows[is_better]] = new[is_better]
         return best.sources, best.fitted, best.energy - usual
 
-    def _guess(self, table: NDArray) -> NDArray:
+    def _guess(self, table: NDArray, landscape: Landscape) -> NDArray:
         farthest = FARTHEST_GUESS * self.prior.spreads.max()
-        filled = np.where(np.isnan(table), 0, table)
-        return self._landscape.guess(self.encoder, filled).clip(-farthest, farthest)
+        return landscape.guess(self.encoder, np.nan_to_num(table)).clip(-farthest, farthest)

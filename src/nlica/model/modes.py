@@ -15,11 +15,11 @@ from numpy.typing import NDArray
 from nlica.model.compiled import compiled
 from nlica.model.decoder import Array, Decoder
 from nlica.model.encoder import Encoder
-from nlica.model.noise import Noise, cell_weights, residuals
+from nlica.model.noise import Noise
 from nlica.model.posterior import energy, gaussian, log_likelihood, shortened
 from nlica.model.prior import Prior
 
-CHUNK_ROWS = 256
+CHUNK_ROWS = 264  # with a power of two, a transposition would crowd a few lines of the cache
 
 _encode = compiled(Encoder.__call__)
 
@@ -44,6 +44,11 @@ class Landscape:
     def widths(self, table: NDArray, sources: NDArray) -> tuple[NDArray, ...]:
         """The variances of the Gaussian around a mode, and the row's log-likelihood."""
         return self._in_chunks(table, sources, 0.0, 1, part=1)
+
+    def by_product(self, table: NDArray) -> tuple[NDArray, NDArray]:
+        """The sources by one matrix product, and the rows for which that serves: here, none."""
+        sources = np.empty((len(table), self.decoder.slopes.shape[1]), np.float32)
+        return sources, np.zeros(len(table), bool)
 
     def guess(self, encoder: Encoder, filled: NDArray) -> NDArray:
         encoder = jax.device_put(encoder)
@@ -71,9 +76,8 @@ def _descend(
     def step(index: Array, state: tuple) -> tuple:
         fitted, jacobian = decoder.linearise(sources := state[0])
         spreads = jnp.hypot(noise(fitted), slack_at(index, slack, n_steps))
-        errors, here = residuals(table, fitted), energy(prior, table, sources, fitted, spreads)
-        weights = cell_weights(table, errors, spreads)
-        local = gaussian(*prior.pull(sources), jacobian, errors, weights)
+        here = energy(prior, table, sources, fitted, spreads)
+        local = gaussian(prior, table, sources, fitted, jacobian, spreads)
         moved = moved_along(local.step, decoder, prior, table, sources, spreads, here)
         likelihood = log_likelihood(table, here, spreads, local.log_volume)
         return moved, local.covariance.diagonal().T, likelihood

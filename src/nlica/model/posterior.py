@@ -11,8 +11,9 @@ import jax.numpy as jnp
 from jaxtyping import Float
 
 from nlica.jacobian.inverse import inverse_and_log_determinant
+from nlica.model.compiled import inner_sum, transposed
 from nlica.model.decoder import Array
-from nlica.model.noise import cell_energies, residuals
+from nlica.model.noise import cell_energies, cell_weights, residuals
 from nlica.model.prior import LEAST_STIFFNESS, Prior
 
 
@@ -23,6 +24,7 @@ class Gaussian(NamedTuple):
     pull: Float[Array, "source row"]  # downhill
     covariance: Float[Array, "source source row"]
     log_volume: Float[Array, " row"]  # log det(2π covariance)
+    weights: Float[Array, "variable row"]
     scaled: Float[Array, "row variable source"]  # the Jacobian, in units of each cell's noise
 
 
@@ -40,15 +42,17 @@ def log_likelihood(table: Array, energies: Array, spreads: Array, volumes: Array
 
 
 def gaussian(
-    slope: Array, stiffness: Array, jacobian: Array, errors: Array, weights: Array
+    prior: Prior, table: Array, sources: Array, fitted: Array, jacobian: Array, spreads: Array
 ) -> Gaussian:
-    """A Gauss-Newton step in JAX, from the prior's `pull`. The precision is `JᵀWJ + stiffness`."""
-    scaled = (jacobian * jnp.sqrt(weights)[:, None]).transpose(2, 0, 1)
-    precision = (scaled.mT @ scaled).transpose(1, 2, 0) + jnp.eye(len(slope))[..., None] * stiffness
+    """A Gauss-Newton step in JAX. The precision is `JᵀWJ` plus the prior's stiffness."""
+    errors, (slope, stiffness) = residuals(table, fitted), prior.pull(sources)
+    weights = cell_weights(table, errors, spreads)
+    scaled = transposed(jacobian * jnp.sqrt(weights)[:, None], 2, 0, 1)
+    precision = transposed(scaled.mT @ scaled, 1, 2, 0) + jnp.eye(len(slope))[..., None] * stiffness
     covariance, log_determinant = inverse_and_log_determinant(precision, LEAST_STIFFNESS)
     pull = ((jnp.sqrt(weights) * errors).T[:, None] @ scaled)[:, 0].T + slope
     log_volume = len(slope) * math.log(2 * math.pi) - log_determinant
-    return Gaussian((covariance * pull).sum(axis=1), pull, covariance, log_volume, scaled)
+    return Gaussian(inner_sum(covariance * pull), pull, covariance, log_volume, weights, scaled)
 
 
 def shortened(steps: Array, limit: float) -> Array:

@@ -9,6 +9,7 @@ from jax.tree_util import register_dataclass
 from jaxtyping import Array, Float
 from numpy.typing import NDArray
 
+from nlica.model.compiled import inner_sum
 from nlica.stats.samples import is_shaped, standardised
 
 # The components start out at even quantiles, but for these, which start wide for the tails.
@@ -83,8 +84,8 @@ class Prior:
         )
 
     def log_density(self, sources: Any) -> Float[Array, "source row"]:
-        peak, parts = self._parts(sources)
-        return peak + sources.__array_namespace__().log(parts.sum(axis=1))
+        last, parts = self._parts(sources)
+        return last + sources.__array_namespace__().log(inner_sum(parts))
 
     def entropy(self) -> Float[Array, " source"]:
         """From the points one spread to either side of each mean, which is exact for a Gaussian."""
@@ -94,20 +95,20 @@ class Prior:
     def pull(self, sources: Any) -> tuple[Array, Array]:
         """The slope of the log-density, and its downward curvature, kept positive."""
         parts = self._parts(sources)[1]
-        shares, precisions = parts / parts.sum(axis=1, keepdims=True), self.spreads[..., None] ** -2
+        total, precisions = inner_sum(parts), self.spreads[..., None] ** -2
         pulls = (self.means[..., None] - sources[:, None]) * precisions
-        slope = (shares * pulls).sum(axis=1)
-        stiffness = (shares * (precisions - (pulls - slope[:, None]) ** 2)).sum(axis=1)
+        slope = inner_sum(parts * pulls) / total
+        stiffness = inner_sum(parts * (precisions - (pulls - slope[:, None]) ** 2)) / total
         return slope, stiffness.clip(LEAST_STIFFNESS)
 
     def _parts(self, sources: Any) -> tuple[Array, Array]:
-        """The greatest of the components' log-densities, and each density as a share of that."""
+        """The log-density of the last component, which reaches farthest, and each over that."""
         xp = sources.__array_namespace__()
         heights = self.log_weights - xp.log(self.spreads * math.sqrt(2 * math.pi))
         scores = (sources[:, None] - self.means[..., None]) / self.spreads[..., None]
-        logs = heights[..., None] - scores**2 / 2
-        peak = logs.max(axis=1)
-        return peak, xp.exp((logs - peak[:, None]).clip(NEGLIGIBLE))
+        last = heights[:, -1:] - ((sources - self.means[:, -1:]) / self.spreads[:, -1:]) ** 2 / 2
+        logs = heights[..., None] - scores**2 / 2 - last[:, None]
+        return last, xp.exp(logs.clip(NEGLIGIBLE, -NEGLIGIBLE))
 
 
 def _mixtures(values: Float[NDArray, "source row"], least: NDArray) -> tuple[NDArray, ...]:

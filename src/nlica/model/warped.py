@@ -8,8 +8,9 @@ from jaxtyping import Float
 from numpy.typing import NDArray
 
 from nlica.model.coupling import CouplingFlow
-from nlica.model.mixing import RETRIES, Mixing
+from nlica.model.mixing import Mixing
 from nlica.model.posterior import Posterior
+from nlica.model.tries import RETRIES
 
 STEP = 1e-6
 

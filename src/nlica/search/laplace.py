@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 
 from nlica.errors import FitError
 from nlica.jacobian.sparsity import soft_count
-from nlica.model.compiled import compiled
+from nlica.model.compiled import compiled, inner_sum, transposed
 from nlica.model.decoder import Decoder
 from nlica.model.mixing import Mixing
-from nlica.model.noise import Noise, cell_weights, residuals
+from nlica.model.noise import Noise, residuals
 from nlica.model.posterior import energy, gaussian, log_likelihood, shortened
 from nlica.model.prior import Prior
 from nlica.preparation.sample import Sample
@@ -35,6 +35,7 @@ NOISE_PRESSURE = 0.05
 TRUSTED_DISTANCE = 0.2  # on its steps, in standard deviations of a source
 LOUDEST_ROW = 3.0  # on its gradient's norm, against the batch's geometric mean
 LONGEST_STEP = 0.5  # of a row's sources
+AMPLE_SPARE = 10  # variables beyond the sources' number, which hold each row near its mode
 
 Trained = tuple[Decoder, Noise]
 
@@ -97,7 +98,8 @@ def _train_chunk(
     def step(carry: tuple[Trained, Any], batch: tuple[Array, Array]) -> tuple[Any, Any]:
         ((decoder, noise), state), (table, sources) = carry, batch
         noise = noise.bounded()
-        sources = _caught_up(decoder, noise, prior, table, sources)
+        if len(table) - len(sources) < AMPLE_SPARE:
+            sources = _caught_up(decoder, noise, prior, table, sources)
         loss, (by_decoder, by_noise), way = loss_and_gradient(
             decoder, noise, prior, table, sources, settings.prices, settings.softness
         )
@@ -114,11 +116,9 @@ def _train_chunk(
 
 
 def _caught_up(decoder: Decoder, noise: Noise, prior: Prior, table: Array, sources: Array) -> Array:
-    """The decoder has moved since the rows' last visit. A square mixing fails without this step."""
+    """After a further step, since the decoder has moved since the rows' last visit."""
     fitted, jacobian = decoder.linearise(sources)
-    errors = residuals(table, fitted)
-    weights = cell_weights(table, errors, noise(fitted))
-    local = gaussian(*prior.pull(sources), jacobian, errors, weights)
+    local = gaussian(prior, table, sources, fitted, jacobian, noise(fitted))
     return sources + shortened(local.step, LONGEST_STEP)
 
 
@@ -144,27 +144,26 @@ def loss_and_gradient(
     """
     fitted, jacobian, pull_back = decoder.linearise_with_pull_back(sources)
     spreads, pull_back_noise = jax.vjp(lambda own: own.held(fitted), noise)
-    errors = residuals(table, fitted)
-    weights = cell_weights(table, errors, spreads)
-    local = gaussian(*prior.pull(sources), jacobian, errors, weights)
-    covariance, step = local.covariance, shortened(local.step, TRUSTED_DISTANCE)
-    errors -= (jacobian * step).sum(axis=1)
+    local = gaussian(prior, table, sources, fitted, jacobian, spreads)
+    covariance, weights = local.covariance, local.weights
+    step = shortened(local.step, TRUSTED_DISTANCE)
+    errors = residuals(table, fitted) - inner_sum(jacobian * step)
 
-    spread = (local.scaled @ covariance.transpose(2, 0, 1)).transpose(1, 2, 0)
+    spread = transposed(local.scaled @ covariance.transpose(2, 0, 1), 1, 2, 0)
     by_jacobian = by_determinant = jnp.sqrt(weights)[:, None] * spread  # of half its logarithm
     _, by_sources = pull_back(jnp.zeros_like(fitted), by_jacobian)
-    drift = shortened((covariance * by_sources).sum(axis=1), TRUSTED_DISTANCE)
-    fitted_drift = (jacobian * drift).sum(axis=1)
+    drift = shortened(inner_sum(covariance * by_sources), TRUSTED_DISTANCE)
+    fitted_drift = inner_sum(jacobian * drift)
     by_fitted = -weights * (errors + fitted_drift)
     by_jacobian += (weights * errors)[:, None] * (drift - step)
 
-    norms = jnp.sqrt((by_fitted**2).sum(axis=0) + (by_jacobian**2).sum(axis=(0, 1)) + 1e-6)
+    norms = jnp.sqrt((by_fitted**2 + inner_sum(by_jacobian**2)).sum(axis=0) + 1e-6)
     shares = jnp.minimum(LOUDEST_ROW * jnp.exp(jnp.log(norms).mean()) / norms, 1) / len(norms)
     by_penalty = jax.grad(sparsity_penalty)(jacobian, prices, softness)
     by_decoder, _ = pull_back(by_fitted * shares, by_jacobian * shares + by_penalty)
 
-    explained = weights * errors * (errors + 2 * fitted_drift) + (jacobian * by_determinant).sum(
-        axis=1
+    explained = weights * errors * (errors + 2 * fitted_drift) + inner_sum(
+        jacobian * by_determinant
     )
     by_log_spreads = (1 + NOISE_PRESSURE) * ~jnp.isnan(table) - explained
     (by_noise,) = pull_back_noise(by_log_spreads / spreads / len(norms))

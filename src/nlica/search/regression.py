@@ -22,6 +22,7 @@ from nlica.search.effort import Effort
 from nlica.search.plan import PLAN, SLOWING
 from nlica.stats.samples import some_of
 
+UNITS_PER_SOURCE, ENCODER_WIDTHS = 12, (96, 256)
 MOST_COPIES, IMAGINED_CELLS = 4, 8_000_000
 
 
@@ -33,7 +34,8 @@ def slopes_of(inputs: NDArray, outputs: NDArray, ridge: float = 0.01) -> NDArray
 
 def encoder_of(table: NDArray, sources: NDArray, share: float, effort: Effort) -> Encoder:
     """From a table without gaps."""
-    encoder = Encoder.starting_at(slopes_of(table, sources), effort.rng)
+    width = int(np.clip(UNITS_PER_SOURCE * sources.shape[1], *ENCODER_WIDTHS))
+    encoder = Encoder.starting_at(slopes_of(table, sources), effort.rng, width)
     return _regress(_encoder_chunk, encoder, table, sources, None, share, effort)
 
 

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nlica.jacobian.sparsity import sized, soft_count
-from nlica.model.mixing import RETRIES, Mixing
+from nlica.model.mixing import Mixing
 from nlica.model.posterior import Posterior
+from nlica.model.tries import RETRIES
 from nlica.preparation.sample import BLOCKS, Sample
 from nlica.search.plan import PLAN
 

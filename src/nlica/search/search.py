@@ -49,17 +49,13 @@ class Found:
     has_settled: bool
 
 
-def linear_search(
-    sample: Sample, n_sources: int | None, effort: Effort, further: Further | None = None
-) -> Found:
-    """With `n_sources` None, the score chooses it. A line has no need of `further` rows."""
+def linear_search(sample: Sample, n_sources: int | None, effort: Effort) -> Found:
+    """With `n_sources` None, the score chooses it."""
     held_out, train = divided(sample)
     return _with_rivals(_best_line(train, held_out, n_sources, effort), train, held_out, effort)
 
 
-def search(
-    sample: Sample, n_sources: int | None, effort: Effort, further: Further | None = None
-) -> Found:
+def search(sample: Sample, n_sources: int | None, effort: Effort, further: Further) -> Found:
     """The linear mixing, the curved one or the deep one, whichever scores best."""
     quick = replace(effort, n_steps=FACTOR_STEPS, n_starts=LINEAR_RIVALS)
     chosen = representatives(sample, n_sources)
@@ -67,7 +63,7 @@ def search(
     if len(sample) < PLAN.least_curved_rows or curvature(narrow) < PLAN.least_curvature:
         return replace(linear_search(sample, n_sources, quick), has_settled=True)
     held_out, train = divided(narrow)
-    rest = further(effort.steps(PLAN.stream.share) * BATCH_ROWS, chosen) if further else None
+    rest = further(effort.steps(PLAN.stream.share) * BATCH_ROWS, chosen)
     curve = _best_curve(train, held_out, n_sources, effort, rest)
     line = _best_line(train, held_out, n_sources, quick, to_beat=curve.best.score)
     found = curve if clearly_beats(curve.best, line.best, held_out) else line
@@ -115,7 +111,7 @@ def _with_rivals(line: Found, train: Sample, held_out: Sample, effort: Effort) -
 
 
 def _best_curve(
-    train: Sample, held_out: Sample, n_sources: int | None, effort: Effort, rest: NDArray | None
+    train: Sample, held_out: Sample, n_sources: int | None, effort: Effort, rest: NDArray
 ) -> Found:
     fewest, most = PLAN.start_rows
     count = max(effort.n_starts, 2)
@@ -132,7 +128,7 @@ def _best_curve(
 
     # The runner-up is finished too, on its own rows, to see whether the weak sources recur.
     whole = replace(Fit.of(best.mixing, train, held_out), losses=best.losses)
-    finishers = [(whole, rest)] + [(rival, None) for rival in rivals[:1] if not n_sources]
+    finishers = [(whole, rest)] + [(rival, rest[:0]) for rival in rivals[:1] if not n_sources]
     tasks = [partial(_finished, *own, is_counted=not n_sources) for own in finishers]
     finals, *others = effort.in_parallel("Polishing", 2 * PLAN.polish.share, tasks)
     has_settled = _has_settled(best.scored, finals[0])
@@ -156,10 +152,10 @@ def _best_curve(
     )
 
 
-def _finished(fit: Fit, rest: NDArray | None, effort: Effort, *, is_counted: bool) -> list[Scored]:
+def _finished(fit: Fit, rest: NDArray, effort: Effort, *, is_counted: bool) -> list[Scored]:
     """The fit once polished and, if it has any, with its weak sources."""
     polished = fit.polished(effort)
-    if rest is not None and len(rest):
+    if len(rest):
         with suppress(FitError):
             streamed = polished.streamed(rest, effort)
             polished = max(polished, streamed, key=lambda one: one.scored.score)

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nlica.jacobian.rotation import second_moments
-from nlica.model.mixing import RETRIES, Mixing
+from nlica.model.mixing import Mixing
 from nlica.model.posterior import Posterior
+from nlica.model.tries import RETRIES
 from nlica.preparation.sample import Sample
 from nlica.search import laplace
 from nlica.search.chunks import BATCH_ROWS, CHUNK_STEPS
