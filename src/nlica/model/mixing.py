@@ -14,7 +14,7 @@ from nlica.model.modes import Landscape, Modes
 from nlica.model.noise import Noise
 from nlica.model.posterior import Posterior
 from nlica.model.prior import Prior
-from nlica.model.tries import FAR, HINTED, RETRIES, USUAL, VERSION_1, towards
+from nlica.model.tries import FAR, HINTED, QUICK, RETRIES, THOROUGH, has_ample_spare, towards
 from nlica.stats.samples import some_of
 
 JACOBIAN_ROWS = 1024
@@ -26,7 +26,7 @@ FARTHEST_GUESS = 5  # in spreads of the prior's widest component
 class Mixing:
     """`x = decoder(s) + noise`, with `s` from the prior. The encoder gives a first guess.
 
-    One from a file of version 1 searches as it did then, so that it gives the same sources.
+    One from a file of version 1 always searches thoroughly, so that it gives the same sources.
     """
 
     decoder: Decoder
@@ -133,7 +133,7 @@ class Mixing:
     def rough_sources(self, table: NDArray) -> Float[NDArray, "row source"]:
         """Near enough to a mode to train on."""
         landscape = self._landscape
-        return landscape.descend(table, self._guess(table, landscape), *USUAL.first).sources
+        return landscape.descend(table, self._guess(table, landscape), *QUICK.first).sources
 
     @property
     def _landscape(self) -> Landscape:
@@ -144,12 +144,13 @@ class Mixing:
     def _search(self, table: NDArray, hint: NDArray | None, retries: int) -> tuple[NDArray, ...]:
         """The sources, the fitted variables and the surprise. A row that fits badly tries again."""
         landscape, usual = self._landscape, (self.prior.entropy() - 0.5).sum()
-        tries = VERSION_1 if self.is_version_1 else USUAL
+        tries = QUICK if has_ample_spare(self.decoder) and not self.is_version_1 else THOROUGH
         if hint is None:
             best = landscape.descend(table, self._guess(table, landscape), *tries.first)
         else:
             best = landscape.descend(table, hint.astype(np.float32), *HINTED)
-        tolerable = usual + tries.tolerable((~np.isnan(table)).sum(axis=1))
+        n_seen = (~np.isnan(table)).sum(axis=1)
+        tolerable = usual + (n_seen + tries.margin * np.sqrt(2 * n_seen)) / 2 + 1e-3
         jumps = np.random.default_rng(0).standard_normal((RETRIES, self.n_sources), np.float32)
         jumps[0] = 0
         for jump in jumps[:retries]:

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from nlica.model.decoder import Decoder
 from nlica.model.modes import Landscape, Modes
 from nlica.model.noise import cell_energies, residuals
 
 RETRIES = 4
 FAR, HINTED = (0.5, 8), (0, 3)  # the descents of a retry, and from sources found before
-LEAST_MARGIN = 2.5
+AMPLE_SPARE = 10
 PROBES = 64  # points at which to see which variables a source drives
 
 
@@ -20,7 +21,7 @@ class Tries:
 
     Attributes:
         first: The slack and the steps of the descent from the encoder's guess.
-        margin: The most standard deviations of surprise that pass without a retry.
+        margin: The standard deviations of surprise that pass without a retry.
         is_local: Whether a retry leaves alone the sources whose variables fit.
     """
 
@@ -28,14 +29,15 @@ class Tries:
     margin: float
     is_local: bool
 
-    def tolerable(self, n_seen: NDArray) -> NDArray:
-        """The surprise of a row with so many cells. In a wide one, some cell is always odd."""
-        margins = np.clip(n_seen / 4, LEAST_MARGIN, self.margin)
-        return (n_seen + margins * np.sqrt(2 * n_seen)) / 2 + 1e-3
+
+QUICK = Tries((0.3, 3), 6.0, is_local=True)
+THOROUGH = Tries((0.05, 4), 2.5, is_local=False)
 
 
-USUAL = Tries((0.3, 3), 6.0, is_local=True)
-VERSION_1 = Tries((0.05, 4), LEAST_MARGIN, is_local=False)
+def has_ample_spare(decoder: Decoder) -> bool:
+    """Many more variables than sources hold a row near its mode, and betray a wrong one."""
+    n_variables, n_sources = decoder.slopes.shape
+    return n_variables - n_sources >= AMPLE_SPARE
 
 
 def towards(target: NDArray, found: Modes, table: NDArray, landscape: Landscape) -> NDArray:

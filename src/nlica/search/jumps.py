@@ -21,6 +21,7 @@ from nlica.stats.samples import is_clearly_shaped
 MOST_DOUBT = 0.5  # a posterior variance above which a source's shape is mostly noise
 # Noisy variables, such as a questionnaire's items, also have small loadings that are not zero.
 SOFTNESS_PER_NOISE = 0.5
+MANY_SOURCES = 16  # from which a curved mixing has so many zeros that all starts end alike
 QUIET = 0.1  # a noise below which zeros are taken to be exact
 
 
@@ -90,7 +91,8 @@ def sparsest(mixing: Mixing, moments: NDArray, known: NDArray | None, effort: Ef
     if known is not None:
         return guided_rotation(moments, known, effort.rng)
     if not mixing.is_linear or moments.shape[-1] < 2:
-        return sparse_rotation(moments, effort.rng)
+        n_starts = 1 if moments.shape[-1] >= MANY_SOURCES else 3
+        return sparse_rotation(moments, effort.rng, n_starts=n_starts)
     level = float(np.median(np.exp(mixing.noise.log_level)))
     # Among noisy variables, each counts alike (Kaiser 1958), and no source may take over another's.
     moments = moments / np.maximum(np.einsum("ijj->i", moments), QUIET)[:, None, None]

@@ -1,7 +1,7 @@
 """Training by Laplace's approximation of the likelihood, with a penalty on the support.
 
-Each row keeps its sources from one visit to the next, so one Gauss-Newton step brings them near
-their mode. The gradient allows for the step that is left, and the row then takes that too.
+Each row keeps its sources from one visit to the next, so they are near their mode. The gradient
+allows for the Gauss-Newton step that is left, and the row then takes that step.
 """
 
 from dataclasses import replace
@@ -21,6 +21,7 @@ from nlica.model.mixing import Mixing
 from nlica.model.noise import Noise, residuals
 from nlica.model.posterior import energy, gaussian, log_likelihood, shortened
 from nlica.model.prior import Prior
+from nlica.model.tries import has_ample_spare
 from nlica.preparation.sample import Sample
 from nlica.search.chunks import adam_state, adam_step, batches, chunks, to_numpy
 from nlica.search.effort import Effort
@@ -35,7 +36,6 @@ NOISE_PRESSURE = 0.05
 TRUSTED_DISTANCE = 0.2  # on its steps, in standard deviations of a source
 LOUDEST_ROW = 3.0  # on its gradient's norm, against the batch's geometric mean
 LONGEST_STEP = 0.5  # of a row's sources
-AMPLE_SPARE = 10  # variables beyond the sources' number, which hold each row near its mode
 
 Trained = tuple[Decoder, Noise]
 
@@ -98,7 +98,7 @@ def _train_chunk(
     def step(carry: tuple[Trained, Any], batch: tuple[Array, Array]) -> tuple[Any, Any]:
         ((decoder, noise), state), (table, sources) = carry, batch
         noise = noise.bounded()
-        if len(table) - len(sources) < AMPLE_SPARE:
+        if not has_ample_spare(decoder):
             sources = _caught_up(decoder, noise, prior, table, sources)
         loss, (by_decoder, by_noise), way = loss_and_gradient(
             decoder, noise, prior, table, sources, settings.prices, settings.softness
