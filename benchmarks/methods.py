@@ -57,6 +57,11 @@ def _without_sparsity(problem: Problem, seed: int) -> Any:
         return _ours(problem, seed)
 
 
+def _without_further_rows(problem: Problem, seed: int) -> Any:
+    with patch("nlica.search.search.PLAN", replace(PLAN, stream=replace(PLAN.stream, share=0))):
+        return _ours(problem, seed)
+
+
 def _freia(problem: Problem, seed: int) -> Any:
     from benchmarks.freia_recipe import FreiaRecipe  # only this method needs PyTorch
 
@@ -87,5 +92,6 @@ METHODS: dict[str, Callable[[Problem, int], Any]] = {
     "no-shape": _without_shapes,
     "no-order": partial(_ours, ordered=False),
     "no-conditions": lambda problem, seed: _ours(replace(problem, conditions=None), seed),
+    "no-further-rows": _without_further_rows,
     "supervised": _supervised,
 }

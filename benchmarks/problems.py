@@ -131,6 +131,8 @@ PROBLEMS: dict[str, Callable[[int], Problem]] = {
     "linear": _sized(8, 24, law=families.line),
     "large": _sized(16, 48),
     "huge": _sized(32, 96),
+    "giant": _sized(64, 192),
+    "long": _sized(8, 24, noise=0.5, n_rows=1_000_000),
     **{shape: _sized(4, 12, shape=shape) for shape in SHAPES if shape != "gaussian"},
     **{law.__name__: _sized(4, 12, law=law) for law in families.LAWS},
     "square": partial(ring, n_sources=8, mix=families.leaning_ring),
