@@ -13,6 +13,7 @@ import numpy as np
 from jaxtyping import Array
 from numpy.typing import NDArray
 
+from nlica.jacobian.rotation import second_moments, sparse_rotation
 from nlica.model.compiled import compiled
 from nlica.model.decoder import Decoder
 from nlica.model.encoder import Encoder
@@ -30,14 +31,18 @@ FIRST_NOISE = 0.5
 FIRST_LOG_SPREAD = -1.5
 MOST_LOG_SPREAD = 2.0  # or one outlying row can overflow, and end the start
 PRESSURE = 0.03  # weak, and eased in: a strong or early penalty makes sources collapse
+FULL_PRESSURE_WIDTH = 32
 
 Autoencoder = tuple[Decoder, Noise, Encoder]
 
 
 def chart(sample: Sample, width: int, effort: Effort) -> tuple[Mixing, NDArray]:
-    """A mixing of `width` sources and the rows' sources, trained from the principal components."""
+    """A mixing of `width` sources and the rows' sources, from the sparsest principal components."""
     values, axes = np.linalg.eigh(sample.covariance)
     guess = sample.filled @ (axes / np.sqrt(np.maximum(values, 1e-4)))[:, ::-1][:, :width]
+    # From dense slopes, the penalty would switch off the weakest of many sources.
+    slopes = slopes_of(guess, sample.filled)
+    guess = guess @ sparse_rotation(second_moments(slopes[None]), effort.rng, n_starts=1)
     means = slopes_of(sample.filled, guess)
     floors = np.maximum(sample.noise_floors, PLAN.chart.floors[0])
     maps = (
@@ -49,7 +54,7 @@ def chart(sample: Sample, width: int, effort: Effort) -> tuple[Mixing, NDArray]:
     for rows, along, rate in chunks(len(sample), PLAN.chart.share, PLAN.chart.rates, effort):
         draws = effort.rng.standard_normal((len(rows), width, rows.shape[1]), np.float32)
         data = batches(sample.table, rows), batches(sample.filled, rows), draws
-        pressure = PRESSURE * min(3 * along, 1.0)
+        pressure = PRESSURE * min(3 * along, 1.0) * min(FULL_PRESSURE_WIDTH / width, 1)
         maps, state = jax.block_until_ready(_train_chunk(maps, state, data, rate, pressure))
     decoder, noise, encoder = to_numpy(maps)
     encoder = encoder.followed_by(np.eye(width, 2 * width), np.zeros(2 * width))

@@ -24,6 +24,7 @@ from nlica.stats.samples import rank_correlations
 # What a linear mixing of the normal scores may leave, and still be worth a start.
 MOST_STRAIGHT_NOISE = 0.5
 SPIKY = 6.0  # an excess kurtosis, twice that of a Laplace distribution
+MOST_SPARE = 8
 START_SHARE = 1.4  # of max_iter, for the progress bar
 
 Way = Callable[[Sample, Sample, int, Effort], Fit]
@@ -44,7 +45,7 @@ def spare_chart(sample: Sample, held_out: Sample, width: int, effort: Effort) ->
 
 def charted(sample: Sample, held_out: Sample, n_sources: int, effort: Effort) -> Fit:
     """For variables to spare. With no spare source, a chart would fold, or drop one."""
-    width = min(n_sources + max(n_sources // 2, 2), sample.n_variables)
+    width = min(n_sources + min(max(n_sources // 2, 2), MOST_SPARE), sample.n_variables)
     return _narrowed(spare_chart(sample, held_out, width, effort), n_sources, effort)
 
 
