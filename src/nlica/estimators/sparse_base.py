@@ -137,11 +137,11 @@ class MixingICA(MixingUses):
 def _further(table: NDArray, rows: Rows, columns: Columns, most: int, chosen: NDArray) -> NDArray:
     """No rows, unless the table has as many again to spare."""
     others = some_of(rows.others, most if len(rows.others) > len(rows.positions) else 0)
-    further = np.empty((len(others), len(chosen)), np.float32)
-    blocks = np.array_split(np.arange(len(others)), 1 + len(others) // PLAN.most_rows)
-    for block in filter(len, blocks):
-        further[block] = columns.for_training(columns.standardise(table[others[block]]))[:, chosen]
-    return further
+    pieces = [np.empty((0, len(chosen)), np.float32)]
+    for block in filter(len, np.array_split(others, 1 + len(others) // PLAN.most_rows)):
+        kept = table[block][~columns.screen.is_freak(table[block])]
+        pieces.append(columns.for_training(columns.standardise(kept))[:, chosen])
+    return np.vstack(pieces)
 
 
 def _with_named_rows(support: Any, labels: list[str], variables: list[str]) -> Any:

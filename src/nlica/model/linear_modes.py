@@ -14,7 +14,7 @@ from nlica.model.posterior import energy, log_likelihood, shortened
 CHUNK_CELLS = 150_000  # of the largest array, which then stays in the processor's cache
 SLIDES = 6
 ARRIVED = 1e-3  # a step, in standard deviations of a source
-NEGLIGIBLE_DOUBT = 0.005  # a posterior variance
+NEGLIGIBLE_SHIFT = 0.1  # of a mode, in standard errors
 FAR_SOURCE = 4.5  # from which the room for events counts
 
 
@@ -40,14 +40,13 @@ class LinearLandscape(Landscape):
         return encoder(filled.T).T
 
     def by_product(self, table: NDArray) -> tuple[NDArray, NDArray]:
-        """It serves a row with no gap and no odd cell, of Gaussian sources in constant noise.
+        """It serves a row with no gap and no odd cell, if the noise is constant.
 
-        Other sources must be measured so closely that their shapes, and the noise's growth,
-        hardly move them.
+        The sources must be Gaussian, or measured far more closely than their shapes' finest detail.
         """
-        growth = np.minimum(self.noise.growth**2, 1).max()
-        doubts = np.diag(self._usual_covariance) * np.maximum(~self.prior.is_gaussian, growth)
-        if doubts.max() > NEGLIGIBLE_DOUBT:
+        sharpness = self.prior.spreads.min(axis=1) ** -2 - 1
+        shifts = np.r_[np.diag(self._usual_covariance) * sharpness, 2 * abs(self.noise.growth)]
+        if shifts.max() > NEGLIGIBLE_SHIFT:
             return super().by_product(table)
         level, errors = self._usual_level, (table - self.decoder.offset).T
         sources = self._usual_covariance @ (self.decoder.slopes / level**2).T @ errors

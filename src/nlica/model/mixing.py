@@ -14,7 +14,7 @@ from nlica.model.modes import Landscape, Modes
 from nlica.model.noise import Noise
 from nlica.model.posterior import Posterior
 from nlica.model.prior import Prior
-from nlica.model.tries import FAR, HINTED, QUICK, RETRIES, THOROUGH, has_ample_spare, towards
+from nlica.model.tries import FAR, HINTED, RETRIES, THOROUGH, Tries, towards, tries_for
 from nlica.stats.samples import some_of
 
 JACOBIAN_ROWS = 1024
@@ -26,7 +26,7 @@ FARTHEST_GUESS = 5  # in spreads of the prior's widest component
 class Mixing:
     """`x = decoder(s) + noise`, with `s` from the prior. The encoder gives a first guess.
 
-    One from a file of version 1 always searches thoroughly, so that it gives the same sources.
+    One from a file of version 1 searches as that release did, so that it gives the same sources.
     """
 
     decoder: Decoder
@@ -133,18 +133,22 @@ class Mixing:
     def rough_sources(self, table: NDArray) -> Float[NDArray, "row source"]:
         """Near enough to a mode to train on."""
         landscape = self._landscape
-        return landscape.descend(table, self._guess(table, landscape), *QUICK.first).sources
+        return landscape.descend(table, self._guess(table, landscape), *self._tries.first).sources
 
     @property
     def _landscape(self) -> Landscape:
-        if self.decoder.readout.size:
+        if self.decoder.readout.size or self.is_version_1:
             return Landscape(self.decoder, self.noise, self.prior)
         return LinearLandscape(self.decoder, self.noise, self.prior.compact())
+
+    @property
+    def _tries(self) -> Tries:
+        return THOROUGH if self.is_version_1 else tries_for(self.decoder)
 
     def _search(self, table: NDArray, hint: NDArray | None, retries: int) -> tuple[NDArray, ...]:
         """The sources, the fitted variables and the surprise. A row that fits badly tries again."""
         landscape, usual = self._landscape, (self.prior.entropy() - 0.5).sum()
-        tries = QUICK if has_ample_spare(self.decoder) and not self.is_version_1 else THOROUGH
+        tries = self._tries
         if hint is None:
             best = landscape.descend(table, self._guess(table, landscape), *tries.first)
         else:
@@ -153,7 +157,7 @@ class Mixing:
         tolerable = usual + (n_seen + tries.margin * np.sqrt(2 * n_seen)) / 2 + 1e-3
         jumps = np.random.default_rng(0).standard_normal((RETRIES, self.n_sources), np.float32)
         jumps[0] = 0
-        for jump in jumps[:retries]:
+        for jump in jumps[: min(retries, tries.most_retries)]:
             if not len(rows := np.flatnonzero(best.energy > tolerable)):
                 break
             cells, before = table[rows], Modes(*(own[rows] for own in best))

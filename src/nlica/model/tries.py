@@ -1,6 +1,6 @@
 """A row's tries at its sources: the first, and more if it fits badly."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,10 +28,18 @@ class Tries:
     first: tuple[float, int]
     margin: float
     is_local: bool
+    most_retries: int = RETRIES
 
 
 QUICK = Tries((0.3, 3), 6.0, is_local=True)
 THOROUGH = Tries((0.05, 4), 2.5, is_local=False)
+LINEAR = replace(THOROUGH, most_retries=1)  # a line has no folds to jump over
+
+
+def tries_for(decoder: Decoder) -> Tries:
+    if not decoder.readout.size:
+        return LINEAR
+    return QUICK if has_ample_spare(decoder) else THOROUGH
 
 
 def has_ample_spare(decoder: Decoder) -> bool:

@@ -63,7 +63,7 @@ def search(sample: Sample, n_sources: int | None, effort: Effort, further: Furth
     if len(sample) < PLAN.least_curved_rows or curvature(narrow) < PLAN.least_curvature:
         return replace(linear_search(sample, n_sources, quick), has_settled=True)
     held_out, train = divided(narrow)
-    rest = further(effort.steps(PLAN.stream.share) * BATCH_ROWS, chosen)
+    rest = partial(further, effort.steps(PLAN.stream.share) * BATCH_ROWS, chosen)
     curve = _best_curve(train, held_out, n_sources, effort, rest)
     line = _best_line(train, held_out, n_sources, quick, to_beat=curve.best.score)
     found = curve if clearly_beats(curve.best, line.best, held_out) else line
@@ -111,7 +111,11 @@ def _with_rivals(line: Found, train: Sample, held_out: Sample, effort: Effort) -
 
 
 def _best_curve(
-    train: Sample, held_out: Sample, n_sources: int | None, effort: Effort, rest: NDArray
+    train: Sample,
+    held_out: Sample,
+    n_sources: int | None,
+    effort: Effort,
+    further: Callable[[], NDArray],
 ) -> Found:
     fewest, most = PLAN.start_rows
     count = max(effort.n_starts, 2)
@@ -128,6 +132,7 @@ def _best_curve(
 
     # The runner-up is finished too, on its own rows, to see whether the weak sources recur.
     whole = replace(Fit.of(best.mixing, train, held_out), losses=best.losses)
+    rest = further()
     finishers = [(whole, rest)] + [(rival, rest[:0]) for rival in rivals[:1] if not n_sources]
     tasks = [partial(_finished, *own, is_counted=not n_sources) for own in finishers]
     finals, *others = effort.in_parallel("Polishing", 2 * PLAN.polish.share, tasks)

@@ -99,18 +99,14 @@ def test_a_kept_file_gives_the_answers_it_gave_when_written(name, version, path)
         assert not model.diagnostics_.is_linear
 
 
-@pytest.mark.parametrize(
-    ("name", "row", "sources"),
-    [
-        ("sparse", [0.82, 2.14, -1.93, -1.96, -2.44, 2.23], [3.1611, -2.2553]),
-        ("sparse", [np.nan, 4.92, -1.49, 0.34, 0.59, 0.59], [0.7985, -0.3702]),
-        ("linear", [2.06, -1.39, 0.21, 2.79, 1.34, -0.75], [0.5119, 1.503]),
-    ],
-)
-def test_a_version_1_model_reads_a_faulty_row_as_its_release_did(name, row, sources, path):
-    model = reloaded(nlica.load(KEPT / "version-1" / f"{name}.nlica"), path)
-    found = model.transform(pd.DataFrame([row], columns=model.feature_names_in_))
-    np.testing.assert_allclose(found[0], sources, atol=1e-3)
+def test_a_version_1_model_reads_faulty_rows_as_its_release_did(path):
+    model = reloaded(nlica.load(KEPT / "version-1" / "roomy.nlica"), path)
+    rows = [
+        [np.nan, -0.9, -3.1, -1.8, -3.2, 1.0, 1.1, -1.3, 0.2, -0.2, -0.3, -4.1],
+        [-1.4, -0.8, -3.4, np.nan, -3.0, 3.9, -1.6, -1.5, -0.4, np.nan, -2.6, -0.5],
+    ]
+    expected = [[0.406, 0.6679], [-2.3405, -0.8408]]
+    np.testing.assert_allclose(model.transform(rows), expected, atol=1e-3)
 
 
 def test_a_version_1_model_still_takes_every_far_value_for_a_gap():
