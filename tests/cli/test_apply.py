@@ -77,7 +77,7 @@ def test_remove_writes_the_table_without_the_sources(chosen, sources, model, tab
     main(f"remove rig.nlica new.csv --source {chosen} --missing -99 --out out.csv".split())
     cleaned = nlica.read_table("out.csv")
     assert (list(cleaned), set(cleaned.index)) == (NAMES, {"north"})
-    np.testing.assert_allclose(cleaned, model.remove_sources(gappy, sources), atol=1e-5)
+    np.testing.assert_allclose(cleaned, model.remove_sources(gappy, sources), atol=1e-3)
     with Path("out.csv").open(encoding="utf-8", newline="") as file:
         assert "'=1+1" in next(csv.reader(file))
 

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -30,7 +31,10 @@ from nlica.search.plan import PLAN
 from nlica.search.search import Found, divided
 from nlica.stats.ordering import fixed_order
 from nlica.stats.samples import some_of
+from nlica.threads import one_blas_thread
 from nlica.uses.baseline import Baseline
+
+MANY_VARIABLES = 256  # with fewer, threads slow the small products down
 
 
 class MixingICA(MixingUses):
@@ -58,7 +62,8 @@ class MixingICA(MixingUses):
         """
         with self._all_or_nothing():
             table = self._check_training_table(X)
-            self._fit_rows(table, self._chosen_rows(table, clock_of(as_pandas(X)), conditions))
+            with one_blas_thread() if table.shape[1] < MANY_VARIABLES else nullcontext():
+                self._fit_rows(table, self._chosen_rows(table, clock_of(as_pandas(X)), conditions))
         return self
 
     def _chosen_rows(
