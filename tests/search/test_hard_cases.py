@@ -36,6 +36,16 @@ def test_a_curve_is_seen_even_when_many_variables_predict_each_other_linearly(rn
     assert curvature(sample_of(straight + noise)) < PLAN.least_curvature
 
 
+def test_a_curve_is_seen_behind_many_sources(rng):
+    straight = np.repeat(rng.normal(size=(3000, 64)), 3, axis=1)
+    curved, noise = (
+        straight + rng.normal(size=192) * straight**2 / 2,
+        rng.normal(0, 0.1, (3000, 192)),
+    )
+    assert curvature(sample_of(curved + noise)) > PLAN.least_curvature
+    assert curvature(sample_of(straight + noise)) < PLAN.least_curvature
+
+
 def test_saturating_sensors_are_unmixed(rng):
     mixing = np.array(
         [

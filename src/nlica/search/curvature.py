@@ -9,7 +9,8 @@ from nlica.stats.samples import standardised
 SPLITS = 4
 MOST_ROWS = 8192
 MOST_COMPONENTS = 24
-FEW_VARIABLES = 12
+FEW_VARIABLES, MANY_VARIABLES = 12, 48
+NEIGHBOURHOODS = 3
 RIDGE_ROWS = 30.0
 
 
@@ -18,12 +19,18 @@ def curvature(sample: Sample) -> float:
 
     Skewed or few-valued noise, which flatters a nonlinear likelihood, predicts nothing.
     Very many variables predict each other linearly however curved they are, so a few are tried too.
+    Behind many sources, a few at random share nothing, so some that move together are also tried.
     """
     rng = np.random.default_rng(0)  # the kind of mixing must not hang on the seed
     if sample.n_variables <= 2 * FEW_VARIABLES:
         return _gain(sample, rng)
-    few = sample.of_variables(rng.permutation(sample.n_variables)[:FEW_VARIABLES])
-    return max(_gain(sample, rng), _gain(few, rng))
+    groups = [rng.permutation(sample.n_variables)[:FEW_VARIABLES]]
+    if sample.n_variables > MANY_VARIABLES:
+        likeness = np.abs(sample.covariance[groups[0][:NEIGHBOURHOODS]])
+        groups += list(np.argsort(-likeness)[:, :FEW_VARIABLES])
+    whole = _gain(sample, rng)
+    few, *near = (_gain(sample.of_variables(group), rng) for group in groups)
+    return max(whole, few, float(np.median(near or [0])))
 
 
 def _gain(sample: Sample, rng: np.random.Generator) -> float:
