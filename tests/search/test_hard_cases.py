@@ -1,5 +1,6 @@
 """The parts of the search that only wide, overlapping or easy tables reach."""
 
+from dataclasses import replace
 from unittest.mock import Mock
 
 import numpy as np
@@ -9,12 +10,14 @@ import nlica
 from nlica.diagnostics.overlap import blend_linearly
 from nlica.jacobian.rotation import second_moments
 from nlica.metrics import match_sources, mcc, support_scores
+from nlica.model.mixing import Mixing
 from nlica.preparation.sample import Sample
 from nlica.progress import Progress
 from nlica.search import starts, wide
 from nlica.search.curvature import curvature
 from nlica.search.effort import Effort
 from nlica.search.plan import PLAN
+from nlica.search.training import Fit
 from nlica.stats.samples import standardised
 
 
@@ -60,6 +63,21 @@ def test_saturating_sensors_are_unmixed(rng):
     model = nlica.SparseICA(4, max_iter=2000, n_init=2, random_state=0).fit(table)
     assert not model.diagnostics_.is_linear
     assert mcc(sources, model.transform(table)) > 0.99
+
+
+def test_narrowing_keeps_a_strong_source_that_some_rows_leave_open(rng):
+    slopes = np.zeros((9, 2))
+    slopes[3:, 0] = 0.25
+    line = Mixing.linear(slopes, np.full(9, 0.2))
+    decoder = line.decoder.with_hidden_units(rng)
+    decoder.weights[:], decoder.biases[:], decoder.readout[:] = [0, 3], 0, 0
+    decoder.readout[:3, 0] = 1  # three sensors that saturate
+    mixing, sources = replace(line, decoder=decoder), rng.normal(size=(500, 2)).astype(np.float32)
+    sample = Sample(mixing.variables(sources), np.full(9, 0.01))
+    fit = Fit(mixing, sources, sample, sample)
+    assert fit.doubts[1] > fit.doubts[0]
+    kept = fit.narrowed(1).mixing.variables(sources[:, 1:])
+    np.testing.assert_allclose(kept[:, 0], np.tanh(3 * sources[:, 1]), atol=1e-4)
 
 
 def test_only_a_pair_whose_gradients_keep_their_direction_blends_linearly(rng):

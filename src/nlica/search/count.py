@@ -72,10 +72,10 @@ def _pruned(
 ) -> list[Pruned]:
     tried: list[Pruned] = []
     try:
-        fit = way(parts[part], held_out, width, effort).narrowed(width)
+        fit = way(parts[part], held_out, width, effort).surest_first()
         for count in range(width, 0, -1):
             if count == width or fit.doubts[count] < OUT_OF_USE:
-                fit = fit.trained(PLAN.prune, effort, count).rotated(effort).narrowed(width)
+                fit = fit.trained(PLAN.prune, effort, count).rotated(effort).surest_first()
             mixing, sources = fit.mixing.turned(np.eye(width, count)), fit.scored.sources[:, :count]
             # Under so much noise a source shows about half of its gain, so it pays half the price.
             scored = Scored(

@@ -24,7 +24,7 @@ from nlica.stats.samples import rank_correlations
 # What a linear mixing of the normal scores may leave, and still be worth a start.
 MOST_STRAIGHT_NOISE = 0.5
 SPIKY = 6.0  # an excess kurtosis, twice that of a Laplace distribution
-MOST_SPARE = 8
+MOST_SPARE = 8  # after the first stage
 START_SHARE = 1.4  # of max_iter, for the progress bar
 
 Way = Callable[[Sample, Sample, int, Effort], Fit]
@@ -34,19 +34,25 @@ def is_square(n_variables: int, n_sources: int) -> bool:
     return n_variables < PLAN.spare_variables * n_sources
 
 
-def spare_chart(sample: Sample, held_out: Sample, width: int, effort: Effort) -> Fit:
-    """Chart with more sources than are needed, until the spare ones fall out of use."""
+def spare_chart(
+    sample: Sample, held_out: Sample, width: int, effort: Effort, n_kept: int | None = None
+) -> Fit:
+    """Chart with more sources than are needed, until the spare ones fall out of use.
+
+    One stage shows which are the weakest, and only `n_kept` go on from there.
+    """
     mixing, sources = chart(sample, width, effort)
     fit = Fit.of(mixing, sample, held_out, sources).rotated(effort)
     for stage in PLAN.spare:
-        fit = fit.trained(stage, effort).rotated(effort)
+        fit = fit.trained(stage, effort).rotated(effort).narrowed(n_kept or width)
     return fit
 
 
 def charted(sample: Sample, held_out: Sample, n_sources: int, effort: Effort) -> Fit:
     """For variables to spare. With no spare source, a chart would fold, or drop one."""
-    width = min(n_sources + min(max(n_sources // 2, 2), MOST_SPARE), sample.n_variables)
-    return _narrowed(spare_chart(sample, held_out, width, effort), n_sources, effort)
+    width = min(n_sources + max(n_sources // 2, 2), sample.n_variables)
+    fit = spare_chart(sample, held_out, width, effort, n_sources + MOST_SPARE)
+    return _narrowed(fit, n_sources, effort)
 
 
 def bent(sample: Sample, held_out: Sample, n_sources: int, effort: Effort) -> Fit:

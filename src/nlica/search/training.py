@@ -92,8 +92,18 @@ class Fit:
         return self._turned(sparsest(self.mixing, moments, self.known, effort))
 
     def narrowed(self, n_sources: int) -> "Fit":
-        """With only the sources that the rows pin down best, and those first."""
-        return self._turned(np.eye(self.mixing.n_sources)[:, np.argsort(self.doubts)[:n_sources]])
+        """With at most so many sources: those that move the variables most.
+
+        Doubts would mislead here, since a few rows near a fold inflate those of a true source.
+        """
+        if n_sources >= self.mixing.n_sources:
+            return self
+        strengths = (self.mixing.influence(self.sources) ** 2).sum(axis=0)
+        kept = np.sort(np.argsort(-strengths)[:n_sources])
+        return self._turned(np.eye(len(strengths))[:, kept])
+
+    def surest_first(self) -> "Fit":
+        return self._turned(np.eye(self.mixing.n_sources)[:, np.argsort(self.doubts)])
 
     def jumped(self, effort: Effort) -> "Fit":
         """After the jump that scores best."""
