@@ -7,10 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from nlica.jacobian.inverse import inverse_and_log_determinant
 from nlica.model import modes
 from nlica.model.compiled import compiled, inner_sum, transposed
 from nlica.model.decoder import Decoder
+from nlica.model.inverse import inverse_and_log_determinant
 from nlica.model.noise import Noise
 from nlica.model.prior import Prior
 from nlica.search import laplace
@@ -49,14 +49,12 @@ def test_the_decoders_pull_back_is_that_of_automatic_differentiation(decoder):
     jax.tree.map(lambda *pair: np.testing.assert_allclose(*pair, atol=1e-12), found, expected)
 
 
-@pytest.mark.parametrize("n", [1, 3, 32])
-def test_the_sweep_agrees_with_lapack(n):
+@pytest.mark.parametrize("n", [1, 3, 16, 35])
+def test_the_inverse_agrees_with_lapack(n):
     factors = np.random.default_rng(n).normal(size=(4, n, n + 1))
     matrices = np.eye(n) + factors @ factors.swapaxes(1, 2)
-    inverses, log_determinants = inverse_and_log_determinant(
-        jnp.asarray(matrices.transpose(1, 2, 0)), 1
-    )
-    np.testing.assert_allclose(inverses.transpose(2, 0, 1), np.linalg.inv(matrices), atol=1e-10)
+    inverses, log_determinants = inverse_and_log_determinant(jnp.asarray(matrices), 1)
+    np.testing.assert_allclose(inverses, np.linalg.inv(matrices), atol=1e-10)
     np.testing.assert_allclose(log_determinants, np.linalg.slogdet(matrices)[1])
 
 

@@ -80,7 +80,7 @@ def _descend(
         local = gaussian(prior, table, sources, fitted, jacobian, spreads)
         moved = moved_along(local.step, decoder, prior, table, sources, spreads, here)
         likelihood = log_likelihood(table, here, spreads, local.log_volume)
-        return moved, local.covariance.diagonal().T, likelihood
+        return moved, local.covariance.diagonal(axis1=1, axis2=2).T, likelihood
 
     sources, *widths = jax.lax.fori_loop(0, n_steps, step, (start, start, start[0]))
     return modes_at(sources, decoder, noise, prior, table), tuple(widths)

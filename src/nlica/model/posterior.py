@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Float
 
-from nlica.jacobian.inverse import inverse_and_log_determinant
-from nlica.model.compiled import inner_sum, transposed
+from nlica.model.compiled import transposed
 from nlica.model.decoder import Array
+from nlica.model.inverse import inverse_and_log_determinant
 from nlica.model.noise import cell_energies, cell_weights, residuals
 from nlica.model.prior import LEAST_STIFFNESS, Prior
 
@@ -22,7 +22,7 @@ class Gaussian(NamedTuple):
 
     step: Float[Array, "source row"]  # from those sources to the mean
     pull: Float[Array, "source row"]  # downhill
-    covariance: Float[Array, "source source row"]
+    covariance: Float[Array, "row source source"]
     log_volume: Float[Array, " row"]  # log det(2π covariance)
     weights: Float[Array, "variable row"]
     scaled: Float[Array, "row variable source"]  # the Jacobian, in units of each cell's noise
@@ -48,11 +48,15 @@ def gaussian(
     errors, (slope, stiffness) = residuals(table, fitted), prior.pull(sources)
     weights = cell_weights(table, errors, spreads)
     scaled = transposed(jacobian * jnp.sqrt(weights)[:, None], 2, 0, 1)
-    precision = transposed(scaled.mT @ scaled, 1, 2, 0) + jnp.eye(len(slope))[..., None] * stiffness
+    precision = scaled.mT @ scaled + jnp.eye(len(slope)) * stiffness.T[:, None]
     covariance, log_determinant = inverse_and_log_determinant(precision, LEAST_STIFFNESS)
     pull = ((jnp.sqrt(weights) * errors).T[:, None] @ scaled)[:, 0].T + slope
     log_volume = len(slope) * math.log(2 * math.pi) - log_determinant
-    return Gaussian(inner_sum(covariance * pull), pull, covariance, log_volume, weights, scaled)
+    return Gaussian(times(covariance, pull), pull, covariance, log_volume, weights, scaled)
+
+
+def times(covariance: Float[Array, "row source source"], pull: Array) -> Float[Array, "source row"]:
+    return (pull.T[:, None] @ covariance)[:, 0].T
 
 
 def shortened(steps: Array, limit: float) -> Array:

@@ -19,7 +19,7 @@ from nlica.model.compiled import compiled, inner_sum, transposed
 from nlica.model.decoder import Decoder
 from nlica.model.mixing import Mixing
 from nlica.model.noise import Noise, residuals
-from nlica.model.posterior import energy, gaussian, log_likelihood, shortened
+from nlica.model.posterior import energy, gaussian, log_likelihood, shortened, times
 from nlica.model.prior import Prior
 from nlica.model.tries import has_ample_spare
 from nlica.preparation.sample import Sample
@@ -149,10 +149,10 @@ def loss_and_gradient(
     step = shortened(local.step, TRUSTED_DISTANCE)
     errors = residuals(table, fitted) - inner_sum(jacobian * step)
 
-    spread = transposed(local.scaled @ covariance.transpose(2, 0, 1), 1, 2, 0)
+    spread = transposed(local.scaled @ covariance, 1, 2, 0)
     by_jacobian = by_determinant = jnp.sqrt(weights)[:, None] * spread  # of half its logarithm
     _, by_sources = pull_back(jnp.zeros_like(fitted), by_jacobian)
-    drift = shortened(inner_sum(covariance * by_sources), TRUSTED_DISTANCE)
+    drift = shortened(times(covariance, by_sources), TRUSTED_DISTANCE)
     fitted_drift = inner_sum(jacobian * drift)
     by_fitted = -weights * (errors + fitted_drift)
     by_jacobian += (weights * errors)[:, None] * (drift - step)

@@ -1,0 +1,44 @@
+"""Inverses of many small positive definite matrices at once.
+
+Plain XLA, because two batched LAPACK calls inside one `jit` can deadlock on a CPU.
+"""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from nlica.model.compiled import transposed
+
+MOST_SWEPT = 16  # beyond this size, a sweep waits on memory
+
+
+def inverse_and_log_determinant(
+    matrices: Float[Array, "row n n"], least: float
+) -> tuple[Array, Array]:
+    """For eigenvalues of `least` or more. Large ones go by a block and its Schur complement."""
+    if (size := matrices.shape[1]) <= MOST_SWEPT:
+        return _swept(matrices, least)
+    half = size // 2
+    first, log_first = inverse_and_log_determinant(matrices[:, :half, :half], least)
+    solved = first @ matrices[:, :half, half:]
+    complement = matrices[:, half:, half:] - matrices[:, half:, :half] @ solved
+    second, log_second = inverse_and_log_determinant(complement, least)
+    corner = -solved @ second
+    whole = jnp.block([[first - corner @ solved.mT, corner], [corner.mT, second]])
+    return whole, log_first + log_second
+
+
+def _swept(matrices: Float[Array, "row n n"], least: float) -> tuple[Array, Array]:
+    """Sweep each pivot in turn (Goodnight 1979), with the rows along the last axis."""
+
+    def sweep(matrix: Array, _: None) -> tuple[Array, Array]:
+        # The pivot moves to the last place, so that the loop needs no indexing.
+        pivot = jnp.maximum(matrix[0, 0], least)  # true but for rounding
+        column = matrix[1:, 0] / pivot
+        rest = matrix[1:, 1:] - column[:, None] * matrix[None, 0, 1:]
+        top = jnp.concatenate([rest, column[:, None]], axis=1)
+        bottom = jnp.concatenate([column, -1 / pivot[None]])
+        return jnp.concatenate([top, bottom[None]]), pivot
+
+    swept, pivots = jax.lax.scan(sweep, transposed(matrices, 1, 2, 0), length=matrices.shape[1])
+    return transposed(-swept, 2, 0, 1), jnp.log(pivots).sum(axis=0)
