@@ -49,13 +49,20 @@ def test_the_decoders_pull_back_is_that_of_automatic_differentiation(decoder):
     jax.tree.map(lambda *pair: np.testing.assert_allclose(*pair, atol=1e-12), found, expected)
 
 
-@pytest.mark.parametrize("n", [1, 3, 16, 35])
-def test_the_inverse_agrees_with_lapack(n):
+@pytest.mark.parametrize("n", [1, 3, 32])
+def test_the_sweep_agrees_with_lapack(n):
     factors = np.random.default_rng(n).normal(size=(4, n, n + 1))
     matrices = np.eye(n) + factors @ factors.swapaxes(1, 2)
     inverses, log_determinants = inverse_and_log_determinant(jnp.asarray(matrices), 1)
     np.testing.assert_allclose(inverses, np.linalg.inv(matrices), atol=1e-10)
     np.testing.assert_allclose(log_determinants, np.linalg.slogdet(matrices)[1])
+
+
+def test_the_sweep_bears_few_precise_cells_in_single_precision():
+    scaled = np.random.default_rng(0).normal(0, 0.2 / 0.003, (8, 10, 32))
+    matrices = (np.eye(32) + scaled.mT @ scaled).astype(np.float32)
+    inverses, _ = compiled(inverse_and_log_determinant)(matrices, 0.25)
+    np.testing.assert_allclose(inverses, np.linalg.inv(matrices.astype(float)), atol=0.02)
 
 
 @pytest.mark.parametrize("is_shaped", [False, True])

@@ -1,7 +1,4 @@
-"""Inverses of many small positive definite matrices at once.
-
-Plain XLA, because two batched LAPACK calls inside one `jit` can deadlock on a CPU.
-"""
+"""Inverses of many small positive definite matrices at once."""
 
 import jax
 import jax.numpy as jnp
@@ -9,27 +6,15 @@ from jaxtyping import Array, Float
 
 from nlica.model.compiled import transposed
 
-MOST_SWEPT = 16  # beyond this size, a sweep waits on memory
-
 
 def inverse_and_log_determinant(
     matrices: Float[Array, "row n n"], least: float
 ) -> tuple[Array, Array]:
-    """For eigenvalues of `least` or more. Large ones go by a block and its Schur complement."""
-    if (size := matrices.shape[1]) <= MOST_SWEPT:
-        return _swept(matrices, least)
-    half = size // 2
-    first, log_first = inverse_and_log_determinant(matrices[:, :half, :half], least)
-    solved = first @ matrices[:, :half, half:]
-    complement = matrices[:, half:, half:] - matrices[:, half:, :half] @ solved
-    second, log_second = inverse_and_log_determinant(complement, least)
-    corner = -solved @ second
-    whole = jnp.block([[first - corner @ solved.mT, corner], [corner.mT, second]])
-    return whole, log_first + log_second
+    """Sweep each pivot in turn (Goodnight 1979), for eigenvalues of `least` or more.
 
-
-def _swept(matrices: Float[Array, "row n n"], least: float) -> tuple[Array, Array]:
-    """Sweep each pivot in turn (Goodnight 1979), with the rows along the last axis."""
+    Plain XLA, because two batched LAPACK calls inside one `jit` can deadlock on a CPU. Inverting
+    by blocks is quicker, but fails in single precision on a row with few, precise cells.
+    """
 
     def sweep(matrix: Array, _: None) -> tuple[Array, Array]:
         # The pivot moves to the last place, so that the loop needs no indexing.
