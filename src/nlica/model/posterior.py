@@ -50,13 +50,14 @@ def gaussian(
     scaled = transposed(jacobian * jnp.sqrt(weights)[:, None], 2, 0, 1)
     precision = scaled.mT @ scaled + jnp.eye(len(slope)) * stiffness.T[:, None]
     covariance, log_determinant = inverse_and_log_determinant(precision, LEAST_STIFFNESS)
-    pull = ((jnp.sqrt(weights) * errors).T[:, None] @ scaled)[:, 0].T + slope
+    pull = times(scaled, jnp.sqrt(weights) * errors) + slope
     log_volume = len(slope) * math.log(2 * math.pi) - log_determinant
     return Gaussian(times(covariance, pull), pull, covariance, log_volume, weights, scaled)
 
 
-def times(covariance: Float[Array, "row source source"], pull: Array) -> Float[Array, "source row"]:
-    return (pull.T[:, None] @ covariance)[:, 0].T
+def times(matrices: Float[Array, "row m n"], vectors: Array) -> Float[Array, "n row"]:
+    """Each row's vector, (m, row), times its matrix."""
+    return (vectors.T[:, None] @ matrices)[:, 0].T
 
 
 def shortened(steps: Array, limit: float) -> Array:
