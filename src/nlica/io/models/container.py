@@ -12,7 +12,7 @@ from safetensors import SafetensorError
 
 from nlica.errors import InputError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 LENGTH_BYTES = 8
 OPENING = b'{"__metadata__":{"nlica":'  # tells a broken model from some other file
 CHECKSUM = "sha256"

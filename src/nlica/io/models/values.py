@@ -15,6 +15,7 @@ from nlica.errors import InputError
 from nlica.io.models.names import BIT_GENERATORS, RECORDS
 
 Arrays = dict[str, NDArray]
+Node = dict[str, Any]  # an object of the JSON description
 
 _RECORD_NAMES = {record: name for name, record in RECORDS.items()}
 

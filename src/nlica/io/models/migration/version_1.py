@@ -1,22 +1,16 @@
-"""From the description and the arrays of an earlier format version to those of the present one."""
-
-from typing import Any
+"""From format version 1 to version 2."""
 
 import numpy as np
 from scipy.special import ndtri
 
-from nlica.io.models.values import Arrays
+from nlica.io.models.values import Arrays, Node
 from nlica.uses.baseline import SCORES
 
-Node = dict[str, Any]
 
-
-def migrate(description: Node, arrays: Arrays) -> None:
-    """Change both in place."""
-    if description["format_version"] < 2:
-        description["fitted"]["read_options"] = {"type": "mapping", "fields": {}}
-        if "columns" in description["fitted"]:
-            _sparse_model_to_version_2(description["fitted"], arrays)
+def to_version_2(fitted: Node, arrays: Arrays) -> None:
+    fitted["read_options"] = {"type": "mapping", "fields": {}}
+    if "columns" in fitted:
+        _sparse_model_to_version_2(fitted, arrays)
 
 
 def _sparse_model_to_version_2(fitted: Node, arrays: Arrays) -> None:

@@ -1,0 +1,11 @@
+"""From the description and the arrays of an earlier format version to those of the present one."""
+
+from nlica.io.models.migration.version_1 import to_version_2
+from nlica.io.models.values import Arrays, Node
+
+
+def migrate(description: Node, arrays: Arrays) -> None:
+    """Change both in place."""
+    fitted = description["fitted"]
+    if description["format_version"] < 2:
+        to_version_2(fitted, arrays)
