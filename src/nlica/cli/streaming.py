@@ -72,6 +72,8 @@ def matching_blocks(
     given = list(map(label_text, first.columns[:count]))
     is_labelled = sorted(labels) == sorted(given) and len(set(labels)) == len(labels)
     order = [given.index(label) for label in labels] if is_labelled else range(count)
+    if labels and not reading.columns and pd.to_numeric(pd.Series(given), "coerce").notna().all():
+        model._check_labels(first.iloc[:, list(order)], reset=False)  # other wavelengths
     for block in chain([first], blocks):
         if names:
             yield block.set_axis([*names, *block.columns[count:]], axis=1)

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nlica.arrays import READ_OPTIONS, as_pandas, unmasked
 from nlica.errors import FitError, InputError
-from nlica.estimators.frames import label_text, labelled, labels_from
+from nlica.estimators.frames import are_positions, is_same_label, label_text, labelled, labels_from
 from nlica.preparation.sample import LEAST_ROWS
 
 ROWS_PER_VARIABLE = 5  # with fewer, even the covariance is mostly noise
@@ -75,15 +75,12 @@ class BaseICA(TransformerMixin, BaseEstimator):
         return np.array([f"s{index + 1}" for index in range(self.n_components_)], dtype=object)
 
     def _variable_names(self) -> list[str]:
-        """The table's own names, or `x0`, `x1`, … as in scikit-learn."""
+        """The table's column labels as text, or else `x0`, `x1`, … as in scikit-learn."""
+        labels = getattr(self, "_column_labels", [])
+        if not are_positions(labels) and len(set(labels)) == len(labels):
+            return list(labels)
         numbered = (f"x{index}" for index in range(self.n_features_in_))
         return list(getattr(self, "feature_names_in_", numbered))
-
-    def _shown_names(self) -> list[str]:
-        """What a reader knows the variables by, even if their labels are not text."""
-        labels = getattr(self, "_column_labels", [])
-        is_numbered = labels == list(map(str, range(len(labels))))
-        return self._variable_names() if is_numbered else labels
 
     def _variable_labels(self) -> pd.Index:
         """Column labels under which a frame of the variables is taken back without a warning."""
@@ -166,13 +163,15 @@ class BaseICA(TransformerMixin, BaseEstimator):
             return
         names = [] if is_text else map(label_text, getattr(self, "feature_names_in_", []))
         fitted = getattr(self, "_column_labels", list(names))
-        if labels == list(map(str, range(len(labels)))) and set(labels) != set(fitted):
+        if are_positions(labels) and set(labels) != set(fitted):
             return
-        for place, (own, given) in enumerate(zip(fitted, labels, strict=False)):
-            if own != given and given in fitted:
+        if are_positions(fitted) and set(labels).isdisjoint(fitted):
+            return
+        for place, (expected, given) in enumerate(zip(fitted, labels, strict=False)):
+            if not is_same_label(expected, given):
                 raise InputError(
-                    f"Column {place + 1} is {given}, but in the fitted table it was {own}: the "
-                    "columns must have the same labels, in the same order."
+                    f"Column {place + 1} is {given}, but in the fitted table it was {expected}: "
+                    "the columns must have the same labels, in the same order."
                 )
 
     def _numbers(self, X: ArrayLike, *, reset: bool) -> NDArray:

@@ -1,5 +1,7 @@
-"""Results as the data frames that `set_output` asks for."""
+"""Data frames: their labels, and results as `set_output` asks for them."""
 
+import math
+from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
 
@@ -8,6 +10,7 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator
 
 from nlica.arrays import as_pandas
+from nlica.errors import InputError
 
 
 def wanted_frame(model: BaseEstimator) -> str:
@@ -37,6 +40,21 @@ def label_text(label: object) -> str:
     return str(label).removesuffix(".0")
 
 
+def are_positions(labels: list[str]) -> bool:
+    """Whether the labels only number the columns, as pandas and scikit-learn do with no names."""
+    return [label.removeprefix("x") for label in labels] == list(map(str, range(len(labels))))
+
+
+def is_same_label(first: str, second: str) -> bool:
+    """Fractions may differ in their last digits, after single precision or a file."""
+    try:
+        numbers = float(first), float(second)
+    except ValueError:
+        return first == second
+    tolerance = 0 if all(number.is_integer() for number in numbers) else 1e-6
+    return first == second or math.isclose(*numbers, rel_tol=tolerance)
+
+
 def labels_from(texts: list[str]) -> pd.Index:
     """Column labels that were numbers or tuples, from their `label_text`."""
     if all(text.startswith("(") for text in texts):
@@ -46,3 +64,21 @@ def labels_from(texts: list[str]) -> pd.Index:
         )
     numbers = pd.to_numeric(pd.Index(texts), errors="coerce")
     return pd.Index(texts) if numbers.hasnans else numbers
+
+
+def require_aligned(rows: Any, values: Any, what: str) -> None:
+    """Rows are paired with values by position: refuse two indexes that contradict that."""
+    if isinstance(values, Mapping):
+        for column in values.values():
+            require_aligned(rows, column, what)
+    elif isinstance(rows, pd.DataFrame) and isinstance(values, pd.DataFrame | pd.Series):
+        if rows.index.equals(values.index):
+            return
+        first, second = list(rows.index), list(values.index)
+        # Labels 0, 1, … only number the rows, and may overlap others by accident.
+        is_numbered = list(range(len(first))) in (first, second) and set(first) != set(second)
+        if first != second and not is_numbered and not set(first).isdisjoint(second):
+            raise InputError(
+                f"The rows and the {what} share index labels, but not row for row: align them, "
+                f"or pass the {what}' values alone to pair them by position."
+            )

@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from nlica.arrays import as_pandas
 from nlica.diagnostics.diagnose import diagnose
 from nlica.errors import InputError
-from nlica.estimators.frames import label_text
+from nlica.estimators.frames import are_positions, label_text, require_aligned
 from nlica.estimators.uses import MixingUses
 from nlica.jacobian.sparsity import support_of
 from nlica.model.mixing import Mixing
@@ -60,6 +60,7 @@ class MixingICA(MixingUses):
             InputError: The table or a setting cannot be used; the message names the cause.
             FitError: Every start diverged.
         """
+        require_aligned(X, conditions, "conditions")
         with self._all_or_nothing():
             table = self._check_training_table(X)
             with one_blas_thread() if table.shape[1] < MANY_VARIABLES else nullcontext():
@@ -127,7 +128,7 @@ class MixingICA(MixingUses):
         n_sources = None if is_auto else self._check_n_components(len(variables))
         if self.support is None:
             return n_sources, None, None
-        has_names = hasattr(self, "feature_names_in_")
+        has_names = hasattr(self, "feature_names_in_") or not are_positions(variables)
         support = _with_named_rows(self.support, getattr(self, "_column_labels", []), variables)
         known, names = known_support(support, variables, has_names=has_names)
         if n_sources not in (None, known.shape[1]):

@@ -18,7 +18,7 @@ from nlica.errors import InputError
 from nlica.estimators.base import require_finite
 from nlica.estimators.blocks import map_blocks
 from nlica.estimators.display import answer_html
-from nlica.estimators.frames import as_frame, labelled
+from nlica.estimators.frames import as_frame, labelled, require_aligned
 from nlica.estimators.mixing_model import MixingModel
 from nlica.uses.baseline import Baseline
 from nlica.uses.calibration import Quantity, measured, references_of, views_of
@@ -42,7 +42,7 @@ class MixingUses(MixingModel):
             `pattern_verdict` and `evidence`; and the calibrated quantities that it `measures`.
         """
         check_is_fitted(self)
-        own, variables = self.diagnostics_, np.array(self._shown_names(), object)
+        own, variables = self.diagnostics_, np.array(self._variable_names(), object)
         orders = np.argsort(-self.influence_, axis=0, kind="stable").T
         columns = {
             "verdict": own.verdicts,
@@ -153,7 +153,7 @@ class MixingUses(MixingModel):
         """
         table = self._check_table(X)
         values = references_of(references, len(table))
-        _require_aligned(X, references)
+        require_aligned(X, references, "references")
         used = np.flatnonzero(~np.isnan(list(values.values())).all(axis=0))
         used = used[~np.isnan(self._columns.standardise(table[used])).all(axis=1)]
         views = [
@@ -228,7 +228,7 @@ class MixingUses(MixingModel):
 
     def _culprit_names(self) -> NDArray:
         """The variables, then the sources, which give way if a variable has the same name."""
-        variables = self._shown_names()
+        variables = self._variable_names()
         sources = [f"{own} (source)" if own in variables else own for own in self._source_names]
         return np.array(variables + sources, object)
 
@@ -239,20 +239,3 @@ class MixingUses(MixingModel):
                 "The model is not calibrated yet: call its calibrate method first."
             )
         return self._quantities
-
-
-def _require_aligned(rows: Any, references: Any) -> None:
-    """Rows are paired by position. Shared labels in other places cast doubt on that."""
-    if isinstance(references, Mapping):
-        for own in references.values():
-            _require_aligned(rows, own)
-    elif isinstance(rows, pd.DataFrame) and isinstance(references, pd.DataFrame | pd.Series):
-        first, second = rows.index, references.index
-        # Labels 0, 1, … only number the rows, and may overlap others by accident.
-        is_fresh = any(own.equals(pd.RangeIndex(len(own))) for own in (first, second))
-        is_fresh &= set(first) != set(second)
-        if not first.equals(second) and set(first) & set(second) and not is_fresh:
-            raise InputError(
-                "The rows and the references share index labels, but not row for row: align them, "
-                "or pass the references' values alone to pair them by position."
-            )

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from nlica.errors import InputError
+from nlica.estimators.frames import require_aligned
 from nlica.plots.canvas import BLUE, PALE, caption, sized_axes
 from nlica.plots.labels import literal, short_labels
 from nlica.plots.selection import require_fitted, thinned, thinning_note
@@ -28,6 +29,7 @@ def by_condition(
         ax: Where to draw. By default, on a new figure.
     """
     require_fitted(model)
+    require_aligned(table, conditions, "conditions")
     rows, positions = thinned(table, MOST_ROWS)
     codes, labels = coded(conditions, np.shape(table)[0])
     counts = np.bincount(codes[positions], minlength=len(labels) + 1)[1:]

@@ -11,6 +11,7 @@ from nlica.arrays import as_pandas, unmasked
 from nlica.diagnostics.record import Diagnostics
 from nlica.errors import InputError
 from nlica.estimators.base import BaseICA
+from nlica.estimators.frames import label_text
 
 MOST_ROWS = 2000
 MOST_VARIABLES = 100
@@ -48,7 +49,7 @@ def chosen_variables(model: Any, variables: Iterable[str] | None) -> tuple[NDArr
     By default they are the strongest, grouped by the source that drives each most.
     """
     if variables is not None:
-        return _positions(model, [variables] if isinstance(variables, str) else variables), ""
+        return _positions(model, [variables] if np.isscalar(variables) else variables), ""
     influence = model.influence_
     strongest = np.sort(_strongest(influence)[:MOST_VARIABLES])
     groups = np.where(model.support_.any(axis=1), influence.argmax(axis=1), influence.shape[1])
@@ -79,9 +80,9 @@ def _strongest(influence: NDArray) -> NDArray:
     return pd.unique(picks)
 
 
-def _positions(model: Any, variables: Iterable[str]) -> NDArray:
+def _positions(model: Any, variables: Iterable[Any]) -> NDArray:
     places = {name: place for place, name in enumerate(variable_names(model))}
-    wanted = list(variables)
+    wanted = [name if name in places else label_text(name) for name in variables]
     if unknown := [name for name in wanted if name not in places]:
         raise InputError(f"The model has no variable {unknown[0]!r}.")
     if not wanted:

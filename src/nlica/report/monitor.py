@@ -44,7 +44,7 @@ def render_monitor(
     culprits, drawn = _culprits(model, log), log.drawn
     positions = drawn["row"].to_numpy()[:, 0]
     where = clock_of(drawn) if any(drawn.index.names) else None, positions
-    variables, sources = model._shown_names(), list(model.get_feature_names_out())
+    variables, sources = model._variable_names(), list(model.get_feature_names_out())
     main = [own for own in culprits if own.drives is None]
     shown = [variables.index(own.name) for own in main[: MOST_DRAWN * log.is_abnormal]]
     is_blamed = drawn["blame"].to_numpy(object) == np.array(variables, object)

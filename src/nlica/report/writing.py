@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from nlica.arrays import as_pandas
 from nlica.errors import InputError
+from nlica.estimators.frames import require_aligned
 from nlica.estimators.sparse_base import MixingICA
 from nlica.io.folders import check_folder, write_files
 from nlica.io.results.summary import summarise
@@ -35,6 +36,9 @@ def write_report(
     if not isinstance(model, MixingICA):
         kind = type(model).__name__
         raise InputError(f"A report needs a SparseICA or a LinearSparseICA, not a {kind}.")
+    require_aligned(table, conditions, "conditions")
+    if isinstance(conditions, pd.Series | pd.DataFrame):  # an array's rows get an index below
+        conditions = conditions.to_numpy()
     path, given = Path(path), as_pandas(table)
     check_folder(path.parent, [path.name], force=True)
     index = given.index if isinstance(given, pd.DataFrame) else None
