@@ -66,9 +66,9 @@ def test_a_twin_counts_even_where_every_start_finds_the_same_mixing(rng, n_priva
     posterior = mixing.infer(mixed(rng.normal(size=(ROWS, 6)), loadings))
     recurrence = Recurrence(np.ones((3, 6)), np.ones((3, 6)), np.zeros(0))
     context = Context(np.arange(ROWS), np.zeros(ROWS, int), False)
-    verdicts = judge(Facts(list("abcdef"), mixing, posterior, recurrence, None, context))[0]
+    verdicts = judge(Facts(mixing, posterior, recurrence, None, context))[0]
     assert [own.word for own in verdicts] == [verdict] * 6
-    assert ("has a twin" in verdicts[0].reason) == (verdict == "ambiguous")
+    assert ("has a twin" in verdicts[0].reason[-1]) == (verdict == "ambiguous")
 
 
 @pytest.mark.parametrize(("leak", "is_apart"), [(0.0, True), (0.04, False)])
@@ -79,7 +79,7 @@ def test_a_curved_square_mixing_needs_clean_zeros(rng, leak, is_apart):
     bent = line.decoder.with_hidden_units(rng)
     mixing = replace(line, decoder=replace(bent, readout=0 * bent.readout))
     posterior = line.infer(mixed(rng.normal(size=(ROWS, 6)), loadings))
-    facts = Facts(list("abcdef"), mixing, posterior, None, None, None)
+    facts = Facts(mixing, posterior, None, None, None)
     vars(facts)["blends_linearly"] = np.zeros((6, 6), bool)
     assert facts.is_sparsely_apart.all() == is_apart
 
@@ -156,7 +156,7 @@ def test_a_source_must_recur_in_most_other_starts(rng, matches, verdict):
     context = Context(
         np.arange(len(posterior.sources)), np.zeros(len(posterior.sources), int), False
     )
-    facts = Facts(["s1"], mixing, posterior, Recurrence(alone, alone, None), None, context)
+    facts = Facts(mixing, posterior, Recurrence(alone, alone, None), None, context)
     assert judge(facts)[0][0].word == verdict
 
 

@@ -1,7 +1,6 @@
 """Names, the summary, the display, and data frames in and out."""
 
 from copy import deepcopy
-from dataclasses import replace
 from html import unescape
 
 import numpy as np
@@ -12,7 +11,6 @@ import sklearn
 
 import nlica
 from nlica import plots
-from nlica.diagnostics.naming import renamed
 from nlica.estimators.frames import label_text
 
 NAMES = ["<b>", "b", "c", "d", "e", "f", "g", "s1"]
@@ -63,21 +61,17 @@ def test_new_names_reach_every_result_plot_and_file(model, table, tmp_path):
     assert [label.get_text() for label in ax.get_yticklabels()] == names
 
 
-def test_renaming_back_restores_every_sentence(fit):
-    first = replace(
-        fit.diagnostics_,
-        reasons=[*fit.diagnostics_.reasons, "It is not independent of s1 and s3."],
-        warnings=["Dependence is left among the sources (s1 and s2; s2 and s3). The true causes…"],
-        notes=[
-            "s2 barely moves 's1', although the support says that it does.",
-            "'s1' is constant.",
-        ],
-    )
-    second = renamed(first, ["the", "s1", "is"])
-    assert second.reasons[-1] == "It is not independent of the and is."
-    assert "(the and s1; s1 and is)" in second.warnings[0]
-    assert second.notes == [first.notes[0].replace("s2", "s1"), first.notes[1]]
-    assert repr(vars(renamed(second, first.names))) == repr(vars(first))
+def test_warnings_and_notes_follow_new_names_which_stay_plain_text():
+    rng = np.random.default_rng(0)
+    sources = rng.normal(size=(2000, 2)) * rng.choice([0.2, 2], (2000, 1))
+    values = sources.repeat(4, axis=1) + rng.normal(0, 0.02, (2000, 8))
+    known = pd.DataFrame({"u": [1, 0, 1], "v": [0, 1, 1]}, ["<b>", "g", "s1"])
+    model = nlica.LinearSparseICA(support=known, n_init=1, random_state=0)
+    model.fit(pd.DataFrame(values, columns=NAMES)).rename_sources({"u": "{0}", "v": r"\1 %s"})
+    found = model.diagnostics_
+    assert found.reasons[0] == r"It is not independent of \1 %s."
+    assert r"among the sources ({0} and \1 %s). " in found.warnings[0]
+    assert found.notes == ["{0} barely moves 's1', although the support says that it does."]
 
 
 @pytest.mark.parametrize(

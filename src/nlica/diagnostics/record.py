@@ -1,10 +1,13 @@
 """The record that a fitted estimator keeps as `diagnostics_`."""
 
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from jaxtyping import Float, Int
 from numpy.typing import NDArray
+
+from nlica.diagnostics.sentences import Sentence, worded
 
 VERDICTS = ("reliable", "ambiguous", "unreliable")
 WIDTH = 88
@@ -47,7 +50,7 @@ class Diagnostics:
     """
 
     verdicts: list[str]
-    reasons: list[str]
+    reason_parts: list[Sentence]
     groups: list[list[str]]
     stability: Float[NDArray, "start source"]
     standard_errors: Float[NDArray, " source"]
@@ -58,12 +61,29 @@ class Diagnostics:
     held_out_fit: dict[str, float]
     counts: Int[NDArray, " count"]
     count_fits: Float[NDArray, " count"]
-    warnings: list[str]
-    notes: list[str]
+    warning_parts: list[Sentence]
+    note_parts: list[Sentence]
     pattern_verdicts: list[str]
     evidence: list[list[str]]
     is_ordered: bool
     names: list[str]
+
+    @property
+    def reasons(self) -> list[str]:
+        return [worded(parts, self.names) for parts in self.reason_parts]
+
+    @property
+    def warnings(self) -> list[str]:
+        return [worded(parts, self.names) for parts in self.warning_parts]
+
+    @property
+    def notes(self) -> list[str]:
+        return [worded(parts, self.names) for parts in self.note_parts]
+
+    def renamed(self, names: list[str]) -> Self:
+        new = dict(zip(self.names, names, strict=True))
+        groups = [[new[name] for name in group] for group in self.groups]
+        return replace(self, names=names, groups=groups)
 
     @property
     def headline(self) -> str:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from nlica.diagnostics.overlap import blend_linearly, groups, has_markers, told_apart
 from nlica.diagnostics.recurrence import Recurrence
+from nlica.diagnostics.sentences import Sentence, listed
 from nlica.identifiability.twins import find_twins
 from nlica.jacobian.rotation import second_moments
 from nlica.jacobian.sparsity import SUPPORT_THRESHOLD, sized
@@ -45,7 +46,7 @@ EVIDENCE = {
 
 class Verdict(NamedTuple):
     word: str
-    reason: str
+    reason: Sentence
     evidence: tuple[str, ...] = ()
 
 
@@ -53,7 +54,6 @@ class Verdict(NamedTuple):
 class Facts:
     """All that the verdicts rest on. The posterior is that of the fitted rows, in their order."""
 
-    names: list[str]
     mixing: Mixing
     posterior: Posterior
     recurrence: Recurrence
@@ -140,7 +140,7 @@ class Facts:
     @property
     def is_curved_square(self) -> bool:
         """With no variable to spare, many curves fit, and wrong ones are nearly as sparse."""
-        return len(self.influence) == len(self.names) and not self.mixing.is_linear
+        return len(self.influence) == self.mixing.n_sources and not self.mixing.is_linear
 
     @cached_property
     def is_rough_square(self) -> bool:
@@ -154,7 +154,7 @@ class Facts:
     @cached_property
     def has_twin(self) -> NDArray:
         """For each two sources, whether a mixing that blends them is as sparse and fits as well."""
-        has_twin = np.zeros((len(self.names),) * 2, bool)
+        has_twin = np.zeros((self.mixing.n_sources,) * 2, bool)
         for sources, kind, is_square in find_twins(self.strengths > SUPPORT_THRESHOLD):
             group = np.ix_(sources, sources)
             has_twin[group] |= self.blends_linearly[group].all() or (
@@ -169,15 +169,11 @@ class Facts:
         least = np.maximum(OWN_SHARE * squares.sum(axis=1, keepdims=True), 1 / 2)
         return (squares > least).sum(axis=0)
 
-    def listed(self, sources: NDArray) -> str:
-        *others, last = (self.names[source] for source in sources)
-        return f"{', '.join(others)} and {last}" if others else last
-
 
 def judge(facts: Facts) -> tuple[list[Verdict], list[str], list[NDArray]]:
     """The verdicts, those on the patterns, and the groups of ambiguous sources."""
-    faults = [_fault(facts, source) for source in range(len(facts.names))]
-    found = [Verdict("unreliable", fault) if fault else None for fault in faults]
+    faults = [_fault(facts, source) for source in range(facts.mixing.n_sources)]
+    found = [Verdict("unreliable", [fault]) if fault else None for fault in faults]
     # Three curves of one source pin it down, even if the others' variables all follow it too.
     ambiguous, is_own = [], (facts.n_private >= 3) & ~facts.is_straight
     is_apart = np.any(list(facts.is_apart_by.values()), axis=0)
@@ -201,8 +197,8 @@ def _of_values(pattern: Verdict, error: float) -> Verdict:
     rough = f"the data do not pin it down: its standard error is {error:.0%} of its spread."
     if pattern.word == "reliable":
         reason = f"What it drives can be trusted, but in a single row {rough}"
-        return Verdict("unreliable", reason, pattern.evidence)
-    return Verdict("unreliable", f"{pattern.reason} In a single row, {rough}")
+        return Verdict("unreliable", [reason], pattern.evidence)
+    return Verdict("unreliable", [*pattern.reason, f" In a single row, {rough}"])
 
 
 def _fault(facts: Facts, source: int) -> str:
@@ -230,23 +226,27 @@ def _in_most(recurs: NDArray) -> bool:
     return bool(2 * recurs.sum() > len(recurs))
 
 
-def _ambiguity(facts: Facts, source: int, group: NDArray) -> str:
+def _ambiguity(facts: Facts, source: int, group: NDArray) -> Sentence:
     cause = "they drive too many of the same variables"
     if facts.is_rough_square:
         cause = "with as many sources as variables, a mixing that is nearly as sparse fits as well"
     if facts.has_twin[source, group].any():
         cause = "the sparsest mixing has a twin that is just as sparse and fits as well"
-    others = facts.listed(group[group != source])
-    return f"It recurs, but may be a blend with {others}: {cause}, and nothing else separates them."
+    others = listed(group[group != source])
+    return [
+        "It recurs, but may be a blend with ",
+        *others,
+        f": {cause}, and nothing else separates them.",
+    ]
 
 
 def _on_its_own(facts: Facts, source: int) -> Verdict:
     recurs = facts.recurrence.alone[:, source] >= RECURS
     if not _in_most(recurs):
-        return Verdict("unreliable", _does_not_recur(facts, source))
+        return Verdict("unreliable", [_does_not_recur(facts, source)])
     partners = np.flatnonzero((facts.is_dependent & ~facts.is_much_weaker)[source])
     if len(partners):
-        return Verdict("unreliable", f"It is not independent of {facts.listed(partners)}.")
+        return Verdict("unreliable", ["It is not independent of ", *listed(partners), "."])
     evidence = _evidence(facts, source)
     apart = f"is set apart by {' and by '.join(EVIDENCE[kind] for kind in evidence)}"
     apart = apart if evidence else "there is no other source to confuse it with"
@@ -255,12 +255,12 @@ def _on_its_own(facts: Facts, source: int) -> Verdict:
     starts = (
         f"{recurs.sum()} of {len(recurs)} other starts" if len(recurs) > 1 else "a second start"
     )
-    return Verdict("reliable", f"It {driven}, recurs in {starts}, and {apart}.", evidence)
+    return Verdict("reliable", [f"It {driven}, recurs in {starts}, and {apart}."], evidence)
 
 
 def _evidence(facts: Facts, source: int) -> tuple[str, ...]:
     """The kinds that each set it apart from all the others or, with none, that together do."""
-    is_other = np.arange(len(facts.names)) != source
+    is_other = np.arange(facts.mixing.n_sources) != source
     reach = {kind: is_apart[source, is_other] for kind, is_apart in facts.is_apart_by.items()}
     alone = tuple(kind for kind, own in reach.items() if own.all() and own.any())
     partly = tuple(kind for kind, own in reach.items() if own.any())

@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from nlica.arrays import as_pandas
 from nlica.diagnostics.diagnose import diagnose
+from nlica.diagnostics.sentences import Sentence
 from nlica.errors import InputError
 from nlica.estimators.frames import are_positions, label_text, require_aligned
 from nlica.estimators.uses import MixingUses
@@ -107,11 +108,12 @@ class MixingICA(MixingUses):
         slopes = columns.expansion @ mixing.jacobians(posterior.sources)
         self.influence_ = np.sqrt((slopes**2).mean(axis=0))
         self.support_ = support_of(self.influence_)
+        remarks: list[Sentence] = [[note] for note in notes]
         if known is not None:
-            notes += contradictions(known, self.support_, variables, self._source_names)
+            remarks += contradictions(known, self.support_, variables)
             self.support_ = np.where(np.isnan(known), self.support_, known == 1)
         self.diagnostics_ = diagnose(
-            found, mixing, posterior, sample, columns, self._source_names, self.support_, notes
+            found, mixing, posterior, sample, columns, self._source_names, self.support_, remarks
         )
         ticks, held_out = sample.context.ticks, divided(sample)[0].context.ticks
         healthy, is_held_out = rows[np.isin(chosen.context.ticks, ticks)], np.isin(ticks, held_out)

@@ -12,7 +12,6 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import estimator_html_repr
 from sklearn.utils.validation import check_is_fitted
 
-from nlica.diagnostics.naming import renamed
 from nlica.diagnostics.record import Diagnostics
 from nlica.errors import InputError
 from nlica.estimators.base import require_finite
@@ -76,7 +75,7 @@ class MixingUses(MixingModel):
             new[self._position(source)] = str(name)
         if (is_repeat := pd.Index(new).duplicated()).any():
             raise InputError(f"Two sources would be named {new[is_repeat.argmax()]!r}.")
-        self._source_names, self.diagnostics_ = new, renamed(self.diagnostics_, new)
+        self._source_names, self.diagnostics_ = new, self.diagnostics_.renamed(new)
         return self
 
     def remove_sources(self, X: ArrayLike, sources: Iterable[int | str]) -> NDArray:

@@ -64,18 +64,24 @@ def known_of_fitted(known: NDArray, columns: Columns, variables: list[str]) -> N
 
 
 def contradictions(
-    known: NDArray, is_moved: NDArray, variables: list[str], sources: list[str]
-) -> list[str]:
-    """A note for each source that does other than was said. A 0 on a total cannot be enforced."""
+    known: NDArray, is_moved: NDArray, variables: list[str]
+) -> list[list[str | int]]:
+    """A note for each source that does other than was said: its position, and then the text.
+
+    A 0 on a total cannot be enforced.
+    """
     faults = (
         ("barely moves", "does", (known == 1) & ~is_moved),
         ("moves", "does not", (known == 0) & is_moved),
     )
     return [
-        f"{source} {deed} {', '.join(repr(variables[k]) for k in np.flatnonzero(cells))}, "
-        f"although the support says that it {said}."
+        [
+            source,
+            f" {deed} {', '.join(repr(variables[k]) for k in np.flatnonzero(cells))}, "
+            f"although the support says that it {said}.",
+        ]
         for deed, said, is_fault in faults
-        for source, cells in zip(sources, is_fault.T, strict=True)
+        for source, cells in enumerate(is_fault.T)
         if cells.any()
     ]
 

@@ -26,6 +26,7 @@ def check_soundness(model: Any) -> None:
     for name, attribute in FITTED_ATTRIBUTES.items():
         own = sizes | {"variable": sizes["fitted" if name == "mixing" else "variable"]}
         _check(getattr(model, attribute, None), [name], AXES.get(name, ""), own)
+    repr(getattr(model, "diagnostics_", None))  # its sentences must refer to sources that exist
     model.inverse_transform(np.zeros((1, sizes["source"])))
 
 

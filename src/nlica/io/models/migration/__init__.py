@@ -1,5 +1,6 @@
 """From the description and the arrays of an earlier format version to those of the present one."""
 
+from nlica.io.models.migration.reasons import split_sentences
 from nlica.io.models.migration.version_1 import to_version_2
 from nlica.io.models.values import Arrays, Node
 
@@ -9,3 +10,5 @@ def migrate(description: Node, arrays: Arrays) -> None:
     fitted = description["fitted"]
     if description["format_version"] < 2:
         to_version_2(fitted, arrays)
+    if description["format_version"] < 3:
+        split_sentences(fitted)
