@@ -10,6 +10,7 @@ from nlica.diagnostics.recurrence import Recurrence
 from nlica.diagnostics.verdicts import RECURS, Facts, judge
 from nlica.metrics import mcc
 from nlica.model.mixing import Mixing
+from nlica.preparation.sample import Sample
 from nlica.stats.context import Context
 from nlica.stats.samples import standardised
 
@@ -23,6 +24,12 @@ def mixed(sources, mixing, noise=0.1):
 
 def fitted(table, n_components="auto", **settings):
     return nlica.SparseICA(n_components, random_state=0, **settings).fit(table)
+
+
+def facts_of(mixing, table, recurrence=None):
+    rows = np.arange(len(table))
+    sample = Sample(table, np.zeros(table.shape[1]), context=Context(rows, 0 * rows, False))
+    return Facts(mixing, mixing.infer(table), recurrence, sample, rows)
 
 
 @pytest.fixture
@@ -63,10 +70,9 @@ def test_a_twin_counts_even_where_every_start_finds_the_same_mixing(rng, n_priva
     # Each source's own variable is measured thrice, or else the cycle is all that there is.
     loadings = np.vstack([cycle / 1.25**0.5, *[np.eye(6)] * 3 * n_private])
     mixing = Mixing.linear(loadings, np.full(len(loadings), 0.1))
-    posterior = mixing.infer(mixed(rng.normal(size=(ROWS, 6)), loadings))
+    table = mixed(rng.normal(size=(ROWS, 6)), loadings)
     recurrence = Recurrence(np.ones((3, 6)), np.ones((3, 6)), np.zeros(0))
-    context = Context(np.arange(ROWS), np.zeros(ROWS, int), False)
-    verdicts = judge(Facts(mixing, posterior, recurrence, None, context))[0]
+    verdicts = judge(facts_of(mixing, table, recurrence))[0]
     assert [own.word for own in verdicts] == [verdict] * 6
     assert ("has a twin" in verdicts[0].reason[-1]) == (verdict == "ambiguous")
 
@@ -78,8 +84,7 @@ def test_a_curved_square_mixing_needs_clean_zeros(rng, leak, is_apart):
     line = Mixing.linear(loadings, np.full(6, 0.1))
     bent = line.decoder.with_hidden_units(rng)
     mixing = replace(line, decoder=replace(bent, readout=0 * bent.readout))
-    posterior = line.infer(mixed(rng.normal(size=(ROWS, 6)), loadings))
-    facts = Facts(mixing, posterior, None, None, None)
+    facts = replace(facts_of(line, mixed(rng.normal(size=(ROWS, 6)), loadings)), mixing=mixing)
     vars(facts)["blends_linearly"] = np.zeros((6, 6), bool)
     assert facts.is_sparsely_apart.all() == is_apart
 
@@ -151,12 +156,8 @@ def test_a_slow_series_gets_no_reliable_blend_from_a_chance_shape(seed):
 )
 def test_a_source_must_recur_in_most_other_starts(rng, matches, verdict):
     mixing = Mixing.linear(np.ones((8, 1)), np.full(8, 0.1))
-    posterior = mixing.infer(mixed(rng.normal(size=(500, 1)), np.ones((8, 1))))
-    alone = np.transpose([matches])
-    context = Context(
-        np.arange(len(posterior.sources)), np.zeros(len(posterior.sources), int), False
-    )
-    facts = Facts(mixing, posterior, Recurrence(alone, alone, None), None, context)
+    table, alone = mixed(rng.normal(size=(500, 1)), np.ones((8, 1))), np.transpose([matches])
+    facts = facts_of(mixing, table, Recurrence(alone, alone, None))
     assert judge(facts)[0][0].word == verdict
 
 

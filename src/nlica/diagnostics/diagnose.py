@@ -26,15 +26,19 @@ def diagnose(
     mixing: Mixing,
     posterior: Posterior,
     sample: Sample,
+    positions: NDArray,
     columns: Columns,
     names: list[str],
     support: NDArray,
     notes: list[Sentence],
 ) -> Diagnostics:
-    """`mixing` is the kept one with its sources in order, and `posterior` that of the sample."""
+    """`mixing` is the kept one with its sources in order, and `posterior` that of the sample.
+
+    `positions` are those of the sample's rows in the table.
+    """
     rows, sources = (some_of(own, 2 * JACOBIAN_ROWS) for own in (sample.table, posterior.sources))
     recurrence = Recurrence.of(rows, sources, found.rivals, found.rival_share)
-    facts = Facts(mixing, posterior, recurrence, sample.known, sample.context)
+    facts = Facts(mixing, posterior, recurrence, sample, positions)
     (verdicts, patterns, groups), warnings = judge(facts), _dependence_warnings(facts)
     if (
         max(found.fits.values()) < found.fits["unrelated"] + PLAN.source_price

@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 from nlica.diagnostics.overlap import blend_linearly, groups, has_markers, told_apart
 from nlica.diagnostics.recurrence import Recurrence
 from nlica.diagnostics.sentences import Sentence, listed
+from nlica.diagnostics.spurious import LEAST_ROWS, is_spurious
 from nlica.identifiability.twins import find_twins
 from nlica.jacobian.rotation import second_moments
 from nlica.jacobian.sparsity import SUPPORT_THRESHOLD, sized
 from nlica.jacobian.straightness import is_straight
 from nlica.model.mixing import Mixing
 from nlica.model.posterior import Posterior
-from nlica.stats.context import Context
+from nlica.preparation.sample import Sample
 from nlica.stats.paces import differ_by_condition, differ_in_pace
 from nlica.stats.samples import (
     independent_rows,
@@ -26,7 +27,6 @@ from nlica.stats.samples import (
     rank_correlations,
 )
 
-LEAST_ROWS = 100
 RECURS = 0.93  # the rank correlation with its match in another start
 GROUP_RECURS = 0.9
 MOST_STANDARD_ERROR = 0.38  # at which an estimate correlates 0.92 with the source
@@ -52,13 +52,18 @@ class Verdict(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Facts:
-    """All that the verdicts rest on. The posterior is that of the fitted rows, in their order."""
+    """All that the verdicts rest on.
+
+    Attributes:
+        posterior: That of the sample's rows.
+        positions: Where those rows stand in the table. A sorted table's are fitted out of order.
+    """
 
     mixing: Mixing
     posterior: Posterior
     recurrence: Recurrence
-    known: NDArray | None
-    context: Context
+    sample: Sample
+    positions: NDArray
 
     @cached_property
     def influence(self) -> NDArray:
@@ -79,8 +84,19 @@ class Facts:
         return sizes < MUCH_WEAKER * sizes[:, None]
 
     @cached_property
+    def is_observed(self) -> NDArray:
+        """For each row and source, whether the gaps leave half of what a row can say of it.
+
+        In other rows its estimate is mostly the prior's mean, and no evidence of anything.
+        """
+        has_gap = np.isnan(self.sample.table) @ (self.strengths > SUPPORT_THRESHOLD)
+        explained = (1 - self.posterior.variances).clip(0, 1)
+        return ~has_gap | (2 * explained >= explained.max(axis=0))
+
+    @cached_property
     def standard_errors(self) -> NDArray:
-        return np.sqrt(np.maximum(self.posterior.variances, 0).mean(axis=0, dtype=float))
+        variances = np.maximum(self.posterior.variances, 0)
+        return np.sqrt(variances.mean(axis=0, dtype=float, where=self.is_observed))
 
     @cached_property
     def is_straight(self) -> NDArray:
@@ -88,33 +104,62 @@ class Facts:
 
     @cached_property
     def is_shaped(self) -> NDArray:
+        rows = np.arange(len(self.sample))
+        return np.array([self.has_shape(source, rows) for source in range(self.mixing.n_sources)])
+
+    def has_shape(self, source: int, order: NDArray) -> bool:
         """Whether its shape is evidence. A curve can give a blend any shape, short of clusters."""
-        sources = self.within_conditions
-        is_clear = is_clearly_shaped(sources, self.standard_errors**2)
-        is_clear &= not self.is_curved_square
-        return is_clear & self.is_straight | is_shaped(sources, CLUSTERED)
+        values = self.within_conditions[order[self.is_observed[order, source]], source]
+        is_clear = is_clearly_shaped(values, self.standard_errors[source] ** 2)
+        is_clear &= self.is_straight[source] and not self.is_curved_square
+        return bool(is_clear or is_shaped(values, CLUSTERED))
+
+    def is_measured_directly(self, source: int) -> bool:
+        """By a variable of its own, in a shape that neither noise nor a wandering series has."""
+        return bool(self.n_private[source]) and self.has_shape(source, self.positions.argsort())
+
+    def is_spurious(self, source: int) -> bool:
+        rows = self.positions.argsort()
+        rows = rows[self.is_observed[rows, source]]
+        driven = self.strengths[:, source] > SUPPORT_THRESHOLD
+        table, residuals = (
+            cells[np.ix_(rows, driven)] for cells in (self.sample.table, self.residuals)
+        )
+        values = self.posterior.sources[rows, source]
+        return is_spurious(values, table, residuals, self.influence[driven, source])
+
+    @cached_property
+    def residuals(self) -> NDArray:
+        return self.sample.table - self.mixing.variables(self.posterior.sources)
 
     @cached_property
     def is_dependent(self) -> NDArray:
-        return mutual_information(self.within_conditions) > MOST_INFORMATION
+        observed = np.where(self.is_observed, self.within_conditions, np.nan)
+        return mutual_information(observed) > MOST_INFORMATION
 
     @cached_property
     def within_conditions(self) -> NDArray:
         """The sources, less what their condition gives them all."""
-        if not self.context.labels.any():
+        if not self.sample.context.labels.any():
             return self.posterior.sources
-        labelled = replace(self.context, is_ordered=False)
+        labelled = replace(self.sample.context, is_ordered=False)
         return np.divide(*labelled.innovations(self.posterior.sources, labelled.labels >= 0))
 
     @cached_property
     def is_drift(self) -> NDArray:
-        ticks = self.context.ticks[:, None]
-        return np.abs(rank_correlations(self.posterior.sources, ticks))[:, 0] > DRIFT
+        ticks, pairs = (
+            self.sample.context.ticks,
+            zip(self.posterior.sources.T, self.is_observed.T, strict=True),
+        )
+        trends = [rank_correlations(values[rows], ticks[rows]) for values, rows in pairs]
+        return np.abs(trends) > DRIFT
 
     @cached_property
     def is_apart_by(self) -> dict[str, NDArray]:
         """For each kind of evidence and each two sources, whether it tells them apart."""
-        doubted = self.posterior.sources, self.standard_errors**2, self.context
+        # These two tests take every row, so they allow for the error of the unobserved ones too.
+        variances = np.maximum(self.posterior.variances, 0).mean(axis=0, dtype=float)
+        doubted = self.posterior.sources, variances, self.sample.context
         return {
             "sparsity": self.is_sparsely_apart,
             "shape": self.is_shaped | self.is_shaped[:, None],
@@ -132,8 +177,8 @@ class Facts:
             drives = self.strengths > SUPPORT_THRESHOLD
             is_apart &= ~(drives.T @ drives) | np.eye(len(drives), dtype=bool)
         is_apart |= np.outer(is_marked := has_markers(self.influence), is_marked)
-        if self.known is not None:  # zeros that were given cannot be luck
-            alone = (self.strengths > SUPPORT_THRESHOLD).T.astype(int) @ (self.known == 0)
+        if self.sample.known is not None:  # zeros that were given cannot be luck
+            alone = (self.strengths > SUPPORT_THRESHOLD).T.astype(int) @ (self.sample.known == 0)
             is_apart |= (alone > 0) & (alone.T > 0)
         return is_apart
 
@@ -203,16 +248,17 @@ def _of_values(pattern: Verdict, error: float) -> Verdict:
 
 def _fault(facts: Facts, source: int) -> str:
     """Why a source cannot be trusted even as part of a group; empty if it can."""
-    if len(facts.posterior.sources) < LEAST_ROWS:
+    if facts.is_observed[:, source].sum() < LEAST_ROWS:
         return f"With fewer than {LEAST_ROWS} rows, it cannot be told from chance."
     if facts.is_drift[source]:
         return "It is a drift: it only follows the row number, so later rows will leave its range."
-    # A variable of its own, in a shape that noise does not have, measures a source directly.
-    if facts.n_driven[source] < 2 and not (facts.n_private[source] and facts.is_shaped[source]):
+    if facts.n_driven[source] < 2 and not facts.is_measured_directly(source):
         driven = "only one variable" if facts.n_driven[source] else "no variable noticeably"
         return f"It drives {driven}, so it cannot be told from noise."
-    if facts.known is not None:
-        stated = facts.strengths[facts.known[:, source] == 1, source]
+    if facts.n_driven[source] >= 2 and facts.is_spurious(source):
+        return "Its variables wander slowly, and go together no more than unrelated ones can."
+    if facts.sample.known is not None:
+        stated = facts.strengths[facts.sample.known[:, source] == 1, source]
         if 2 * (stated > SUPPORT_THRESHOLD).sum() < len(stated):
             return "It barely moves most of the variables that the support gives it."
     if not len(facts.recurrence.alone):

@@ -112,8 +112,17 @@ class MixingICA(MixingUses):
         if known is not None:
             remarks += contradictions(known, self.support_, variables)
             self.support_ = np.where(np.isnan(known), self.support_, known == 1)
+        positions = chosen.positions[np.isin(chosen.context.ticks, sample.context.ticks)]
         self.diagnostics_ = diagnose(
-            found, mixing, posterior, sample, columns, self._source_names, self.support_, remarks
+            found,
+            mixing,
+            posterior,
+            sample,
+            positions,
+            columns,
+            self._source_names,
+            self.support_,
+            remarks,
         )
         ticks, held_out = sample.context.ticks, divided(sample)[0].context.ticks
         healthy, is_held_out = rows[np.isin(chosen.context.ticks, ticks)], np.isin(ticks, held_out)

@@ -18,11 +18,15 @@ def independent_rows(values: NDArray) -> NDArray:
 
     Bartlett's formula, `N / (1 + 2 Σ ρₖ²)`, over the lags until the autocorrelation has died away.
     """
+    return len(values) / (1 + 2 * (autocorrelations(values) ** 2).sum(axis=0))
+
+
+def autocorrelations(values: NDArray) -> NDArray:
+    """(lag, column), from lag 1, and 0 from the lag at which each first dies away."""
     n_rows = len(values)
     spectrum = np.abs(np.fft.rfft(standardised(values), 2 * n_rows, axis=0)) ** 2
     lagged = np.fft.irfft(spectrum, axis=0)[1:n_rows] / n_rows
-    is_felt = np.logical_and.accumulate(lagged > 2 / np.sqrt(n_rows), axis=0)
-    return n_rows / (1 + 2 * (lagged**2 * is_felt).sum(axis=0))
+    return lagged * np.logical_and.accumulate(lagged > 2 / np.sqrt(n_rows), axis=0)
 
 
 def normal_scores(values: NDArray) -> NDArray:
@@ -68,14 +72,21 @@ def is_clearly_shaped(sources: NDArray, doubts: NDArray) -> NDArray:
 
 
 def mutual_information(values: NDArray) -> NDArray:
-    """Between each two columns, in nats, over bins of equal counts and less what chance gives."""
+    """Between each two columns, in nats, over bins of equal counts and less what chance gives.
+
+    Each pair is judged on the rows in which neither is NaN.
+    """
     n_rows, n_columns = values.shape
-    n_bins = int(np.clip(np.sqrt(n_rows / 20), 2, 8))
-    bins = (rankdata(values, axis=0, method="min") - 1) * n_bins // n_rows
-    members = np.eye(n_bins, dtype=np.float32)[bins.astype(int)].reshape(n_rows, -1)
-    joint, shares = members.T @ members / n_rows, members.mean(axis=0)
-    terms = joint * np.log((joint + 1e-12) / (np.outer(shares, shares) + 1e-12))
-    information = terms.reshape(n_columns, n_bins, n_columns, n_bins).sum(axis=(1, 3))
-    worth = independent_rows(bins)
-    chance = (n_bins - 1) ** 2 / (2 * np.maximum.outer(worth, worth))
-    return (information - chance) * (1 - np.eye(n_columns))
+    n_bins, is_seen = int(np.clip(np.sqrt(n_rows / 20), 2, 8)), ~np.isnan(values)
+    ranks = rankdata(values, axis=0, method="min", nan_policy="omit")
+    bins = (ranks - 1) * n_bins // is_seen.sum(axis=0).clip(min=1)
+    members = (bins[..., None] == np.arange(n_bins)).reshape(n_rows, -1).astype(np.float32)
+    counts = (members.T @ members).reshape(n_columns, n_bins, n_columns, n_bins)
+    n_joint = counts.sum(axis=(1, 3)).clip(min=1)
+    joint = counts / n_joint[:, None, :, None]
+    product = joint.sum(axis=1, keepdims=True) * joint.sum(axis=3, keepdims=True)
+    information = (joint * np.log((joint + 1e-12) / (product + 1e-12))).sum(axis=(1, 3))
+    seen = (column[~np.isnan(column)] for column in bins.T)
+    shares = [independent_rows(column) / len(column) if len(column) else 0 for column in seen]
+    effective_rows = (n_joint * np.maximum.outer(shares, shares)).clip(min=1)
+    return (information - (n_bins - 1) ** 2 / (2 * effective_rows)) * (1 - np.eye(n_columns))
