@@ -5,10 +5,12 @@ import sys
 from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import count
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
 from nlica import InputError
+from nlica.cli import main
 from nlica.io.folders import check_folder, write_files
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="looks at modes")
@@ -46,6 +48,72 @@ def test_a_full_disk_leaves_earlier_results_whole(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="No space left"):
         write_files(tmp_path, {"a": b"new", "b": b"new"}, force=True)
     assert contents(tmp_path) == {"a": b"old", "b": b"old"}
+
+
+@posix_only
+@pytest.mark.parametrize(
+    ("given", "out"),
+    [
+        ("log.csv", "new/../log.csv"),
+        ("new/../log.csv", "new/../log.csv"),
+        ("log.csv", "a/b/../../log.csv"),
+        ("log.csv", "new/../here/log.csv"),
+        ("log.csv", "new/../soft.csv"),
+        ("soft.csv", "new/../hard.csv"),
+        ("log.csv", "new/../model"),
+    ],
+)
+def test_no_spelling_of_an_input_replaces_it(tmp_path, monkeypatch, capsys, given, out):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", "")
+    Path("model").write_bytes(
+        (Path(__file__).parent / "models/version-2/linear.nlica").read_bytes()
+    )
+    Path("log.csv").write_text("1,2,3,4,5,6\n7,3,9,1,2,4\n")
+    Path("here").symlink_to(".")
+    Path("soft.csv").symlink_to("log.csv")
+    Path("hard.csv").hardlink_to("log.csv")
+    with pytest.raises(SystemExit) as stop:
+        main(["transform", "model", given, "--out", out, "--force"])
+    assert "would replace" in f"{stop.value} {capsys.readouterr().err}"
+    assert len(list(tmp_path.iterdir())) == 5
+
+
+def test_an_earlier_result_is_seen_behind_a_folder_that_is_not_made_yet(tmp_path):
+    (tmp_path / "a").write_bytes(b"old")
+    with pytest.raises(InputError, match="--force"):
+        check_folder(tmp_path / "new" / "..", ["a"], force=False)
+
+
+@posix_only
+@pytest.mark.parametrize("names", ["a", "abc"])
+def test_files_reach_the_disk_before_they_move_and_the_folder_after(tmp_path, monkeypatch, names):
+    write_files(tmp_path, dict.fromkeys(names, b"old"), force=False)
+    flushed, seen_by_folder = set(), []
+
+    def fsync(descriptor):
+        status = os.fstat(descriptor)
+        in_place = [(tmp_path / name).read_bytes() for name in names]
+        if status.st_ino == tmp_path.stat().st_ino:
+            seen_by_folder[:] = in_place
+        elif b"newer" not in in_place and status.st_size == len(b"newer"):
+            flushed.add(status.st_ino)
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    write_files(tmp_path, {name: iter([b"new", b"er"]) for name in names}, force=True)
+    assert flushed >= {(tmp_path / name).stat().st_ino for name in names}
+    assert seen_by_folder == [b"newer"] * len(names)
+
+
+def test_a_flush_that_fails_keeps_the_earlier_file_unless_the_drive_has_none(tmp_path, monkeypatch):
+    write_files(tmp_path, {"a": b"old"}, force=False)
+    monkeypatch.setattr(os, "fsync", Mock(side_effect=OSError(errno.EIO, "Input/output error")))
+    with pytest.raises(InputError, match="Input/output error"):
+        write_files(tmp_path, {"a": b"new"}, force=True)
+    assert contents(tmp_path) == {"a": b"old"}
+    monkeypatch.setattr(os, "fsync", Mock(side_effect=OSError(errno.EINVAL, "Invalid argument")))
+    write_files(tmp_path, {"a": b"new"}, force=True)
+    assert contents(tmp_path) == {"a": b"new"}
 
 
 def test_a_folder_in_place_of_a_result_is_refused_even_by_force(tmp_path):

@@ -43,7 +43,7 @@ def monitor(
     enable_compilation_cache()
     from nlica.cli.streaming import matching_blocks
     from nlica.cli.tally import Tally
-    from nlica.io.folders import check_folder, write_files
+    from nlica.io.folders import check_folder, resolved, write_files
     from nlica.io.results.applying import apply_in_blocks
     from nlica.io.results.csv_output import render_csv
     from nlica.io.results.files import MODEL_FILE, REPORT_FILE
@@ -51,7 +51,7 @@ def monitor(
     from nlica.report import page_or_excuse
     from nlica.report.monitor import render_monitor
 
-    if (out / MODEL_FILE).is_file() and (out / REPORT_FILE).is_file():
+    if all((resolved(out) / name).is_file() for name in (MODEL_FILE, REPORT_FILE)):
         raise InputError(f"{out} holds a fit, whose report would be lost: choose another --out.")
     check_folder(out, [ALARMS_FILE, REPORT_FILE], force=force, inputs=[model, file])
     fitted = load_sparse(model, "raise alarms")

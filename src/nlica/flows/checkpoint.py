@@ -9,6 +9,7 @@ import jax
 import joblib
 import numpy as np
 
+from nlica.disk import flush_file, flush_folder
 from nlica.errors import InputError
 
 SECONDS_APART = 60
@@ -45,7 +46,9 @@ class Checkpoint:
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             np.savez(unfinished, *jax.tree.leaves(state), origin=self._origin)
+            flush_file(unfinished)
             unfinished.replace(self._path)
+            flush_folder(self._path.parent)
         except OSError as error:
             raise InputError(f"Cannot write {self._path}: {error.strerror}.") from None
         self._last_saved = time.monotonic()

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
+from nlica.disk import flush_file, flush_folder
 from nlica.errors import InputError
 from nlica.io.replacement import NEW, UNFINISHED, locked, replace_all, scratch_folder
 
@@ -25,21 +26,28 @@ def check_folder(
         if not nearest.is_dir():
             raise InputError(f"Cannot write to {folder}: {nearest} is not a folder.")
         scratch_folder(nearest).rmdir()
-        with locked(folder) if (folder / UNFINISHED).exists() else nullcontext():
+        place = resolved(folder)
+        with locked(place) if (place / UNFINISHED).exists() else nullcontext():
             _check_names(folder, names, force=force, inputs=inputs)
+
+
+def resolved(path: Path) -> Path:
+    """Where the path will lead once its folders are made: until then, `new/..` does not exist."""
+    return Path(os.path.realpath(path))
 
 
 def _check_names(
     folder: Path, names: Collection[str], *, force: bool, inputs: Collection[Path] = ()
 ) -> None:
-    taken = [folder / name for name in names if (folder / name).exists()]
-    for given in filter(Path.exists, inputs):
-        if any(map(given.samefile, taken)):
+    place = resolved(folder)
+    taken = {folder / name: place / name for name in names if (place / name).exists()}
+    for given in inputs:
+        if resolved(given).exists() and any(map(resolved(given).samefile, taken.values())):
             raise InputError(f"The results would replace {given}: choose another --out.")
-    for path in taken:
-        if path.is_dir():
+    for path, found in taken.items():
+        if found.is_dir():
             raise InputError(f"Cannot write to {folder}: {path} is a folder.")
-        if not path.is_file():  # moving a file onto a device or a pipe would destroy it
+        if not found.is_file():  # moving a file onto a device or a pipe would destroy it
             raise InputError(f"Cannot write to {folder}: {path} is not an ordinary file.")
         if not force:
             raise InputError(f"{path} already exists: pass --force to replace it.")
@@ -70,6 +78,7 @@ def _write(path: Path, content: Content, like: Path) -> None:
     else:
         with path.open("wb") as file:
             file.writelines(content)
+    flush_file(path)
     if earlier:
         with suppress(OSError, AttributeError):  # not our group, or Windows
             os.chown(path, -1, earlier.st_gid)
@@ -80,8 +89,11 @@ def _write(path: Path, content: Content, like: Path) -> None:
 @contextmanager
 def _created(folder: Path) -> Iterator[None]:
     """Make the folder, and take it away again if nothing comes of it."""
-    new = [path for path in (folder, *folder.parents) if not path.exists()]
+    places = dict.fromkeys(map(resolved, (folder, *folder.parents)))
+    new = [path for path in places if not path.exists()]
     folder.mkdir(parents=True, exist_ok=True)
+    for path in new:
+        flush_folder(path.parent)
     try:
         yield
     except BaseException:

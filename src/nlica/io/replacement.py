@@ -13,6 +13,7 @@ from uuid import uuid4
 
 from filelock import FileLock, Timeout
 
+from nlica.disk import flush_folder
 from nlica.errors import InputError
 
 LOCK, LOCK_SECONDS = ".nlica-lock", 60
@@ -54,10 +55,14 @@ def replace_all(folder: Path, staging: Path) -> None:
     names, unfinished = [path.name for path in (staging / NEW).iterdir()], folder / UNFINISHED
     if len(names) == 1:
         (staging / NEW / names[0]).replace(folder / names[0])
+        flush_folder(folder)
         return
     (staging / EARLIER).mkdir()
     (staging / "README.txt").write_text(ADVICE, encoding="utf-8")
+    flush_folder(staging / NEW)
+    flush_folder(staging)
     staging.rename(unfinished)
+    flush_folder(folder)
     try:
         _move_in(folder)
     except BaseException:
@@ -88,3 +93,4 @@ def _move_in(folder: Path) -> None:
             (folder / path.name).replace(folder / UNFINISHED / EARLIER / path.name)
     for path in waiting:
         path.replace(folder / path.name)
+    flush_folder(folder)  # before the earlier files are deleted
