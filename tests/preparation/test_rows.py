@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.ndimage import gaussian_filter1d
 from scipy.signal import lfilter
 
 import nlica
@@ -127,3 +128,14 @@ def test_days_are_not_taken_for_months():
 @pytest.mark.parametrize("index", [range(9), [3, 1, 4, 0, 5, 2], list("abc"), ["", ""], [7, 7, 7]])
 def test_other_indexes_are_no_clock(index):
     assert clock_of(pd.DataFrame({"x": 0.0}, index)) is None
+
+
+def test_a_finely_sampled_log_is_fitted_in_strides():
+    rng = np.random.default_rng(0)
+    steps = zip(rng.normal(size=(3, 200_000)), (100, 300, 700), strict=True)
+    sources = np.transpose([gaussian_filter1d(own, width) for own, width in steps])
+    table = sources / sources.std(axis=0) @ rng.normal(size=(3, 9))
+    table += rng.normal(0, 0.3, table.shape)
+    model = nlica.LinearSparseICA(3, random_state=0).fit(table)
+    assert nlica.metrics.mcc(sources[::20], model.transform(table[::20])) > 0.96
+    assert "in steps of" in model.diagnostics_.notes[0]

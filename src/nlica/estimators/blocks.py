@@ -14,9 +14,18 @@ Result = TypeVar("Result")
 
 def map_blocks(task: Callable[[Any], Result], table: Any, n_jobs: int | None) -> Iterator[Result]:
     """The task's result for each block of an array or a data frame, in order."""
+    return map_in_threads(task, blocks_of(table), n_jobs)
+
+
+def blocks_of(table: Any) -> list[Any]:
     size = max(BLOCK_CELLS // table.shape[1], LEAST_ROWS)
     rows = getattr(table, "iloc", table)
-    blocks = [rows[start : start + size] for start in range(0, len(table), size)]
+    return [rows[start : start + size] for start in range(0, len(table), size)]
+
+
+def map_in_threads(
+    task: Callable[[Any], Result], blocks: list[Any], n_jobs: int | None
+) -> Iterator[Result]:
     if len(blocks) < 2:
         yield from map(task, blocks)
         return

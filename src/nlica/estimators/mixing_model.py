@@ -12,13 +12,16 @@ from nlica.estimators.base import BaseICA, require_finite
 from nlica.estimators.blocks import map_blocks
 from nlica.model.mixing import Mixing
 from nlica.model.posterior import Posterior
+from nlica.preparation.cells.record import Cells
 from nlica.preparation.columns import Columns
+from nlica.uses.misfit import log_likelihoods
 
 BLOCK_ROWS = 4096  # bounds the memory of the hidden units
 
 
 class MixingModel(BaseICA):
     n_jobs: int | None
+    _cells: Cells
     _columns: Columns
     _mixing: Mixing
     _source_names: list[str]
@@ -39,21 +42,25 @@ class MixingModel(BaseICA):
         Args:
             X: Rows of the fitted variables, (row, variable), with NaN for a gap.
         """
-        return require_finite(self._sources(self._check_table(X)), "sources")
+        return require_finite(self._sources(self._readings(X)), "sources")
 
     def inverse_transform(self, X: ArrayLike) -> NDArray:
         """The variables that these sources give, in their own units and without noise."""
         sources = self._check_sources(X)
-        return self._as_variables(self._columns.centre + self._effects(sources), X)
+        return self._as_variables(
+            self._cells.written(self._columns.centre + self._effects(sources)), X
+        )
 
     def score_samples(self, X: ArrayLike) -> NDArray:
         """Each row's log-likelihood, by Laplace's approximation, in the variables' own units.
 
-        It covers the cells that are fitted: no gap, wild value, constant or derived column.
+        A gap adds nothing. A constant or derived column counts only where it breaks its relation.
         """
-        posteriors = self._posteriors(self._check_table(X))
-        log_scales = np.log(self._columns.scale[self._columns.fitted])
-        scores = [found.log_likelihood - ~np.isnan(rows) @ log_scales for rows, found in posteriors]
+
+        def score(block: NDArray) -> NDArray:
+            return log_likelihoods(block, *self._posterior(block), self._columns, self._mixing)
+
+        scores = list(map_blocks(score, self._readings(X), self.n_jobs))
         return require_finite(np.concatenate(scores), "a score")
 
     def mixing_jacobian(self, sources: ArrayLike) -> NDArray:
@@ -61,6 +68,10 @@ class MixingModel(BaseICA):
         blocks = _blocks(self._check_sources(sources))
         slopes = [self._mixing.slopes(block) for block in blocks]
         return self._columns.gains @ np.concatenate(slopes)
+
+    def _readings(self, X: ArrayLike) -> NDArray:
+        table = self._check_table(X)
+        return self._cells.read(table)
 
     def _sources(self, table: NDArray) -> NDArray:
         return np.vstack(list(map_blocks(self._block_sources, table, self.n_jobs)), dtype=float)

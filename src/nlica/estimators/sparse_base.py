@@ -20,6 +20,7 @@ from nlica.estimators.uses import MixingUses
 from nlica.jacobian.sparsity import support_of
 from nlica.model.mixing import Mixing
 from nlica.model.posterior import Posterior
+from nlica.preparation.cells.record import Cells
 from nlica.preparation.clock import clock_of, gaps_in
 from nlica.preparation.columns import Columns
 from nlica.preparation.conditions import coded
@@ -65,7 +66,11 @@ class MixingICA(MixingUses):
         with self._all_or_nothing():
             table = self._check_training_table(X)
             with one_blas_thread() if table.shape[1] < MANY_VARIABLES else nullcontext():
-                self._fit_rows(table, self._chosen_rows(table, clock_of(as_pandas(X)), conditions))
+                self._cells = Cells.of(table)
+                notes = self._cells.notes(table, self._variable_names())
+                table = self._cells.read(table)
+                chosen = self._chosen_rows(table, clock_of(as_pandas(X)), conditions)
+                self._fit_rows(table, chosen, notes)
         return self
 
     def _chosen_rows(
@@ -78,7 +83,7 @@ class MixingICA(MixingUses):
         labels = None if conditions is None else coded(conditions, len(table))[0]
         return Rows.of(table, PLAN.most_rows, self.ordered, is_gap, labels)
 
-    def _fit_rows(self, table: NDArray, chosen: Rows) -> None:
+    def _fit_rows(self, table: NDArray, chosen: Rows, cell_notes: list[str]) -> None:
         variables, rng = self._variable_names(), self._generator()
         n_sources, known, names = self._check_sources_wanted(variables)
         rows = table[chosen.positions]
@@ -92,7 +97,7 @@ class MixingICA(MixingUses):
         self._warn_of_few_rows(len(table))
         own = None if known is None else known_of_fitted(known, columns, variables)
         sample = columns.sample(rows, own, chosen.context)
-        notes += chosen.notes
+        notes += cell_notes + chosen.notes
         with track_progress(self.verbose) as progress:
             effort = Effort(self.max_iter, self.n_init, self.n_jobs, rng, progress)
             found = self._search(

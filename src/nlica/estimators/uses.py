@@ -22,6 +22,7 @@ from nlica.estimators.mixing_model import MixingModel
 from nlica.uses.baseline import Baseline
 from nlica.uses.calibration import Quantity, measured, references_of, views_of
 from nlica.uses.misfit import misfits
+from nlica.uses.offsets import offsets_of
 from nlica.uses.surprise import Surprise, contributions_of, surprise_of
 
 
@@ -81,7 +82,8 @@ class MixingUses(MixingModel):
     def remove_sources(self, X: ArrayLike, sources: Iterable[int | str]) -> NDArray:
         """The table as it would be with these sources at rest, at 0.
 
-        Each row keeps its residual, gaps and wild values, so removing nothing changes nothing.
+        Each row keeps its residual, gaps and wild values, so removing nothing changes nothing. A
+        channel whose level has shifted since the fit keeps its new level.
 
         Args:
             X: The table.
@@ -91,11 +93,13 @@ class MixingUses(MixingModel):
         chosen = [sources] if isinstance(sources, str | Integral) else list(sources)
         cleaned = table.copy()
         if positions := [self._position(source) for source in chosen]:
-            found = self._sources(table)
+            readings = self._cells.read(table)
+            readings = readings - offsets_of(readings, self._columns, self._mixing)
+            found = self._sources(readings)
             at_rest = found.copy()
             at_rest[:, positions] = 0
-            change = self._effects(at_rest) - self._effects(found)
-            cleaned = np.where(self._columns.is_wild(table), table, table + change)
+            changed = self._cells.written(table + (self._effects(at_rest) - self._effects(found)))
+            cleaned = np.where(np.isnan(readings) | self._columns.is_wild(readings), table, changed)
         return labelled(self, cleaned, getattr(X, "columns", None), X)
 
     def row_diagnostics(self, X: ArrayLike, *, false_alarms: float = 0.01) -> pd.DataFrame:
@@ -113,7 +117,7 @@ class MixingUses(MixingModel):
             the source that is out of its range. Other rows have a gap there. A source that shares
             its name with a variable is given as `s1 (source)`.
         """
-        table = self._check_table(X)
+        table = self._readings(X)
 
         def judge(block: NDArray) -> pd.DataFrame:
             rows, posterior = self._posterior(block)
@@ -132,7 +136,7 @@ class MixingUses(MixingModel):
 
         The parts are in squared standard deviations: about 1 in a healthy row, and 0 for a gap.
         """
-        table = self._check_table(X)
+        table = self._readings(X)
 
         def share_out(block: NDArray) -> NDArray:
             sources, scales = self._block_sources(block), self._baseline.scales
@@ -150,7 +154,7 @@ class MixingUses(MixingModel):
                 those in `X`, and a gap where it was not measured. Each needs 10 values, and uses
                 500 at most. Unnamed columns become `q1`, `q2`, …
         """
-        table = self._check_table(X)
+        table = self._readings(X)
         values = references_of(references, len(table))
         require_aligned(X, references, "references")
         used = np.flatnonzero(~np.isnan(list(values.values())).all(axis=0))
@@ -190,7 +194,7 @@ class MixingUses(MixingModel):
 
     def measure(self, X: ArrayLike) -> pd.DataFrame:
         """Each calibrated quantity in its own unit, then each one's standard error, `<name>_se`."""
-        quantities, table = self._calibrated(), self._check_table(X)
+        quantities, table = self._calibrated(), self._readings(X)
 
         def measure_block(block: NDArray) -> NDArray:
             rows, found = self._posterior(block)

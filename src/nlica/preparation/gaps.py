@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.linear_model import RidgeCV
 
 ITERATIONS = 12
 RIDGE = 1e-4
@@ -12,7 +13,7 @@ def fill_gaps(table: NDArray) -> tuple[NDArray, NDArray]:
     """Each gap's expected value and the covariance, by EM, for columns whose mean is zero."""
     is_gap = np.isnan(table)
     filled = np.where(is_gap, 0.0, table).astype(float)
-    covariance = filled.T @ filled / len(table)
+    covariance = _first_covariance(filled, is_gap)
     groups = _rows_by_gap_count(is_gap)
     for _ in range(ITERATIONS if groups else 0):
         precision = np.linalg.inv(covariance + RIDGE * np.eye(len(covariance)))
@@ -25,6 +26,23 @@ def fill_gaps(table: NDArray) -> tuple[NDArray, NDArray]:
             uncertainty += np.bincount(cells.ravel(), spread.ravel(), covariance.size)
         covariance = (filled.T @ filled + uncertainty.reshape(covariance.shape)) / len(table)
     return filled.astype(np.float32), covariance
+
+
+def _first_covariance(filled: NDArray, is_gap: NDArray) -> NDArray:
+    """With each column that is mostly gaps regressed on the fuller ones, as EM would take ages to.
+
+    That is the maximum of the likelihood if those have no gaps (Anderson 1957).
+    """
+    filled, shares = filled.copy(), is_gap.mean(axis=0)
+    is_done, left = shares <= 1 / 2, np.zeros(len(shares))
+    for column in np.flatnonzero(~is_done & (shares < 1)) if is_done.any() else ():
+        is_seen = ~is_gap[:, column]
+        regression = RidgeCV(np.geomspace(1e-3, 1e3, 7), store_cv_results=True)
+        if is_seen.sum() > 2:
+            regression.fit(filled[is_seen][:, is_done], filled[is_seen, column])
+            filled[~is_seen, column] = regression.predict(filled[~is_seen][:, is_done])
+            left[column] = shares[column] * regression.cv_results_.mean(axis=0).min()
+    return filled.T @ filled / len(filled) + np.diag(left)
 
 
 def _rows_by_gap_count(is_gap: NDArray) -> list[tuple[NDArray, NDArray]]:

@@ -12,12 +12,14 @@ from nlica.preparation.conditions import LEAST_LABELLED, labels_tell, new_runs, 
 from nlica.preparation.sample import BLOCKS, LEAST_ROWS
 from nlica.preparation.wild import with_far_rows
 from nlica.stats.context import Context
-from nlica.stats.samples import normal_scores, some_of
+from nlica.stats.samples import normal_scores, some_of, standardised
 
 STRETCH = 64
+STRIDED_ROWS = 4000  # the fewest that a stride may leave
 MOST_VARIABLES, MOST_COMPONENTS = 256, 32
 TREND_SHARE = 1 / 50  # of the rows, over which a trend is taken out before the order is judged
 LEAST_MEMORY, SURE = 0.04, 4.5  # an autocovariance, and standard errors beyond it
+STILL = 0.9  # of the autocorrelation from one row to the next
 SORTED = 0.98  # of a column's steps that go one way
 EVIDENCE_OPENINGS = ("The order of the rows", "The conditions")
 
@@ -53,28 +55,32 @@ class Rows:
         )
         notes = _copies_note(table, is_copy)
 
-        chosen = _stretches(pool, most)
+        stride = _stride(table, pool) if ordered is not False else 1
+        chosen = _stretches(pool[::stride], most)
+        steps = _in_strides(ticks[chosen], stride)
         scores = np.nan_to_num(normal_scores(some_of(table[chosen].T, MOST_VARIABLES).T))
         keys = [column for column in table[chosen].T if _is_sort_key(column)]
-        has_memory = _has_memory(scores, keys, Context(ticks[chosen], 0 * chosen, True))
+        has_memory = _has_memory(scores, keys, Context(steps, 0 * chosen, True))
         is_ordered = has_memory if ordered == "auto" else bool(ordered)
-        notes += ["The order of the rows was used as evidence."] * is_ordered
+        if is_ordered:
+            pace = f", in steps of {stride:,} rows" if stride > 1 else ""
+            notes.append(f"The order of the rows was used as evidence{pace}.")
 
         is_telling = False
         if labels is not None:
-            given = Context(ticks[chosen], without_rare(labels[chosen]), is_ordered)
+            given = Context(steps, without_rare(labels[chosen]), is_ordered)
             is_telling = bool(given.labels.any()) and labels_tell(_components(scores), given)
             ticks = ticks + is_telling * new_runs(labels).cumsum()
             notes += [_labels_note(given.labels, labels[chosen], is_telling=is_telling)]
 
         rng = np.random.default_rng(0)
-        if len(pool) > most:
-            drawn = chosen if is_ordered else pool[rng.choice(len(pool), most, replace=False)]
+        if len(pool) > len(chosen):
+            count = min(most, len(pool))
+            drawn = chosen if is_ordered else pool[rng.choice(len(pool), count, replace=False)]
             chosen = with_far_rows(table, drawn, ~is_copy, rng)
         own = without_rare(labels[chosen]) if labels is not None and is_telling else 0 * chosen
-        rows = cls(
-            chosen, Context(ticks[chosen], own, is_ordered), notes, np.setdiff1d(pool, chosen, True)
-        )
+        context = Context(_in_strides(ticks[chosen], stride), own, is_ordered)
+        rows = cls(chosen, context, notes, np.setdiff1d(pool, chosen, True))
         is_sorted = bool(keys) and is_gap is None and not (has_memory or is_ordered)
         return rows._shuffled(rng) if is_sorted else rows
 
@@ -111,6 +117,34 @@ def _coincide_by_chance(distinct: NDArray) -> bool:
 
 def _hashes(table: NDArray) -> pd.Series:
     return pd.util.hash_pandas_object(pd.DataFrame(table, copy=False), index=False)
+
+
+def _stride(table: NDArray, pool: NDArray) -> int:
+    """The step, in rows, over which the quickest slow component of a long log starts to move.
+
+    A finely sampled log would otherwise show the fit a few instants, and none of its paces.
+    """
+    longest = len(pool) // STRIDED_ROWS
+    if longest < 2:
+        return 1
+    starts = some_of(np.arange(len(pool) - longest), STRIDED_ROWS)
+    columns = some_of(np.arange(table.shape[1]), MOST_VARIABLES)
+    lags = np.unique(np.geomspace(1, longest, 16).round().astype(int))
+    rows = table[np.ix_(pool[np.add.outer([0, *lags], starts).ravel()], columns)]
+    scores = np.nan_to_num(normal_scores(rows))
+    first, *later = standardised(_components(scores)).reshape(1 + len(lags), len(starts), -1)
+    correlations = (first * np.array(later)).mean(axis=1)
+    chance = SURE / np.sqrt(len(starts)) * (1 - correlations[0] ** 2)
+    slow = correlations[0] > LEAST_MEMORY + chance
+    is_still = np.logical_and.accumulate(
+        (correlations > STILL * correlations[0] - chance)[:, slow].all(axis=1)
+    )
+    return int(lags[is_still].max()) if slow.any() else 1
+
+
+def _in_strides(ticks: NDArray, stride: int) -> NDArray:
+    """Ticks that rise by 1 where these rise by a stride, and by more anywhere else."""
+    return np.r_[0, np.cumsum(1 + (np.diff(ticks) != stride))]
 
 
 def _stretches(pool: NDArray, most: int) -> NDArray:

@@ -87,13 +87,25 @@ def contributions_of(
     return rest.parts + is_culprit * np.maximum(whole.total - rest.total, 0)[:, None]
 
 
-def _surprise(
-    table: NDArray, sources: NDArray, columns: Columns, mixing: Mixing, scales: Scales
-) -> Surprise:
+def breaches_of(table: NDArray, columns: Columns) -> Float[NDArray, "row set_aside"]:
+    """How far each column that was not fitted lies from its relation; 0 if a part has a gap."""
+    values, relations = _standardised(table, columns)[0], _relations(columns)
+    is_whole = ~(np.isnan(values) @ (np.abs(relations) > SLIGHT / TOLERANCE).T)
+    return np.nan_to_num(values) @ relations.T * is_whole
+
+
+def _standardised(table: NDArray, columns: Columns) -> tuple[NDArray, NDArray]:
+    """Every column, with its wild values, and its unit."""
     units = np.abs(np.where(columns.centre, columns.centre, 1)) * CONSTANT_UNIT
     units = np.where(columns.scale > 0, columns.scale, units)
     with np.errstate(over="ignore"):
-        values = ((table - columns.centre) / units).clip(-FARTHEST, FARTHEST)
+        return ((table - columns.centre) / units).clip(-FARTHEST, FARTHEST), units
+
+
+def _surprise(
+    table: NDArray, sources: NDArray, columns: Columns, mixing: Mixing, scales: Scales
+) -> Surprise:
+    values, units = _standardised(table, columns)
     is_gap = np.isnan(values)
     relations, stand_ins = _relations(columns), []
     is_part = np.abs(relations) > SLIGHT / TOLERANCE

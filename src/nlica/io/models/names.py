@@ -23,6 +23,7 @@ from nlica.model.prior import Prior
 from nlica.model.warped import WarpedMixing
 from nlica.moebius.fit import MoebiusMixing
 from nlica.moebius.transformation import Moebius
+from nlica.preparation.cells.record import Cells
 from nlica.preparation.columns import Columns
 from nlica.preparation.units import Units
 from nlica.preparation.wild import Screen
@@ -49,6 +50,7 @@ FITTED_ATTRIBUTES = {
     "dependence": "dependence_",
     "loss_curve": "loss_curve_",
     "n_steps": "n_iter_",
+    "cells": "_cells",
     "columns": "_columns",
     "units": "_units",
     "mixing": "_mixing",
@@ -60,6 +62,7 @@ FITTED_ATTRIBUTES = {
 }
 
 RECORDS: dict[str, type] = {
+    "cells": Cells,
     "columns": Columns,
     "screen": Screen,
     "units": Units,

@@ -11,7 +11,7 @@ from nlica.uses.baseline import SCORES
 from nlica.uses.processes import NOISES
 
 # A score may be undefined, and a bound infinite.
-MAY_BE_NAN = {"diagnostics", "dependence", "loss_curve"}
+MAY_BE_NAN = {"diagnostics", "dependence", "loss_curve", "cells"}
 MAY_BE_INFINITE = {"bounds", "seen", "log_weights", "levels", "held_out"}
 AXES = {"influence": "variable source", "support": "variable source", "variable_names": "variable"}
 

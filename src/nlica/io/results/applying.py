@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from copy import copy
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from nlica.errors import FitError, InputError
-from nlica.estimators.blocks import map_blocks
+from nlica.estimators.blocks import blocks_of, map_in_threads
 from nlica.estimators.sparse_base import MixingICA
 from nlica.model.mixing import Mixing
 from nlica.model.posterior import Posterior
+from nlica.preparation.cells.record import Cells
 
 Task = Callable[[Any, pd.DataFrame], Any]  # of a model and some rows
 
@@ -45,7 +47,7 @@ def remove_sources(model: MixingICA, rows: pd.DataFrame, *, names: list[str]) ->
 
 def wild_cells(model: MixingICA, rows: pd.DataFrame) -> NDArray:
     """Which values lie so far out that the model takes them for gaps."""
-    return model._columns.is_wild(rows.to_numpy())
+    return model._columns.is_wild(model._cells.read(rows.to_numpy(float)))
 
 
 def apply_in_blocks(
@@ -53,16 +55,19 @@ def apply_in_blocks(
 ) -> Iterator[tuple[pd.DataFrame, Any, pd.DataFrame | None]]:
     """Each block, its result, and its row diagnostics if the estimator has any."""
 
-    def apply(rows: pd.DataFrame) -> tuple | Exception:
-        twin = _sharing_searches(model)
+    def apply(pair: tuple[pd.DataFrame, pd.DataFrame]) -> tuple | Exception:
+        before, rows = pair
+        twin = _for_one_block(model, before)
         try:
             return rows, task(twin, rows), _judge(twin, rows) if is_judged else None
         except (InputError, FitError) as error:
             return error  # raised in its turn, so that the first bad row is the one named
 
     n_done = 0
+    blocks: list[pd.DataFrame] = []
     for table in tables:
-        for answers in list(map_blocks(apply, table, n_jobs=-1)):
+        blocks = [blocks[-1] if blocks else table.iloc[:0], *blocks_of(table)]
+        for answers in list(map_in_threads(apply, list(pairwise(blocks)), n_jobs=-1)):
             if isinstance(answers, Exception):
                 raise type(answers)(_renumbered(str(answers), n_done))
             yield answers
@@ -85,13 +90,25 @@ def _renumbered(message: str, n_before: int) -> str:
     return _ROW_NUMBER.sub(lambda number: str(int(number[0]) + n_before), message)
 
 
-def _sharing_searches(model: Any) -> Any:
-    """A copy of the model whose methods, called in turn on one block, search it only once."""
+def _for_one_block(model: Any, before: pd.DataFrame) -> Any:
+    """A copy of the model that knows the rows before the block, and searches it only once."""
     twin = copy(model)
     twin._sklearn_output_config = {"transform": "default"}
     if isinstance(model, MixingICA):
         twin._mixing = _LastSearch(model._mixing)
+        twin._cells = _Continued(model._cells, before.to_numpy(float))
     return twin
+
+
+class _Continued:
+    """Stands in for the rules of the cells, by which a value may be stale from an earlier block."""
+
+    def __init__(self, cells: Cells, before: NDArray) -> None:
+        self._cells, self._before = cells, before if cells.patience.any() else before[:0]
+        self.written = cells.written
+
+    def read(self, table: NDArray) -> NDArray:
+        return self._cells.read(np.vstack([self._before, table]))[len(self._before) :]
 
 
 class _LastSearch:

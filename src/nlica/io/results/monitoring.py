@@ -29,7 +29,7 @@ class Watched(NamedTuple):
 
 
 def watch(model: MixingICA, rows: pd.DataFrame, *, false_alarms: float) -> Watched:
-    table = rows.to_numpy()
+    table = model._cells.read(rows.to_numpy(float))
     sources = model._posterior(table)[1].sources
     surprise = model._surprise(table, sources)
     alarms = model._alarms(surprise, false_alarms).set_axis(rows.index)

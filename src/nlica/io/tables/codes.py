@@ -17,6 +17,6 @@ def code_notes(table: np.ndarray) -> list[str]:
                     codes.add(values[end])
     return [
         f"{code:.10g} fills {(table == code).sum():,} cells, far from the other values. "
-        f"If it stands for a gap, pass --missing {code:.10g}."
+        "A fit takes it for a gap in each column where the other variables do not bear it out."
         for code in sorted(codes)[:3]
     ]

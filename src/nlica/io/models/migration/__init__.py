@@ -1,5 +1,6 @@
 """From the description and the arrays of an earlier format version to those of the present one."""
 
+from nlica.io.models.migration.cells import add_plain_cells
 from nlica.io.models.migration.reasons import split_sentences
 from nlica.io.models.migration.version_1 import to_version_2
 from nlica.io.models.values import Arrays, Node
@@ -12,3 +13,4 @@ def migrate(description: Node, arrays: Arrays) -> None:
         to_version_2(fitted, arrays)
     if description["format_version"] < 3:
         split_sentences(fitted)
+        add_plain_cells(fitted, arrays)

@@ -1,8 +1,11 @@
 """From format version 1 to version 2."""
 
+from functools import partial
+
 import numpy as np
 from scipy.special import ndtri
 
+from nlica.io.models.migration.records import new_record
 from nlica.io.models.values import Arrays, Node
 from nlica.uses.baseline import SCORES
 
@@ -15,12 +18,7 @@ def to_version_2(fitted: Node, arrays: Arrays) -> None:
 
 def _sparse_model_to_version_2(fitted: Node, arrays: Arrays) -> None:
     """Version 1 had Gaussian sources in constant noise, and took every far value for a gap."""
-
-    def record(kind: str, **values: np.ndarray) -> Node:
-        arrays.update({f"{kind}.{name}": value for name, value in values.items()})
-        nodes = {name: {"type": "array", "name": f"{kind}.{name}"} for name in values}
-        return {"type": kind, "fields": nodes}
-
+    record = partial(new_record, arrays=arrays)
     columns, mixing, diagnostics = (
         fitted[name]["fields"] for name in ("columns", "mixing", "diagnostics")
     )
