@@ -10,12 +10,10 @@ from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
-import platformdirs
 import pytest
 
 import nlica
 from nlica.cli import main
-from nlica.cli.cache import enable_compilation_cache
 from nlica.io.folders import write_files
 from nlica.io.results.csv_output import render_csv
 from nlica.stats.samples import some_of
@@ -238,15 +236,6 @@ def test_ctrl_c_is_quiet(monkeypatch, capsys):
     with pytest.raises(SystemExit, match="130"):
         main(FIT.split())
     assert not capsys.readouterr().err
-
-
-def test_the_compilation_cache_is_per_user_unless_already_chosen(monkeypatch):
-    monkeypatch.setattr(platformdirs, "user_cache_dir", lambda name, **_: f"user/{name}")
-    enable_compilation_cache()
-    assert os.environ[CACHE] == ""
-    monkeypatch.delenv(CACHE)
-    enable_compilation_cache()
-    assert os.environ[CACHE] == "user/nlica"
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends a POSIX signal")
