@@ -82,11 +82,16 @@ def test_a_searched_pipeline_survives_pickling(estimator, table):
     np.testing.assert_array_equal(copy.transform(table), tuned.transform(table))
 
 
-def test_jax_in_double_precision_is_no_obstacle(estimator, table):
-    with jax.enable_x64(True):
+@pytest.mark.parametrize("is_double", [False, True])
+def test_the_flags_of_jax_are_no_obstacle(estimator, table, is_double):
+    with (
+        jax.enable_x64(is_double),
+        jax.numpy_dtype_promotion("strict"),
+        jax.numpy_rank_promotion("raise"),
+    ):
         found = estimator.fit(table).transform(table)
         assert np.isfinite(estimator.score(table))
-    np.testing.assert_allclose(estimator.transform(table), found, atol=1e-3)
+    np.testing.assert_allclose(estimator.fit(table).transform(table), found, atol=1e-3)
 
 
 @pytest.mark.parametrize(

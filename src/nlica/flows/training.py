@@ -18,6 +18,7 @@ from nlica.flows.jump import rotated
 from nlica.flows.loss import SPARSITY_PENALTIES, WIDE, Batch, flow_loss
 from nlica.flows.tables import TableFlow
 from nlica.flows.unmixing import Flow
+from nlica.model.compiled import compiled
 from nlica.progress import Progress
 
 INPUT_NOISE = 0.01
@@ -35,7 +36,7 @@ SETTLED_FALL = 0.02  # nats for each variable, between the last two tenths of th
 DIVERGED_RISE = 1.0  # nats for each variable, above the untrained flow's loss
 
 _ADAM = optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam(b2=0.99))
-_adam_state = jax.jit(_ADAM.init)
+_adam_state = compiled(_ADAM.init)
 
 
 class Settings(NamedTuple):
@@ -165,7 +166,7 @@ def _judged(flow: Flow, training: Training, table: NDArray) -> float:
     return float(sum(_step(flow, moments, batch, last, training.penalty)[2] for batch in batches))
 
 
-@partial(jax.jit, static_argnames="penalty")
+@partial(compiled, static_argnames="penalty")
 def _step(
     flow: Flow, moments: Any, batch: Batch, settings: Settings, penalty: str | None
 ) -> tuple[Flow, Any, Any]:

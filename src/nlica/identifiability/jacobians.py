@@ -31,7 +31,8 @@ def as_sources(sources: Any) -> Floats:
 def differentiate(mixing: Map, sources: Floats) -> Floats:
     import jax  # slow, and given Jacobians do without it
 
-    jacobians = jax.vmap(jax.jacfwd(lambda row: jax.numpy.asarray(mixing(row))))(sources)
+    with jax.default_matmul_precision("highest"):  # a GPU would take TF32, with three digits
+        jacobians = jax.vmap(jax.jacfwd(lambda row: jax.numpy.asarray(mixing(row))))(sources)
     return _as_finite(jacobians, "map's Jacobians", ("row", "variable", "source"))
 
 

@@ -9,14 +9,15 @@ import jax
 LARGE_ARRAY = 80_000  # cells, from which a transposition is worth a branch
 
 
-def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`jax.jit` in single precision. The flags are set for the call, in the caller's thread."""
-    jitted = jax.jit(function)
+def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+    """`jax.jit` in full single precision. The flags hold for the call, in the caller's thread."""
+    jitted = jax.jit(function, **options)
 
     @wraps(function)
     def call(*arguments: Any) -> Any:
         with (
             jax.enable_x64(False),
+            jax.default_matmul_precision("highest"),  # a GPU would take TF32, with three digits
             jax.debug_nans(False),  # a gap is NaN
             jax.numpy_dtype_promotion("standard"),
             jax.numpy_rank_promotion("allow"),
