@@ -16,6 +16,7 @@ from nlica.cli.model import (
 )
 from nlica.cli.reading import ReadOptions, describe, labels_of, with_condition
 from nlica.cli.terminal import say
+from nlica.errors import InputError
 
 
 def _check_count(_type: type, value: str) -> None:
@@ -23,8 +24,16 @@ def _check_count(_type: type, value: str) -> None:
         raise ValueError("Must be a whole number of at least 1, or auto.")
 
 
+def _labelled(files: list[Path]) -> dict[str, Path]:
+    """By name, or by path if two have the same name."""
+    if len({file.resolve() for file in files}) < len(files):
+        raise InputError("A file is given twice.")
+    by_name = {file.name: file for file in files}
+    return by_name if len(by_name) == len(files) else {str(file): file for file in files}
+
+
 def fit(
-    file: Path,
+    files: list[Path],
     /,
     *,
     n_sources: Annotated[str, Parameter(alias="-n", validator=_check_count)] = "auto",
@@ -41,12 +50,12 @@ def fit(
     """Find the sources behind a table, the variables that each drives, and which to trust.
 
     Args:
-        file: The table, a column for each variable: text, Excel, ODS, Parquet, NumPy, MAT or Stata.
+        files: The table: text, Excel, ODS, Parquet, NumPy, MAT or Stata. Several are stacked.
         n_sources: How many sources to look for; auto lets held-out rows decide.
         out: The folder for the results and the report.
         support: What you know, laid out like support.csv: 1 (drives), 0 (does not) or a blank.
         ordered: Whether the rows are a log, in time order. By default the table decides.
-        condition: The column that labels each row's run, subject or operating mode.
+        condition: The column that labels each row's run, subject or mode; else its file does.
         seed: The same seed gives the same result.
         max_iter: About how many training steps each start takes; by default 6000.
         scheduler: Run the starts on the Dask cluster at this address, tcp://HOST:PORT.
@@ -54,24 +63,31 @@ def fit(
     """
     enable_compilation_cache()
     from nlica.io.folders import check_folder, write_files
+    from nlica.io.reshaping.stacking import joint_clock, stacked
     from nlica.io.results.files import REPORT_FILE, RESULT_FILES, render_results
     from nlica.io.tables.read import read_table
     from nlica.io.tables.supports import read_support
     from nlica.report import page_or_excuse, render_report
 
-    check_folder(out, RESULT_FILES, force=force, inputs=[file, support] if support else [file])
+    check_folder(out, RESULT_FILES, force=force, inputs=[*files, support] if support else files)
     known = read_support(support, allow_unknown=True) if support else None
     model = make_model(None if n_sources == "auto" else int(n_sources), seed)
     model.set_params(support=known, max_iter=max_iter or model.max_iter)
     model.set_params(ordered="auto" if ordered is None else ordered)
     reading = reading or ReadOptions()
     with use_scheduler(scheduler):
-        table = read_table(file, **with_condition(reading, condition).keywords())
+        keywords = with_condition(reading, condition).keywords()
+        runs = {label: read_table(file, **keywords) for label, file in _labelled(files).items()}
+        table = stacked(runs) if files[1:] else next(iter(runs.values()))
         labels = None if condition is None else labels_of(table, condition, reading)
+        if files[1:] and condition is None:
+            labels = list(table.index.get_level_values(0))
         say(*describe(table))
-        summary = fit_and_summarise(model, table, labels)
+        timed = table.set_axis(joint_clock(runs)) if files[1:] else table
+        summary = fit_and_summarise(model, timed, labels)
+    title = files[0].name + (f" and {len(files) - 1} more" if files[1:] else "")
     report = page_or_excuse(
-        lambda: render_report(model, table, summary, title=file.name, conditions=labels)
+        lambda: render_report(model, table, summary, title=title, conditions=labels)
     )
     write_files(out, render_results(model, table, summary, report), force=force)
 

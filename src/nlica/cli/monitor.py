@@ -10,7 +10,7 @@ from cyclopts import Parameter, validators
 from nlica.cli.answer import print_alarms, print_whereabouts
 from nlica.cli.cache import enable_compilation_cache
 from nlica.cli.model import load_sparse
-from nlica.cli.reading import ReadOptions
+from nlica.cli.reading import ReadOptions, describe
 from nlica.cli.terminal import complain
 from nlica.errors import InputError
 
@@ -56,6 +56,7 @@ def monitor(
     check_folder(out, [ALARMS_FILE, REPORT_FILE], force=force, inputs=[model, file])
     fitted = load_sparse(model, "raise alarms")
     log, tally = Log(false_alarms), Tally(fitted)
+    reading_notes: list[str] = []
 
     def alarms() -> Iterator[bytes]:
         blocks = matching_blocks(fitted, file, reading or ReadOptions())
@@ -64,6 +65,7 @@ def monitor(
             yield render_csv(watched.alarms, header=not log.n_rows)
             log.add(rows, watched)
             tally.add_cells(rows)
+            reading_notes[:] = describe(rows)[1:]  # the last block knows of them all
         if min(tally.gaps.values()) == tally.rows:
             raise InputError(f"No row of {file} has a value for any of the model's variables.")
 
@@ -73,7 +75,7 @@ def monitor(
     def report() -> Iterator[bytes]:  # made once the alarms are written
         title = f"Alarms in {file.name}"
         page = partial(render_monitor, fitted, log, title=title, model_name=model.name)
-        yield page_or_excuse(lambda: page(warnings=doubts())).encode()
+        yield page_or_excuse(lambda: page(warnings=doubts(), reading_notes=reading_notes)).encode()
 
     write_files(out, {ALARMS_FILE: alarms(), REPORT_FILE: report()}, force=force)
     print_alarms(log)

@@ -27,6 +27,10 @@ class ReadOptions:
         exclude: Columns to leave out, separated by commas.
         header_row: The row of the column names, counted from 1 as an editor shows it.
         first_row: The row of the first observation.
+        long: The columns of tags and of values in a table with a row for each reading: TAG,VALUE.
+        every: With --long, make a row of the mean readings in each such interval, such as 1min.
+        transpose: Take each column for an observation, as in a file of spectra.
+        encoding: The encoding of a text file, such as cp1251. By default its bytes decide.
     """
 
     sheet: str | None = None
@@ -36,6 +40,10 @@ class ReadOptions:
     exclude: Names = ()
     header_row: int | None = None
     first_row: int | None = None
+    long: str | None = None
+    every: str | None = None
+    transpose: Annotated[bool, Parameter(negative=())] = False
+    encoding: str | None = None
 
     def keywords(self) -> dict[str, Any]:
         """The keyword arguments of `read_table`, which splits the names at their commas."""
@@ -47,6 +55,10 @@ class ReadOptions:
             "exclude": self.exclude,
             "header_row": self.header_row,
             "first_row": self.first_row,
+            "long": self.long,
+            "every": self.every,
+            "transpose": self.transpose,
+            "encoding": self.encoding,
         }
 
 

@@ -1,5 +1,6 @@
 """The monitor's page: when the alarms began, what is behind them, and the sources over time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 
@@ -38,7 +39,13 @@ class Culprit:
 
 
 def render_monitor(
-    model: MixingICA, log: Log, *, title: str, model_name: str, warnings: list[str]
+    model: MixingICA,
+    log: Log,
+    *,
+    title: str,
+    model_name: str,
+    warnings: list[str],
+    reading_notes: Sequence[str] = (),
 ) -> str:
     """One HTML page, with no script and nothing to fetch."""
     culprits, drawn = _culprits(model, log), log.drawn
@@ -69,6 +76,7 @@ def render_monitor(
         title=title,
         model_name=model_name,
         warnings=warnings,
+        reading_notes=reading_notes,
         log=log,
         culprits=culprits,
         spell_alarms=SPELL_ALARMS,

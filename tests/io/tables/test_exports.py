@@ -1,6 +1,7 @@
 """Files as instruments, loggers and survey tools write them, and in other formats."""
 
 import bz2
+import gzip
 import lzma
 import zipfile
 
@@ -211,7 +212,7 @@ def test_a_far_cell_is_refused_before_the_sheet_is_loaded(book, tmp_path):
 
 
 def test_an_endless_line_is_refused_without_reading_to_its_end(read):
-    never_ends = bz2.compress(b"1," * 4_000_000) + bz2.compress(b"1," * 1000)[:-20]
+    never_ends = gzip.compress(b"1," * 16_000_000)[:-20]
     with pytest.raises(InputError, match="a line of more than 1,000,000 characters"):
         read(never_ends)
 

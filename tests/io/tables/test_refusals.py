@@ -25,7 +25,6 @@ CAUSES = [
     ("a,b\n1,err\n" + ROWS, "column 'b' has 'err' in row 2,"),
     (LONG + "\n# pause\n1,off\n", "column 'b' has 'off' in row 1504,.*--missing"),
     (LONG + "1,True\n", "column 'b' has 'True' in row 1502,"),
-    (TABLE + "-inf,4\n", "column 'a' has '-inf' in row 22,"),
     (TABLE + "2024_01,4\n", "column 'a' has '2024_01' in row 22,"),
     (TABLE + '"1,500",4\n', "'1,500' in row 22, but the decimal mark of the table is a point"),
     ("a,b\n" + "off,1\noff,2\n" * 750 + ROWS, "column 'a' holds words, but .* in row 1502"),

@@ -22,6 +22,7 @@ def summarise(model: MixingICA, table: pd.DataFrame) -> dict[str, Any]:
         "n_rows": len(table),
         "n_variables": len(table.columns),
         "set_aside": dict(table.attrs.get("set_aside", {})),
+        "reading": list(table.attrs.get("notes", [])),
         "n_sources": model.n_components_,
         "mixing": "linear" if diagnostics.is_linear else "nonlinear",
         "score": model.score(table.iloc[some_of(np.arange(len(table)), MOST_SCORED_ROWS)]),

@@ -11,6 +11,7 @@ from pandas.api.types import infer_dtype
 
 from nlica.errors import InputError
 from nlica.io.tables.grid import LENGTH, NO_NAMES, Grid, Request, as_text
+from nlica.io.tables.identifiers import SAVED_INDEX
 from nlica.io.tables.limits import check_width
 
 _NUMERIC = ("floating", "integer", "mixed-integer-float")
@@ -31,8 +32,8 @@ class ArrayGrid(Grid):
             cells = {k: _cells(x[top:], k in request.as_text) for k, x in enumerate(columns)}
             yield pd.DataFrame({**cells, LENGTH: self.width}, numbers[top:])
 
-    def is_longer_than(self, rows: int) -> bool:
-        return len(self.numbers) > rows * (1 if self.names else 2)
+    def is_longer_than(self, rows: int, first_row: int) -> bool:
+        return len(self.numbers) - bisect_left(self.numbers, first_row) > rows
 
     def _batches(self, n_rows: int) -> Iterator[list[Any]]:
         for start in range(0, len(self.numbers), n_rows):
@@ -50,7 +51,7 @@ class ParquetGrid(ArrayGrid):
         index = (schema.pandas_metadata or {}).get("index_columns", ())
         names = ["" if name.startswith("__index_level_") else name for name in schema.names]
         super().__init__([()] * len(names), names, numbers)
-        self.saved_index = [k for k, name in enumerate(schema.names) if name in index]
+        self.identifiers = {k: SAVED_INDEX for k, name in enumerate(schema.names) if name in index}
 
     def _batches(self, n_rows: int) -> Iterator[list[Any]]:
         return (batch.columns for batch in self.file.iter_batches(n_rows))
@@ -62,6 +63,15 @@ def _cells(column: Any, is_text: bool) -> np.ndarray:
     if isinstance(column, np.ndarray) and column.dtype.kind in "mM":
         column = column.astype(str)  # `tolist` would make integers of nanoseconds
     return np.array([as_text(value) for value in column.tolist()], object)
+
+
+def frame_grid(table: pd.DataFrame) -> Grid:
+    """The named levels of its index are identifiers, for the reasons in `attrs["set_aside"]`."""
+    flat = table.reset_index(drop=table.index.names == [None], allow_duplicates=True)
+    grid = ArrayGrid([column.to_numpy() for _, column in flat.items()], list(flat))
+    grid.identifiers = dict(enumerate(table.attrs.get("set_aside", {}).values()))
+    grid.notes = table.attrs.get("notes", [])
+    return grid
 
 
 def array_grid(array: np.ndarray) -> Grid:

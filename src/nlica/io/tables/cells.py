@@ -6,9 +6,9 @@ from collections.abc import Collection
 from functools import lru_cache
 
 COMMON_MISSING = ("", "NA", "NaN", "nan", "N/A", "n/a", "#N/A", "NULL", "null", "None", "?", "-")
-_OTHER_MISSING = ("<na>", "n.a.", "-nan", "#na", "missing", ".", "--", "---", "\u2013", "\u2014")
-_ERRORS = ("#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?")  # a workbook's are gaps too
-_MISSING = {spelling.lower() for spelling in COMMON_MISSING + _OTHER_MISSING + _ERRORS}
+_OTHER_MISSING = "<na> n.a. -nan #na missing . .. -- --- \u2013 \u2014"
+_ERRORS = "#null! #div/0! #value! #ref! #num! #name?"  # a workbook's are gaps too
+_MISSING = {*map(str.lower, COMMON_MISSING), *_OTHER_MISSING.split(), *_ERRORS.split()}
 OTHER_MARK = {".": ",", ",": "."}
 _SPACERS = " \u00a0\u202f\u2009'\u2019"
 
@@ -27,10 +27,11 @@ _TO_PYTHON = {
     for mark, other in OTHER_MARK.items()
 }
 DOUBTFUL = re.compile(r"[-+\u2212]?[1-9][0-9]{0,2}[.,][0-9]{3}")  # thousands, or decimals?
+_INFINITE = re.compile(r"[-+\u2212]?(?i:inf|infinity|∞)")
 _DECORATED = re.compile(
     r"[<>~≤≥]?\s*[-+(]?(?:[$€£¥]|EUR |USD |GBP |CHF )?\s*-?\d[\d.,]*[-)]?\s*(?:[%‰$€£]|°[CF]?)?"
-    r"|[-+]?\d+(?:[.,]\d+ ?| )[^\W\d]{1,4}(?:/\w+)?|[-+]?(?i:inf|infinity)"
-    r"|[-+]?\d+(?:[kmc][gm]|[mnµ]s|m[VA]|k?Pa|k?Hz|rpm|ppm|bar)"
+    r"|[-+]?\d+(?:[.,]\d+ ?| )[^\W\d]{1,4}(?:/\w+)?"
+    rf"|{_INFINITE.pattern}|[-+]?\d+(?:[kmc][gm]|[mnµ]s|m[VA]|k?Pa|k?Hz|rpm|ppm|bar)"
 )
 DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}|\d\d?:\d\d")
 _DOTTED_DATE = re.compile(r"\d+\.\d+\.[\d.]+")
@@ -62,5 +63,5 @@ def to_number(cell: str, decimal: str | None = None) -> float:
     marks = decimal_marks(cell)
     decimal = decimal or (marks if len(marks) == 1 else "," if "," in cell else ".")
     if decimal not in marks:
-        return math.nan
+        return math.inf if _INFINITE.fullmatch(cell) else math.nan
     return float(cell.translate(_TO_PYTHON[decimal]))

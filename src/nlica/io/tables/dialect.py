@@ -1,36 +1,32 @@
 """The encoding and the delimiter of a text file."""
 
 import re
-from typing import IO
+from collections import Counter
+from itertools import chain
+from typing import IO, Any
 
 from charset_normalizer import from_bytes
-from clevercsv import Detector
 
 from nlica.errors import InputError
 from nlica.io.tables.cells import is_missing, is_number
+from nlica.io.tables.limits import MAX_LINE
 
-SAMPLE_BYTES, SAMPLE_CHARACTERS = 1 << 16, 10_000
+SAMPLE_BYTES, SAMPLE_CHARACTERS = 1 << 24, 10_000
 DECLARED = re.compile(r'"?sep=([,;|\t])"?\s*', re.IGNORECASE)
 NOT_TEXT = "it holds NUL or other bytes that are not text, and is in no other format that is read"
-# In order of preference, since a few letters cannot tell one-byte encodings apart.
-NARROW, WIDE = ["utf_8", "cp1252", "cp850"], ["utf_16", "utf_16_le", "utf_16_be"]
 NOTES = {"cp1252": ["Read the text as Windows-1252."], "cp850": ["Read the text as DOS-850."]}
+_WIDE: dict[str, Any] = {"cp_isolation": ["utf_16", "utf_16_le", "utf_16_be"]}
+# Judge no letters by their looks: a table has so few that °C in UTF-8 would pass for Â°C.
+_NARROW: dict[str, Any] = {"cp_isolation": ["utf_8", *NOTES], "steps": 1, "chunk_size": 0}
 
 
-def find_encoding(file: IO[bytes]) -> tuple[str, list[str]]:
-    """With a note of it. It is judged where plain ASCII lines end, however late that is."""
-    while (sample := file.read(SAMPLE_BYTES)).isascii() and re.search(rb"[\n\r]", sample):
-        if b"\0" in sample:
-            break
-    if b"\0" in sample:
-        matches = from_bytes(sample, cp_isolation=WIDE)
-        found = [match.encoding for match in matches]
-    else:
-        matches = from_bytes(sample + file.readline(SAMPLE_BYTES), cp_isolation=NARROW, threshold=9)
-        found = [x for x in NARROW if any(x in match.could_be_from_charset for match in matches)]
-    if not found:
+def find_encoding(file: IO[bytes]) -> str:
+    start, rest = file.read(SAMPLE_BYTES), file.readline(MAX_LINE)
+    start += rest[: len(rest) // 2 * 2]  # so that no character is cut in two
+    match = from_bytes(start, threshold=9, **(_WIDE if b"\0" in start else _NARROW)).best()
+    if match is None:
         raise InputError(NOT_TEXT)
-    return found[0].replace("utf_8", "utf_8_sig"), NOTES.get(found[0], [])
+    return match.encoding
 
 
 def find_delimiter(lines: list[str]) -> str:
@@ -40,15 +36,17 @@ def find_delimiter(lines: list[str]) -> str:
     lines = [x for x in lines if x.strip() and x[0] not in "#%"] or lines
     n_last = min(SAMPLE_CHARACTERS // (max(map(len, lines)) + 1), len(lines) // 2 + 1)
     sample = lines[-max(3, n_last) :]  # those furthest from a title
-    candidates = [mark for mark in ",;\t|" if 2 * sum(mark in x for x in sample) >= len(sample)]
+    candidates = [mark for mark in "\t;|," if 2 * sum(mark in x for x in sample) >= len(sample)]
     if "," in candidates and _commas_are_decimal(sample):
         candidates.remove(",")
-    if len(candidates) < 2:
-        return "".join(candidates) or " "
-    dialect = Detector().detect("\n".join(sample), delimiters=candidates)
-    if dialect is None:
-        raise InputError("it is not clear which character separates its cells")
-    return dialect.delimiter or candidates[0]
+
+    def merit(mark: str) -> tuple[int, int]:
+        """The rows of equal length that it gives, and then the numbers."""
+        rows = [re.sub(r'"[^"]*"', "0", line).split(mark) for line in sample]
+        lengths = Counter(len(row) for row in rows if row[1:])
+        return max(lengths.values(), default=0), sum(is_number(x.strip()) for x in chain(*rows))
+
+    return max(candidates, key=merit, default=" ")
 
 
 def _commas_are_decimal(lines: list[str]) -> bool:

@@ -19,12 +19,12 @@ from python_calamine import CalamineError
 from scipy.io import loadmat
 
 from nlica.errors import InputError
-from nlica.io.tables.arrays import ArrayGrid, ParquetGrid, array_grid
+from nlica.io.tables.arrays import ParquetGrid, array_grid, frame_grid
 from nlica.io.tables.grid import Grid
+from nlica.io.tables.options import Options
 from nlica.io.tables.text import TextGrid
-from nlica.io.tables.workbook import bundle_grid, choose_sheet, refuse_stray_cells, sheet_grid
+from nlica.io.tables.workbook import bundle_grid, choose_sheet, nested_arrays, sheet_grid
 
-Sheet = str | int | None
 USUAL_COMPRESSION = 10
 DECOMPRESSORS: dict[bytes, Callable] = {
     rb"\x1f\x8b": gzip.open,
@@ -41,7 +41,7 @@ _CLUTTER = re.compile(r"/$|^__MACOSX/|\.DS_Store$")
 DAMAGE = (OSError, EOFError, ValueError, zlib.error, lzma.LZMAError, BadZipFile, struct.error)
 
 
-def open_grid(path: Path, sheet: Sheet = None, usual_sheet: Sheet = None, top: int = 1) -> Grid:
+def open_grid(path: Path, options: Options) -> Grid:
     """Go by the first bytes, since loggers write text under names such as run.XLS."""
     if path.is_fifo() or path.is_char_device():
         raise InputError("it is a pipe or a device, so save it to a file first")
@@ -49,29 +49,30 @@ def open_grid(path: Path, sheet: Sheet = None, usual_sheet: Sheet = None, top: i
         starts_with = partial(re.match, string=file.read(256), flags=re.DOTALL)
     for signature in filter(starts_with, NOT_READ):
         raise InputError(f"it is {NOT_READ[signature]}")
-    choose, size = partial(choose_sheet, sheet, usual_sheet), path.stat().st_size
+    choose = partial(choose_sheet, options.sheet, options.remembered.get("sheet"))
+    size, top = path.stat().st_size, options.header_row or options.first_row or 1
+    text_grid = partial(TextGrid, top=top, encoding=options.encoding)
     if starts_with(rb"\xd0\xcf\x11\xe0"):
-        return sheet_grid(path, choose, lambda _: None)
+        return sheet_grid(path, choose)
     if starts_with(rb"MATLAB 5\.0 MAT"):
         try:
-            arrays = loadmat(path, appendmat=False, squeeze_me=True).items()
+            contents = loadmat(path, appendmat=False, simplify_cells=True)
         except (IndexError, TypeError) as error:  # SciPy's, for a cut header or a wrong tag
             raise ValueError(error) from error
-        numeric = {k: x for k, x in arrays if isinstance(x, np.ndarray) and x.dtype.kind in "iufc"}
-        return bundle_grid(numeric, choose)
+        return bundle_grid(dict(nested_arrays(contents)), choose)
     if starts_with(rb"PK\x03\x04"):
         with ZipFile(path) as archive:
             names = [name for name in archive.namelist() if not _CLUTTER.search(name)]
             if {"[Content_Types].xml", "mimetype", "content.xml"} & set(names):
-                return sheet_grid(path, choose, partial(refuse_stray_cells, archive))
+                return sheet_grid(path, choose, archive)
             if names and all(name.endswith(".npy") for name in names):
                 with np.load(path, allow_pickle=False) as bundle:
                     return bundle_grid(dict(bundle), choose)
             member = archive.getinfo(choose(names, lambda: names))
         if member.flag_bits & 1:
             raise InputError("it is locked by a password")
-        return TextGrid(lambda: ZipFile(path).open(member), member.file_size, top)
-    if sheet is not None:
+        return text_grid(lambda: ZipFile(path).open(member), member.file_size)
+    if options.sheet is not None:
         raise InputError("it is not a workbook, so it has no sheets")
     if starts_with(rb"\x93NUMPY"):
         return array_grid(np.load(path, mmap_mode="r", allow_pickle=False))
@@ -79,11 +80,10 @@ def open_grid(path: Path, sheet: Sheet = None, usual_sheet: Sheet = None, top: i
         return ParquetGrid(path)
     if starts_with(rb"<stata_dta>|[\x6e-\x73][\x01\x02]\x01"):
         with path.open("rb") as file:
-            table = pd.read_stata(file, convert_categoricals=False)
-        return ArrayGrid([column.to_numpy() for _, column in table.items()], list(table))
+            return frame_grid(pd.read_stata(file, convert_categoricals=False))
     for signature in filter(starts_with, DECOMPRESSORS):
-        return TextGrid(partial(DECOMPRESSORS[signature], path), size * USUAL_COMPRESSION, top)
-    return TextGrid(lambda: path.open("rb"), size, top)
+        return text_grid(partial(DECOMPRESSORS[signature], path), size * USUAL_COMPRESSION)
+    return text_grid(partial(path.open, "rb"), size)
 
 
 @contextmanager
@@ -94,7 +94,7 @@ def explain_failure(path: Path) -> Iterator[None]:
     except InputError as error:
         raise InputError(f"Cannot read {path}: {error}.") from error.__cause__
     except UnicodeError as error:
-        raise InputError(f"Cannot read {path}: it mixes encodings, so save it as UTF-8.") from error
+        raise InputError(f"Cannot read {path}: it is not in the --encoding given.") from error
     except CalamineError as error:
         raise InputError(f"Cannot read {path}: it is damaged, locked or no workbook.") from error
     except NotImplementedError as error:  # such as Deflate64

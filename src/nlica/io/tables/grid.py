@@ -1,8 +1,9 @@
 """What every file format is reduced to."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain, islice
+from types import MappingProxyType
 from typing import NamedTuple
 
 import pandas as pd
@@ -34,7 +35,7 @@ class Grid(ABC):
     width: int  # no row near the top has more cells
     notes: Sequence[str] = ()
     names: Sequence[str] = ()  # where the format keeps them apart from the values
-    saved_index: Collection[int] = ()
+    identifiers: Mapping[int, str] = MappingProxyType({})  # where the format marks them, and how
     decimal: str | None = None  # where the format leaves no doubt
     delimiter: str | None = None
 
@@ -43,14 +44,19 @@ class Grid(ABC):
         """The rows that are not blank, by number and position. A column holds numbers or text."""
 
     @abstractmethod
-    def is_longer_than(self, rows: int) -> bool:
-        """Whether a quick look shows more rows than that."""
+    def is_longer_than(self, rows: int, first_row: int) -> bool:
+        """Whether it has more rows than that from there on. They are counted, and not parsed."""
 
     def head(self, first_row: int, n_blocks: int | None = 1) -> list[Row]:
         n_rows = max(MIN_HEAD_ROWS, HEAD_CELLS // self.width)
         n_rows = min(n_rows, HEAD_ROWS, MAX_HEAD_CELLS // self.width)
         blocks = self.blocks(Request(first_row, n_rows, self.width, range(self.width)))
         return list(chain.from_iterable(islice(filter(None, map(rows_of, blocks)), n_blocks)))
+
+
+def note_once(notes: list[str], note: str) -> None:
+    if note not in notes:
+        notes.append(note)
 
 
 def rows_of(block: pd.DataFrame) -> list[Row]:

@@ -11,7 +11,9 @@ TEXT = "text"
 SAVED_INDEX = "a saved index"
 LEADING_ZEROS = "a code with leading zeros"
 
-_ID_NAME = re.compile(r"(?i:(?:.*[\W_])?u?u?id|id[\W_].*|idx|index|variable|#)|.*[a-z]I[Dd]")
+_ID_NAME = re.compile(
+    r"(?i:(?:.*[\W_])?u?u?id|id[\W_].*|idx|index|variable|#|sub[\W_]?frame)|.*[a-z]I[Dd]"
+)
 _SERIAL_NAME = re.compile(
     r"(?i:(?:row|record|sample|subject|participant|patient|case|obs|observation|run|trial|scan"
     r"|frame|step|serial|batch)s?(?:[\W_]*(?:no|nr|num|number|name|#)\.?)?|nr\.?|no\.)"

@@ -1,9 +1,10 @@
 """Find the block of numbers. The rows just above it are its heading, and one gives the names."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from itertools import takewhile
 
 from nlica.errors import InputError
+from nlica.io.tables.cells import is_missing
 from nlica.io.tables.grid import NO_NAMES, Grid, Row
 from nlica.io.tables.names import (
     best_names,
@@ -83,16 +84,17 @@ class Layout:
         place, dashes = looks.index(named), {x for look in full for x in look.own if "-" in x}
         earlier = [x for x in looks[:place] if x.numbers[1:] and not (x.is_labelled or x.n_words)]
         if len(earlier) > MOST_SETTINGS and not first:
-            raise InputError(
-                f"another table starts in row {named.number}, so split them or pass --header-row"
-            )
+            raise _another_table(named)
 
         def is_note(look: Look) -> bool:
             is_rule = not "".join(look.own).strip("-") and set(look.own) - dashes - {""}
             is_wordy = look in heading or is_rule or _is_note(shape, look)
             return bool(first or (is_wordy and not look.is_observation))
 
-        notes = list(takewhile(is_note, above[place + 1 :]))
+        # A labelled row of numbers is a setting if a note follows it.
+        last_note = max((x.number for x in filter(is_note, above)), default=0)
+        settings = [x for x in above if x.is_labelled and x.number < last_note]
+        notes = list(takewhile(lambda x: is_note(x) or x in settings, above[place + 1 :]))
         self.notes += skipped(looks[:place], "above the column names")
         self.notes += skipped(notes, "as units or notes")
         names = column_names(shape, named, looks, is_given=bool(header))
@@ -105,24 +107,42 @@ class Layout:
     def _number_columns(
         self, shape: Shape, looks: list[Look], above: list[Look], *, is_given: bool
     ) -> int:
+        def is_setting(look: Look) -> bool:
+            """Words and numbers in a short row, such as a station's place."""
+            return bool(look.numbers and look.n_words) and 2 * len(look.cells) <= shape.width
+
         def is_preamble(look: Look) -> bool:
             is_values = len(look.numbers) + look.fits > look.n_words
-            return is_given or _is_note(shape, look) or not is_values
+            return is_given or _is_note(shape, look) or is_setting(look) or not is_values
 
         above = list(takewhile(is_preamble, above))
         body = looks[len(above) :]
+        is_adjacent = above and body and above[-1].number == body[0].number - 1
         if above and above[-1].is_comment:  # as `numpy.savetxt` writes a header
             self.names = uncommented(above[-1].cells)
             if len(set(self.names) - {""}) == len(self.names) == shape.width:
                 self.notes += skipped(above[:-1], "above the column names")
                 self.notes.append(f"Took the comment in row {above[-1].number} for column names.")
                 return len(above)
-        elif above and not is_given and above[-1].number == body[0].number - 1:
+        elif is_adjacent and not (is_given or is_setting(above[-1])):
             raise mismatch(above[-1], body[0])  # a header that is split wrongly, or a title
         used = [k for k in range(shape.width) if any(any(x.cells[k : k + 1]) for x in body)]
         self.names = [f"x{k - used[0]}" * (used[0] <= k <= used[-1]) for k in range(shape.width)]
         self.notes += [*skipped(above, "above the numbers"), NO_NAMES]
         return len(above)
+
+
+def refuse_titles(looks: Iterable[Look]) -> None:
+    """Beside a blank row or a repeated header, a title starts a block of something else."""
+    for look in looks:
+        is_word = (title := "".join(look.cells))[:1].isalpha() and not is_missing(title)
+        if look.is_title and is_word and not look.is_observation:
+            raise _another_table(look)
+
+
+def _another_table(look: Look) -> InputError:
+    where = f"row {look.number} ({next(filter(None, look.cells))[:40]!r})"
+    return InputError(f"another table starts in {where}, so split them or pass --header-row")
 
 
 def _heading(above: list[Look]) -> list[Look]:
@@ -136,7 +156,7 @@ def _heading(above: list[Look]) -> list[Look]:
 
 def _is_note(shape: Shape, look: Look) -> bool:
     """Whether a row under the names cannot be an observation. A unit may be written as 1."""
-    is_lone = len(look.cells) == 1 < shape.least and look.cells[0][:1].isalpha()
+    is_lone = look.is_title and not look.fits and (look.cells[0][:1].isalpha() or look.n_words > 0)
     is_wordy = look.n_words > (0 if look.is_labelled else len(look.numbers))
     is_units = (is_lone or is_wordy) and set(look.numbers) <= {"1"}
     return is_units or look.is_comment or (shape.is_dated and look.is_labelled)

@@ -18,13 +18,16 @@ def check_width(columns: int) -> int:
     return columns
 
 
-def check_size(variables: int, is_longer_than: Callable[[int], bool]) -> None:
+def check_variables(variables: int) -> None:
     if variables > MAX_VARIABLES:
         raise InputError(
             f"it has {variables:,} variables, and the limit is {MAX_VARIABLES:,} "
-            "(each row must be one observation)"
+            "(if each column is an observation, pass --transpose)"
         )
-    if is_longer_than(rows := min(MAX_ROWS, MAX_CELLS // variables)):
+
+
+def check_length(variables: int, is_longer_than: Callable[[int], bool]) -> None:
+    if is_longer_than(rows := min(MAX_ROWS, MAX_CELLS // max(variables, 1))):
         raise InputError(
             f"it has more than {rows:,} rows, the limit for {variables:,} variables, "
             "so fit a part of it and transform the whole"

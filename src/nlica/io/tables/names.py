@@ -13,12 +13,17 @@ MIN_ROWS, ROWS_COMPARED = 5, 200
 YEARS = range(1950, 2050)
 LONG_RUN = 8  # so many values are in order by chance once in 20,000 rows
 _UNIT_SIGN = re.compile(r"[\[(].*[\])]|[°%‰]\w?|(?=.*[²³/])\S{1,5}")
+_UNIT = re.compile(
+    r"[kMGmµunhcd]?(?:[mgslLAVWNJKCF]|Pa|Hz|bar|Nm|Wh|Hg)[23]?|[-1t]|\S+ \S+ .*|.*[?{%°].*"
+    r"|(?i:deg.*|.*(?:met(?:er|re)|lit(?:er|re)|gram|second|volt|amp|ampere|watt|ohm|pascal)s?"
+    r"|sec|min|h|rad|rpm|pp[mb]|psi|ph|db|gal|ft|in|lbf?|counts?|percent|celsius|kelvin|newtons?)"
+)  # or a description
 _TIME_NAME = re.compile(r"(?i:.*(?:time|date|zeit|datum).*)")
 _LONG_WORD = re.compile(r"\w{5,}")
 
 
 def best_names(shape: Shape, heading: list[Look], spacing: int) -> Look | None:
-    """The weightiest sign comes first, and a tie goes to the top."""
+    """The weightiest sign comes first. A tie goes to the top, if units or descriptions follow."""
 
     def merit(look: Look) -> tuple:
         own = look.own[shape.numeric[0] == 0 :]  # an index may have no name
@@ -29,6 +34,7 @@ def best_names(shape: Shape, heading: list[Look], spacing: int) -> Look | None:
         may_be_title = len(look.cells) == 2 or look.cells[0].startswith(("#", "%"))
         return (
             bool(is_timed),
+            2 * sum(map(bool, own)) >= len(own),  # a row of merged cells names groups
             len(set(own) - {""}),
             look.fits,
             all(own),
@@ -38,7 +44,21 @@ def best_names(shape: Shape, heading: list[Look], spacing: int) -> Look | None:
             not (may_be_title and any(all(map(_LONG_WORD.fullmatch, x.own)) for x in lower[:1])),
         )
 
-    return max(heading, key=merit, default=None)
+    merits = list(map(merit, heading))
+    best = [look for look, score in zip(heading, merits, strict=True) if score == max(merits)]
+    if best[1:] and not _describes(best[1], best[0]):
+        raise InputError(
+            f"the names could be in row {best[0].number} or in row {best[1].number}, "
+            "so pass --header-row with one of them"
+        )
+    return best[0] if best else None
+
+
+def _describes(lower: Look, upper: Look) -> bool:
+    """Whether a row adds to the names above it, as force does to ch1, or bar to pressure."""
+    is_series = all(x[-1:].isdigit() for x in upper.own) or len({*upper.own}) < len(upper.own)
+    has_units = any(_UNIT.fullmatch(cell) or _UNIT_SIGN.fullmatch(cell) for cell in lower.own)
+    return is_series or has_units or any(map(str.__eq__, lower.cells, upper.cells))
 
 
 def column_names(shape: Shape, named: Look, looks: list[Look], *, is_given: bool) -> list[str]:
@@ -96,10 +116,10 @@ def holds_numeric_names(shape: Shape, looks: list[Look]) -> bool:
     counts_columns = np.array_equal(first, np.arange(len(first)))
     unlike = _is_unlike(first, rest) & (len(rest) >= MIN_ROWS or counts_columns)
     is_apart = unlike.mean() > 0.5 and (len(first) > 2 or counts_columns)
-    if in_order[0] and (is_apart or _tops_an_index(shape, *looks)):
-        return True
     is_years = in_order[0] and np.isin(first, YEARS).all() and np.isin(rest, YEARS).mean() < 0.5
     is_scale = len(first) > 3 and is_even[0] and not is_even.all()
+    if in_order[0] and (is_apart or (is_years and is_scale) or _tops_an_index(shape, *looks)):
+        return True
     is_only_run = len(first) >= LONG_RUN and in_order[0] and not in_order[1:].any()
     if unlike.all() or is_years or is_scale or is_only_run:
         raise InputError(

@@ -10,67 +10,72 @@ import pandas as pd
 
 from nlica.errors import InputError
 from nlica.io.tables import cells
-from nlica.io.tables.grid import Grid
+from nlica.io.tables.grid import Grid, note_once
 
 TOP_ROWS = 50
 Samples = Mapping[str, Mapping[int, str]]  # each variable's first cells, by row number
 _HUNDREDS = re.compile(r"-?[1-9][0-9]{2}")
+_TWO_MARKS = re.compile(r"[0-9][.,][0-9]{3}[.,][0-9]")
 _MARK_NAMES = {".": "point", ",": "comma"}
 
 
 class Notation:
-    def __init__(self, grid: Grid, samples: Samples, missing: Collection[str]) -> None:
-        marks = (cells.decimal_marks(cell) for own in samples.values() for cell in own.values())
-        votes = Counter(mark for mark in marks if len(mark) == 1)
+    def __init__(self, grid: Grid, samples: Samples, missing: Collection[str], notes: list) -> None:
+        seen = [cell for sample in samples.values() for cell in sample.values()]
+        votes = Counter(mark for mark in map(cells.decimal_marks, seen) if len(mark) == 1)
         shown = grid.decimal or max(votes, key=votes.__getitem__, default=None)
-        self.decimal, self.missing = shown or _customary_mark(grid.delimiter, samples), missing
-        other_name = _MARK_NAMES[other := cells.OTHER_MARK[self.decimal]]
-        texts = {name: " ".join(own.values()) for name, own in samples.items()}
-        self.grouped = {name for name in samples if shown and self._may_group(samples[name])}
+        self.decimal = shown or _customary_mark(grid.delimiter, samples)
+        self.separator = cells.OTHER_MARK[self.decimal]  # of thousands
+        self.samples, self.missing, self.notes = samples, missing, notes
+        self.has_separators = grid.delimiter == self.separator or any(map(_TWO_MARKS.search, seen))
         is_news = self.decimal == "," or (grid.delimiter == ";" and not shown)
-        is_news = is_news and bool(shown or any(self.decimal in text for text in texts.values()))
-        self.notes = [f"Read the {_MARK_NAMES[self.decimal]} as the decimal mark."] * is_news
-        for name in (name for name in samples if name in self.grouped and other in texts[name]):
-            self.notes.append(f"Read the {other_name} in {name!r} as a separator of thousands.")
-
-    def _may_group(self, sample: Mapping[int, str]) -> bool:
-        """Among 1.5 and 2.25, a 1,234 is a slip. Among 987 or 1,234.5 it is a thousand and more."""
-        fractions = [cell for cell in sample.values() if self.decimal in cell]
-        return not fractions or any(cells.OTHER_MARK[self.decimal] in cell for cell in fractions)
+        if is_news and (shown or any(self.decimal in cell for cell in seen)):
+            notes.append(f"Read the {_MARK_NAMES[self.decimal]} as the decimal mark.")
 
     def convert(self, name: str, column: pd.Series) -> np.ndarray:
         """A column as floats, or an error that names the first cell that is not one."""
-        if column.dtype.kind in "iuf":
-            values = column.to_numpy(float)
-        else:
-            codes, texts = pd.factorize(column, use_na_sentinel=False)
-            values = np.array([self._value(name, str(x).strip()) for x in texts.tolist()])[codes]
-        for row, cell in column[np.isinf(values)].items() if np.isinf(values).any() else ():
-            raise self._refusal(name, row, str(cell).strip())
+        values = column.to_numpy(float) if column.dtype.kind in "iuf" else self._parse(name, column)
         for code in map(cells.to_number, filter(cells.is_number, self.missing)):
             with np.errstate(over="ignore"):  # single precision stores a code as another number
                 values = np.where(np.isin(values, (code, float(np.float32(code)))), np.nan, values)
+        if (is_infinite := np.isinf(values)).any():
+            note_once(self.notes, "Took infinite values for gaps.")
+            return np.where(is_infinite, np.nan, values)
         return values
 
-    def _value(self, name: str, cell: str) -> float:
-        """NaN for a gap, and infinity for what cannot be read."""
-        if cells.is_missing(cell, self.missing):
-            return math.nan
-        is_slip = self.decimal not in cell and name not in self.grouped
-        number = cells.to_number(cell, self.decimal)
-        is_wrong = math.isnan(number) or (is_slip and cells.DOUBTFUL.fullmatch(cell))
-        return math.inf if is_wrong else number
+    def _parse(self, name: str, column: pd.Series) -> np.ndarray:
+        codes, distinct = pd.factorize(column, use_na_sentinel=False)
+        texts = [str(cell).strip() for cell in distinct.tolist()]
+        filled = {k: x for k, x in enumerate(texts) if not cells.is_missing(x, self.missing)}
+        marked = {text for text in filled.values() if self.separator in text}
+        if marked and self._has_thousands(name, [*filled.values()]):
+            mark, marked = _MARK_NAMES[self.separator], set()
+            note_once(self.notes, f"Read the {mark} in {name!r} as a separator of thousands.")
+        values = np.full(len(texts), np.nan)
+        for k, text in filled.items():
+            values[k] = number = cells.to_number(text, self.decimal)
+            if math.isnan(number) or (text in marked and cells.DOUBTFUL.fullmatch(text)):
+                raise self._refusal(name, int(column.index[codes == k][0]), text)
+        return values[codes]
+
+    def _has_thousands(self, name: str, texts: list[str]) -> bool:
+        """So has 1,234 beside 987 or 1,234.5, and not beside 2 or 1.5. Alone, the file decides."""
+        texts = [*self.samples[name].values(), *texts]
+        is_alone = all(self.separator in text or text == "0" for text in texts)
+        if (is_alone and self.has_separators) or any(map(_TWO_MARKS.search, texts)):
+            return True
+        return any(map(_HUNDREDS.fullmatch, texts)) and not any(self.decimal in x for x in texts)
 
     def _refusal(self, name: str, row: int, cell: str) -> InputError:
         where = f"column {name!r} has {cell[:40]!r} in row {row}"
         if math.isfinite(cells.to_number(cell)):
-            mark = _MARK_NAMES[self.decimal]
-            return InputError(f"{where}, but the decimal mark of the table is a {mark}")
+            mark, mend = _MARK_NAMES[self.decimal], "save it with one mark and no separators"
+            return InputError(f"{where}, but the decimal mark of the table is a {mark}, so {mend}")
         if cells.is_quantity(cell) and re.match(r"[-+]?[$€£¥]|[A-Z]{3} |[-+]?\d.*\D$", cell):
             return InputError(f"{where}, so save it as plain numbers, without units or symbols")
         hint = ", or pass --header-row and --first-row if the table starts lower" * (row < TOP_ROWS)
         return InputError(
-            f"{where}, which is not a finite number: correct it, or pass it to --missing{hint}"
+            f"{where}, which is not a number: correct it, or pass it to --missing{hint}"
         )
 
 

@@ -1,23 +1,26 @@
 """Read a table as people save it, and refuse what would take a blind guess."""
 
 from collections.abc import Iterable, Iterator
+from datetime import timedelta
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from nlica.arrays import READ_OPTIONS
 from nlica.errors import InputError
+from nlica.io.reshaping.choice import reshaped
+from nlica.io.reshaping.long import refuse_long
+from nlica.io.tables.arrays import frame_grid
 from nlica.io.tables.codes import code_notes
 from nlica.io.tables.formats import explain_failure, open_grid
 from nlica.io.tables.grid import NO_NAMES, as_text
 from nlica.io.tables.layout import Layout
-from nlica.io.tables.limits import check_size
+from nlica.io.tables.limits import check_variables
+from nlica.io.tables.options import Names, Options
 from nlica.io.tables.reader import TableReader
-from nlica.io.tables.roles import Choice, Names
 
 Missing = str | float | Iterable[str | float]
 
@@ -32,6 +35,10 @@ def read_table(
     exclude: Names = (),
     header_row: int | None = None,
     first_row: int | None = None,
+    long: Names = None,
+    every: str | float | timedelta | None = None,
+    transpose: bool = False,
+    encoding: str | None = None,
 ) -> pd.DataFrame:
     """Read delimited text (compressed or not), a workbook, or a NumPy, MAT, Stata or Parquet file.
 
@@ -44,6 +51,10 @@ def read_table(
         exclude: Columns to leave out altogether.
         header_row: The row of the column names, counted from 1 as an editor shows it.
         first_row: The row of the first observation.
+        long: The columns of tags and of values, in a table with a row for each reading.
+        every: With `long`, make a row of the mean readings in each such interval, as in "1min".
+        transpose: Take each column for an observation, as in a file of spectra.
+        encoding: The encoding of a text file, such as "cp1251".
 
     Returns:
         The variables as floats, with NaN for a gap. The identifier columns form the index, as
@@ -54,24 +65,19 @@ def read_table(
     Raises:
         InputError: The file is unreadable, ambiguous or too large; the message names the cause.
     """
+    given = sheet, missing, ids, columns, exclude, header_row, first_row, long, every, transpose
     with explain_failure(Path(path)):
-        choice = {"ids": ids, "columns": columns, "exclude": exclude}
-        reader = _open(Path(path), sheet, missing, header_row, first_row, **choice)
-        check_size(variables := len(reader.roles.variables), reader.grid.is_longer_than)
-        # One growing buffer needs half the memory that joining the blocks would.
-        values, labels, rows = bytearray(), [], 0
-        for block in reader.blocks():
-            values += block.to_numpy().tobytes()
-            labels.append(block.index)
-            check_size(variables, (rows := rows + len(block)).__gt__)
-    numbers = np.frombuffer(values).reshape(rows, variables)
-    reader.notes += code_notes(numbers)
-    table = pd.DataFrame(numbers, labels[0].append(labels[1:]), block.columns, copy=False)
-    options = {"sheet": sheet, "missing": reader.missing, "header_row": int(header_row or 0)}
-    options |= reader.roles.chosen
-    options["is_by_position"] = bool(options["columns"]) and NO_NAMES in reader.notes
-    given = {name: value for name, value in options.items() if value}
-    table.attrs = reader.attrs | ({READ_OPTIONS: given} if given else {})
+        options = _checked(Options(*given, encoding))
+        reader = _open(Path(path), options, is_whole=True)
+        check_variables(len(reader.roles.variables))
+        table = reader.whole()
+        if not (long or transpose or reader.roles.chosen["columns"]):
+            refuse_long(table)
+    reader.notes += code_notes(table.to_numpy())
+    kept = options._asdict() | reader.roles.chosen | {"first_row": None}
+    kept["is_by_position"] = bool(kept["columns"]) and NO_NAMES in reader.notes
+    if kept := {name: value for name, value in kept.items() if value}:
+        table.attrs[READ_OPTIONS] = kept
     return table
 
 
@@ -84,31 +90,37 @@ def read_blocks(path: Path, **options: Any) -> Iterator[pd.DataFrame]:
     The `appended` columns are read after the variables, and `attrs["n_appended"]` counts them.
     """
     with explain_failure(path):
-        reader = _open(path, **options)
+        reader = _open(path, _checked(Options(**options)), is_whole=False)
         reader.attrs["n_appended"] = len(reader.roles.appended)
         yield from reader.blocks()
 
 
-def _open(
-    path: Path,
-    sheet: str | int | None = None,
-    missing: Missing = (),
-    header_row: int | None = None,
-    first_row: int | None = None,
-    **of_columns: Any,
-) -> TableReader:
-    choice = Choice(**of_columns)
-    given = [row for row in (header_row, first_row) if row is not None]
-    if not all(isinstance(row, Integral) and row > 0 for row in given) or given != sorted({*given}):
+def _checked(options: Options) -> Options:
+    """In the form that a model file holds, with the remembered ones that suit any file."""
+    rows = [row for row in (options.header_row, options.first_row) if row is not None]
+    if not all(isinstance(row, Integral) and row > 0 for row in rows) or rows != sorted({*rows}):
         raise InputError("--header-row and --first-row count from 1, and the header comes first")
-    usual, codes = choice.remembered, _codes(missing) or choice.remembered.get("missing", [])
-    grid = open_grid(path, sheet, usual.get("sheet"), min(given, default=1))
-    if not given and choice.columns and (row := usual.get("header_row")):
-        heading = [cells for number, cells in grid.head(row) if number == row]
-        header_row = row if heading and set(choice.columns) <= set(heading[0]) else None
-    return TableReader(grid, Layout(grid, codes, header_row or 0, first_row or 0), codes, choice)
-
-
-def _codes(missing: Missing) -> list[str]:
+    try:
+        "".encode(options.encoding or "ascii")
+    except LookupError:
+        raise InputError(f"{options.encoding!r} is no encoding, as cp1252 or utf-8 is") from None
+    missing, long, usual = options.missing, options.long, options.remembered
     codes = [missing] if isinstance(missing, str) or not isinstance(missing, Iterable) else missing
-    return list(dict.fromkeys(map(as_text, codes)))
+    return options._replace(
+        missing=list(dict.fromkeys(map(as_text, codes))) or usual.get("missing", []),
+        long=long if long is None or isinstance(long, str) else list(map(str, long)),
+        every=None if options.every is None else str(options.every),
+        encoding=options.encoding or usual.get("encoding"),
+    )
+
+
+def _open(path: Path, options: Options, *, is_whole: bool) -> TableReader:
+    grid, usual = open_grid(path, options), options.remembered
+    header, first = options.header_row or 0, options.first_row or 0
+    if not (header or first) and options.columns and (row := usual.get("header_row")):
+        heading = {cell for number, cells in grid.head(row) if number == row for cell in cells}
+        header = row * (set(options.columns) <= heading or bool({"long", "transpose"} & {*usual}))
+    layout = Layout(grid, options.missing, header, first)
+    if (table := reshaped(grid, layout, options)) is not None:
+        layout = Layout(grid := frame_grid(table), options.missing, 0, 0)
+    return TableReader(grid, layout, options, is_whole=is_whole)

@@ -10,33 +10,52 @@ import pandas as pd
 from nlica.errors import InputError
 from nlica.io.guard import unguard
 from nlica.io.tables.cells import is_missing, to_number
-from nlica.io.tables.grid import LENGTH, MIN_HEAD_ROWS, Grid, Request, rows_of
+from nlica.io.tables.grid import LENGTH, MIN_HEAD_ROWS, Grid, Request, note_once, rows_of
 from nlica.io.tables.identifiers import TEXT
-from nlica.io.tables.layout import Layout
+from nlica.io.tables.layout import Layout, refuse_titles
+from nlica.io.tables.limits import check_length
 from nlica.io.tables.notation import Notation
-from nlica.io.tables.roles import Choice, Roles
+from nlica.io.tables.options import Options
+from nlica.io.tables.roles import Roles
 from nlica.io.tables.summaries import refuse_totals, without_footer
 
 BLOCK_ROWS, BLOCK_CELLS = 20_000, 2_500_000
-REPEATED_HEADER = "Skipped the rows that repeat the header."
 _MARK = re.compile(r"[0-9][.,][0-9]")
 _FRACTION = r"\s*[-+]?[0-9]+[.,][0-9]+\s*"
 
 
 class TableReader:
-    def __init__(
-        self, grid: Grid, layout: Layout, missing: Collection[str], choice: Choice
-    ) -> None:
-        self.grid, self.layout, self.missing, self.notes = grid, layout, missing, layout.notes
-        samples = self._sample_columns()
-        cells = [list(sample.values()) for sample in samples]
-        self.roles = roles = Roles(layout.names, cells, grid.saved_index, choice)
-        self.place = {name: k for k, name in enumerate(roles.names)}
+    def __init__(self, grid: Grid, layout: Layout, options: Options, *, is_whole: bool) -> None:
+        """A table that `is_whole`, and not read in blocks, must be within the limit on rows."""
+        self.grid, self.layout, self.missing = grid, layout, options.missing
+        self.notes, self.first_row = layout.notes, layout.sample[0].number
+        samples = self._sample_head()
+        roles = self._roles(samples, options)
+        if is_whole:  # before any more of it is parsed
+            check_length(len(roles.variables), lambda n: grid.is_longer_than(n, self.first_row))
+        if self._sample_late_columns(samples):
+            roles = self._roles(samples, options)
+        if not roles.variables:
+            aside = "; ".join(f"{name!r}: {why}" for name, why in [*roles.reasons.items()][:3])
+            raise InputError(f"no column is left as a variable ({aside}), so pass --columns")
+        self.roles, self.place = roles, {name: k for k, name in enumerate(roles.names)}
         variables = {name: samples[self.place[name]] for name in roles.variables}
         self._sample_late_fractions(variables)
-        self.notation = Notation(grid, variables, missing)
-        self.notes += self.notation.notes + roles.notes
+        self.notation = Notation(grid, variables, self.missing, self.notes)
+        self.notes += roles.notes
         self.attrs: dict[str, Any] = {"set_aside": roles.reasons, "notes": self.notes}
+
+    def whole(self) -> pd.DataFrame:
+        # One growing buffer needs half the memory that joining the blocks would.
+        values, labels, rows, names = bytearray(), [], 0, self.roles.variables
+        for block in self.blocks():
+            values += block.to_numpy().tobytes()
+            labels.append(block.index)
+            check_length(len(names), (rows := rows + len(block)).__gt__)
+        numbers = np.frombuffer(values).reshape(rows, len(names))
+        table = pd.DataFrame(numbers, labels[0].append(labels[1:]), names, copy=False)
+        table.attrs = self.attrs
+        return table
 
     def blocks(self) -> Iterator[pd.DataFrame]:
         names, place, count, sums = self.roles.variables, self.place, 0, np.zeros(1)
@@ -54,14 +73,17 @@ class TableReader:
     def _raw_blocks(
         self, as_text: Collection[int], decimal: str = ".", first_row: int = 0
     ) -> Iterator[pd.DataFrame]:
-        width, first_row = len(self.layout.names), first_row or self.layout.sample[0].number
+        width, first_row = len(self.layout.names), first_row or self.first_row
         request = Request(first_row, min(BLOCK_ROWS, BLOCK_CELLS // width), width, as_text, decimal)
-        blocks = map(self._without_comments, self.grid.blocks(request))
-        return filter(len, map(self._without_headings, blocks))
+        blocks = map(self._without_headings, self.grid.blocks(request))
+        return filter(len, map(self._without_comments, blocks))
 
     def _without_comments(self, raw: pd.DataFrame) -> pd.DataFrame:
         if (shape := self.layout.shape) is None:
             return raw
+        steps = np.diff(raw.index)
+        is_apart = steps > steps.min(initial=len(raw))  # by a blank row, or a repeated header
+        refuse_titles(map(shape.look, rows_of(raw.iloc[:-1][is_apart | np.roll(is_apart, 1)])))
         is_odd = ~raw[LENGTH].between(shape.least, shape.width)
         if raw[0].dtype.kind not in "iuf":
             is_odd |= np.array([str(cell)[:1] == "#" for cell in raw[0].tolist()], bool)
@@ -78,23 +100,31 @@ class TableReader:
                     repeats = repeats[repeats[k] == (to_number(cell) if is_parsed else cell)]
             if len(repeats) and not all(map(is_missing, cells)):
                 raw = raw.drop(index=repeats.index)
-                self.notes += [REPEATED_HEADER] * (REPEATED_HEADER not in self.notes)
+                note_once(self.notes, "Skipped the rows that repeat the header.")
         return raw
 
-    def _sample_columns(self) -> list[dict[int, str]]:
-        """Each column's first values by row number, even if a sensor came on after the head."""
+    def _roles(self, samples: list[dict[int, str]], options: Options) -> Roles:
+        cells = [list(sample.values()) for sample in samples]
+        return Roles(self.layout.names, cells, self.grid.identifiers, options)
+
+    def _sample_head(self) -> list[dict[int, str]]:
+        """Each column's first values, by row number."""
         samples: list[dict[int, str]] = [{} for _ in self.layout.names]
         for number, cells in self.layout.sample:
             for sample, cell in zip(samples, cells, strict=False):
                 if not is_missing(cell, self.missing):
                     sample[number] = cell
-        late = [k for k, name in enumerate(self.layout.names) if name and not samples[k]]
+        return samples
+
+    def _sample_late_columns(self, samples: list[dict[int, str]]) -> bool:
+        """A sensor may come on after the head. Say whether one did."""
+        late = empty = [k for k, name in enumerate(self.layout.names) if name and not samples[k]]
         for raw in self._raw_blocks(late) if late else ():
             for k in late:
                 samples[k] = self._filled(raw[k])
             if not (late := [k for k in late if not samples[k]]):
                 break
-        return samples
+        return late != empty
 
     def _sample_late_fractions(self, samples: dict[str, dict[int, str]]) -> None:
         """A rig that idles at 0 shows its decimal mark only after the head."""

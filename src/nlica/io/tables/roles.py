@@ -1,32 +1,21 @@
 """Which columns are variables, which are identifiers, and which are left out."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Collection, Mapping
 
 from nlica.errors import InputError
 from nlica.io.guard import unguard
-from nlica.io.tables.identifiers import SAVED_INDEX, always_rises, find_identifiers
+from nlica.io.tables.identifiers import always_rises, find_identifiers
+from nlica.io.tables.options import Names, Options
 
-Names = str | Iterable[str] | None
 NOT_ASKED_FOR = "not asked for"
-
-
-class Choice(NamedTuple):
-    """What the user said of the columns: see `read_blocks`."""
-
-    ids: Names = None
-    columns: Names = None
-    exclude: Names = None
-    appended: Names = None
-    remembered: Mapping[str, Any] = {}
 
 
 class Roles:
     """Decided from each column's name and a sample of its cells, without the gaps."""
 
     def __init__(
-        self, header: list[str], samples: list[list[str]], index: Collection[int], choice: Choice
+        self, header: list[str], samples: list[list[str]], index: Mapping[int, str], choice: Options
     ) -> None:
         first = next((k for k, name in enumerate(header) if name or samples[k]), 0)
         self.names = names = _distinct(header, {first, *index})
@@ -37,7 +26,7 @@ class Roles:
             self.notes.append(f"Several columns are named {name!r}, so each has a number after it.")
         ids, columns, exclude, self.appended = _chosen(choice, meanings)
         self.chosen = {"ids": ids, "columns": columns, "exclude": exclude}
-        found = find_identifiers(header, samples, first) | dict.fromkeys(index, SAVED_INDEX)
+        found = find_identifiers(header, samples, first) | dict(index)
         reasons = {names[k]: reason for k, reason in found.items()}
         reasons |= dict.fromkeys(ids, "named as an identifier")
         self.reasons: dict[str, str] = {}
@@ -61,9 +50,6 @@ class Roles:
                     f"column {k + 1} has numbers but no name, so name it or pass --exclude {name}"
                 )
         self.variables = (columns or variables) + self.appended
-        if not self.variables:
-            aside = "; ".join(f"{name!r}: {why}" for name, why in [*self.reasons.items()][:3])
-            raise InputError(f"no column is left as a variable ({aside}), so pass --columns")
         for name in (name for name in variables[:1] if always_rises(samples[names.index(name)])):
             hint = "If it is a time or an ID, name it with --id."
             self.notes.append(f"{name!r} rises from row to row. {hint}")
@@ -79,8 +65,9 @@ def _distinct(header: list[str], indices: Collection[int]) -> list[str]:
     return names
 
 
-def _chosen(choice: Choice, meanings: Mapping[str, list[str]]) -> tuple[list[str], ...]:
-    ids, columns, exclude, appended = (_meant(given, meanings) for given in choice[:4])
+def _chosen(choice: Options, meanings: Mapping[str, list[str]]) -> tuple[list[str], ...]:
+    given = choice.ids, choice.columns, choice.exclude, choice.appended
+    ids, columns, exclude, appended = (meant(names, meanings) for names in given)
     for name in (name for name, count in Counter(ids + columns + exclude).items() if count > 1):
         raise InputError(f"{name!r} can be in only one of --id, --columns and --exclude")
     for name in set(appended) & set(columns):
@@ -93,7 +80,7 @@ def _chosen(choice: Choice, meanings: Mapping[str, list[str]]) -> tuple[list[str
     return ids, columns, exclude, appended
 
 
-def _meant(given: Names, meanings: Mapping[str, list[str]]) -> list[str]:
+def meant(given: Names, meanings: Mapping[str, list[str]]) -> list[str]:
     """A name that repeats stands for all its columns, and one with commas for several names."""
     wanted, absent = [], []
     for item in [given] if isinstance(given, str) else [] if given is None else map(str, given):

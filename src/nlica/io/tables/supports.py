@@ -9,6 +9,7 @@ import pandas as pd
 from nlica.errors import InputError
 from nlica.io.guard import unguard
 from nlica.io.tables.formats import explain_failure, open_grid
+from nlica.io.tables.options import Options
 
 _ENTRIES = {"0": 0.0, "0.0": 0.0, "false": 0.0, "1": 1.0, "1.0": 1.0, "true": 1.0}
 
@@ -21,7 +22,7 @@ def read_support(path: Path, *, allow_unknown: bool = False) -> pd.DataFrame:
         allow_unknown: Read a blank cell as NaN, and do not refuse it.
     """
     with explain_failure(Path(path)):
-        grid = open_grid(Path(path))
+        grid = open_grid(Path(path), Options())
         rows = [[unguard(cell) for cell in row.cells] for row in grid.head(1, None)]
         return _parse([[*grid.names], *rows] if grid.names else rows, allow_unknown)
 

@@ -6,15 +6,15 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from itertools import chain, islice
-from typing import IO
 
 import numpy as np
 import pandas as pd
 
 from nlica.errors import InputError
 from nlica.io.tables.cells import COMMON_MISSING, is_number
-from nlica.io.tables.dialect import DECLARED, NOT_TEXT, find_delimiter, find_encoding
+from nlica.io.tables.dialect import DECLARED, NOT_TEXT, NOTES, find_delimiter, find_encoding
 from nlica.io.tables.grid import HEAD_ROWS, LENGTH, Grid, Request
 from nlica.io.tables.limits import MAX_LINE, check_width
 
@@ -22,16 +22,21 @@ THREADS = min(os.cpu_count() or 1, 4)
 MAX_LINES_OF_A_CELL = 1000
 # pandas fills a short row with gaps, so each line gets one more cell, which shows where it ended.
 END = "7e-300"
+# Earlier versions read 0.0000000000000000021 as 0 unless told, and later ones deprecate the option.
+_EXACT = {"float_precision": "round_trip"} if np.lib.NumpyVersion(pd.__version__) < "3.1.0" else {}
 _LONE_QUOTE_IN_COMMENT = re.compile(r'^([#%] [^"\n]*(?:"[^"\n]*"[^"\n]*)*)"(?=[^"\n]*$)', re.M)
 
 
 class TextGrid(Grid):
     delimiter: str
 
-    def __init__(self, open_bytes: Callable[[], IO[bytes]], most_bytes: int, top: int) -> None:
+    def __init__(
+        self, open_bytes: Callable, most_bytes: int, top: int, encoding: str | None
+    ) -> None:
         self.open_bytes, self.most_bytes = open_bytes, most_bytes
         with open_bytes() as file:
-            self.encoding, self.notes = find_encoding(file)
+            self.encoding = encoding or find_encoding(file)
+        self.notes = [f"Read the text as {encoding}."] if encoding else NOTES.get(self.encoding, [])
         lines = self._lines(top)
         sample = list(islice(lines, 20)) or [""]
         sample += islice(lines, min(HEAD_ROWS, 2 * MAX_LINE // (max(map(len, sample)) + 1)))
@@ -53,17 +58,18 @@ class TextGrid(Grid):
                     yield ahead.popleft().result()
             yield from (parsed.result() for parsed in ahead)
 
-    def is_longer_than(self, rows: int) -> bool:
+    def is_longer_than(self, rows: int, first_row: int) -> bool:
         if self.most_bytes < self.line_length * rows // 2:
             return False
-        return any(islice(filter(None, map(str.strip, self._lines(1))), rows + HEAD_ROWS, None))
+        with io.BufferedReader(self.open_bytes(), MAX_LINE) as file:  # decoding would take longer
+            lines = islice(iter(partial(file.readline, MAX_LINE), b""), first_row - 1, None)
+            return any(islice((line for line in lines if not line.isspace()), rows, None))
 
     def _lines(self, first: int) -> Iterator[str]:
         return islice(chain.from_iterable(self._pieces()), first - 1, None)
 
     def _pieces(self) -> Iterator[list[str]]:
-        errors = "strict" if self.encoding.startswith("utf") else "replace"
-        with io.TextIOWrapper(self.open_bytes(), self.encoding, errors) as file:
+        with io.TextIOWrapper(self.open_bytes(), self.encoding, "backslashreplace") as file:
             while text := file.read(MAX_LINE // 4):
                 rest = file.readline(MAX_LINE)
                 if "\0" in (text := text + rest):
@@ -72,7 +78,7 @@ class TextGrid(Grid):
                     raise InputError(f"it has a line of more than {MAX_LINE:,} characters")
                 if '"' in text and ("#" in text or "%" in text):
                     text = _LONE_QUOTE_IN_COMMENT.sub(r"\1", text)
-                yield text.removesuffix("\n").split("\n")
+                yield text.replace("\ufeff", "").removesuffix("\n").split("\n")
 
     def _parse(self, lines: list[str], first: int, request: Request) -> pd.DataFrame:
         width, ending = request.width, f"{self.delimiter}{END}\n"
@@ -91,6 +97,7 @@ class TextGrid(Grid):
                 keep_default_na=False,
                 skipinitialspace=True,
                 low_memory=False,
+                **_EXACT,
             )
         except pd.errors.ParserError as error:
             odd = [k for k, line in enumerate(lines) if line.count('"') % 2]

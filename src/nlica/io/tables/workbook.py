@@ -1,7 +1,7 @@
 """One sheet of a workbook, or one array of a file that holds several."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import fromstring
@@ -17,27 +17,34 @@ from nlica.io.tables.grid import Grid, as_text
 from nlica.io.tables.limits import MAX_EMPTY_AREA
 
 ROWS_TO_JUDGE_A_SHEET = 200
+SMALL = 0.1  # of the largest array: such a one holds settings
 VECTORS = "the vectors"
 _CONTENTS = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
 _FILLED_CELL = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>/]*>')
+_FORMULA = re.compile(rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^<]*(?:</f>)?(?:<v>([^<]*))?')
 Choose = Callable[[list[str], Callable[[], list[str]]], str]
 
 
-def sheet_grid(path: Path, choose: Choose, check: Callable[[str], None]) -> Grid:
+def sheet_grid(path: Path, choose: Choose, archive: ZipFile | None = None) -> Grid:
     def rows_of(name: str, **options: Any) -> list[list]:
-        check(name)
+        _refuse_stray_cells(name, _sheet_xml(archive, name))
         return book.get_sheet_by_name(name).to_python(**options)
 
     def holds_table(name: str) -> bool:
         rows = rows_of(name, nrows=ROWS_TO_JUDGE_A_SHEET)
         return sum(sum(is_number(as_text(x)) for x in row if x != "") > 1 for row in rows) > 1
 
+    def tables_of(some: list[str]) -> list[str]:
+        return [name for name in some if len(names) == 1 or holds_table(name)]
+
     with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
         sheets = [x for x in book.sheets_metadata if x.typ == SheetTypeEnum.WorkSheet]
         names = [sheet.name for sheet in sheets]
         shown = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
-        name = choose(names, lambda: [*filter(holds_table, shown)] or [*filter(holds_table, names)])
+        name = choose(names, lambda: tables_of(shown) or tables_of(names))
         values = rows_of(name, skip_empty_area=False)
+    if archive and (xml := _sheet_xml(archive, name)):
+        _refuse_unsaved_formulas(xml, archive.read(_CONTENTS[0]))
     rows = {number: row for number, row in enumerate(values, 1) if any(map(as_text, row))}
     grid = ArrayGrid(list(np.array([*rows.values()], object).T), (), list(rows))
     grid.notes = [f"Read the sheet {name!r}, one of {len(names)}."] if len(names) > 1 else []
@@ -46,32 +53,64 @@ def sheet_grid(path: Path, choose: Choose, check: Callable[[str], None]) -> Grid
     return grid
 
 
-def refuse_stray_cells(archive: ZipFile, name: str) -> None:
-    """A sheet is loaded as one rectangle, so a single far cell can take gigabytes."""
-    if not set(_CONTENTS) <= set(archive.namelist()):
-        return
+def _sheet_xml(archive: ZipFile | None, name: str) -> bytes:
+    """The start of a sheet of an .xlsx file. Other workbooks have none."""
+    if not archive or not set(_CONTENTS) <= set(archive.namelist()):
+        return b""
     sheets, links = ([x.attrib for x in fromstring(archive.read(k)).iter()] for k in _CONTENTS)
     keys = {x[k] for x in sheets if x.get("name") == name for k in x if k.endswith("}id")}
-    for target in (link["Target"] for link in links if link.get("Id") in keys):
-        with archive.open("xl/" + target.lstrip("/").removeprefix("xl/")) as sheet:
-            cells = _FILLED_CELL.findall(sheet.read(4 * MAX_EMPTY_AREA)) or [(b"A", b"1")]
-        letters = max({letters for letters, _ in cells}, key=lambda x: (len(x), x)).decode()
-        width = sum((ord(letter) - 64) * 26**k for k, letter in enumerate(letters[::-1]))
-        if width * int(cells[-1][1]) > MAX_EMPTY_AREA + 10 * len(cells):
-            raise InputError(
-                f"{name!r} has stray cells as far as column {letters} and row {int(cells[-1][1])}, "
-                "so clear them, or choose another sheet with --sheet"
-            )
+    target = next((link["Target"] for link in links if link.get("Id") in keys), "")
+    with archive.open("xl/" + target.lstrip("/").removeprefix("xl/")) as sheet:
+        return sheet.read(4 * MAX_EMPTY_AREA)
+
+
+def _refuse_stray_cells(name: str, xml: bytes) -> None:
+    """A sheet is loaded as one rectangle, so a single far cell can take gigabytes."""
+    cells = _FILLED_CELL.findall(xml) or [(b"A", b"1")]
+    letters = max({letters for letters, _ in cells}, key=lambda x: (len(x), x)).decode()
+    width = sum((ord(letter) - 64) * 26**k for k, letter in enumerate(letters[::-1]))
+    if width * int(cells[-1][1]) > MAX_EMPTY_AREA + 10 * len(cells):
+        raise InputError(
+            f"{name!r} has stray cells as far as column {letters} and row {int(cells[-1][1])}, "
+            "so clear them, or choose another sheet with --sheet"
+        )
+
+
+def _refuse_unsaved_formulas(xml: bytes, book: bytes) -> None:
+    """A program that writes formulas without working them out saves no value, or 0 for each."""
+    values = dict(_FORMULA.findall(xml))
+    is_all_zero = b'fullCalcOnLoad="1"' in book and set(values.values()) == {b"0"}
+    for cell in (cell.decode() for cell, value in values.items() if is_all_zero or not value):
+        raise InputError(f"the formula in {cell} has no saved value, so recalculate and save it")
+
+
+def nested_arrays(value: Any, name: str = "") -> Iterator[tuple[str, np.ndarray]]:
+    """Those of a MAT-file, also from inside its structs and cells."""
+    if isinstance(value, np.ndarray) and value.dtype.kind in "iufc":
+        yield name.removeprefix("."), value
+    elif isinstance(value, dict | list) or np.ndim(value):
+        for key, part in value.items() if isinstance(value, dict) else enumerate(value, 1):
+            yield from nested_arrays(part, f"{name}.{key}")
 
 
 def bundle_grid(arrays: Mapping[str, np.ndarray], choose: Choose) -> Grid:
-    """Its one matrix or, if they are longer, its vectors as columns."""
-    tables = [name for name, x in arrays.items() if x.ndim == (1 if x.dtype.names else 2)]
-    vectors = {name: x for name, x in arrays.items() if x.ndim == 1 and name not in tables}
-    length, *others = {len(vector) for vector in vectors.values()} or {0}
-    is_longest = not others and length > max([0, *(len(arrays[name]) for name in tables)])
-    name = choose(tables + [VECTORS] * is_longest, lambda: [VECTORS] if is_longest else tables)
-    if name not in tables:
+    """Its one large matrix, or its vectors as columns if they are longer."""
+    tables = [name for name, x in arrays.items() if x.ndim > 1 or x.dtype.names]
+    longest = max((x.size for name, x in arrays.items() if name not in tables), default=0)
+    vectors = {k: x for k, x in arrays.items() if k not in tables and x.size > SMALL * longest}
+    are_even = {vector.size for vector in vectors.values()} == {longest} and longest > 1
+    least = SMALL * max([longest * len(vectors), *(arrays[name].size for name in tables)])
+    large = [name for name in tables if arrays[name].size > least]
+
+    def find_tables() -> list[str]:
+        if longest <= max((len(arrays[name]) for name in large), default=1):
+            return large
+        if large or not are_even:
+            shapes = ", ".join(f"{name!r} {arrays[name].shape}" for name in [*large, *vectors][:9])
+            raise InputError(f"it holds {shapes}, so pass --sheet with a matrix or {VECTORS!r}")
+        return [VECTORS]
+
+    if (name := choose(tables + [VECTORS] * are_even, find_tables)) not in tables:
         return ArrayGrid(list(vectors.values()), list(vectors))
     grid = array_grid(arrays[name])
     grid.notes = [*grid.notes, f"Read the array {name!r}, one of {len(arrays)}."]
@@ -86,8 +125,7 @@ def choose_sheet(given: object, usual: object, names: list[str], find_tables: Ca
         return name
     if given is not None:
         raise InputError(f"it has no sheet {given!r}, only {', '.join(map(repr, names))}")
-    tables = names if len(names) == 1 else find_tables()
-    if len(tables) != 1:
-        several = f"{', '.join(map(repr, tables))} could each be the table, so pass --sheet"
+    if len(tables := find_tables()) != 1:
+        several = f"{', '.join(map(repr, tables[:9]))} could each be the table, so pass --sheet"
         raise InputError(several if tables else "it holds no table of numbers")
     return tables[0]

@@ -1,0 +1,1 @@
+"""Tables that have been read, rearranged so that each row is an observation."""
