@@ -99,6 +99,22 @@ def test_references_on_a_few_rows_let_transform_write_the_quantities(model, data
     assert np.abs(found[quantities[:2]].to_numpy() - truth.to_numpy()).mean() < 2.5
 
 
+def test_discounted_references_are_named_and_a_blank_row_stays_blank(model, data, table, capsys):
+    truth = pd.DataFrame(100 + 20 * data.sources, table.index, ["load", "wear"])
+    truth.iloc[np.arange(900) % 30 != 29] = np.nan, -999
+    truth.iloc[119, 0] *= 10
+    table.join(truth).to_csv("new.csv")
+    main(CALIBRATE.split())
+    said = capsys.readouterr().out
+    assert f"Discounted load = {truth.load.iloc[119]:.10g} in row 120." in said
+    assert "Discounted wear = -999 in rows 1, 2, 3, 4, 5 and 865 more." in said
+    table.iloc[7] = np.nan
+    table.to_csv("later.csv")
+    is_blank = transformed("later.csv", model="out.nlica").iloc[:, -4:].isna()
+    assert is_blank.iloc[7].all()
+    assert is_blank.to_numpy().sum() == 4
+
+
 @pytest.mark.parametrize(
     ("references", "cause"),
     [

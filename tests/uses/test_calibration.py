@@ -11,7 +11,7 @@ from sklearn.linear_model import RidgeCV
 from sklearn.metrics import r2_score
 
 import nlica
-from nlica.uses import processes
+from nlica.uses.calibration import processes
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +46,7 @@ def test_a_process_agrees_with_scikit_learn_and_with_leaving_rows_out():
     np.testing.assert_allclose(means, expected, atol=1e-6)
     np.testing.assert_allclose(variances, spreads**2 * process.squares[10] / 9, rtol=1e-5)
     left_out = [peer(np.arange(12) != k).predict(inputs[[k]])[0] for k in range(12)]
-    np.testing.assert_allclose(process.tried()[2][10], targets - left_out, atol=1e-6)
+    np.testing.assert_allclose(process.leave_one_out()[2][10], targets - left_out, atol=1e-6)
 
 
 def test_ten_references_give_units_and_name_the_source(rig):
@@ -96,8 +96,9 @@ def test_gaps_are_allowed_and_widen_the_error(rig):
     model.calibrate(table.assign(x3=table.x3.mask(table.index % 200 == 0)), references)
     assert list(model.calibration_.n_references) == [15, 15]
     gappy = table.mask(np.random.default_rng(0).random(table.shape) < 0.7)
-    gappy.iloc[0] = np.nan
-    found = model.measure(gappy)
+    gappy.iloc[0] = table.iloc[0].where(table.columns == "hiss")
+    gappy = gappy.dropna(how="all")
+    found, truth = model.measure(gappy), truth.loc[gappy.index]
     assert ((found.load - truth.load).abs() < 2 * found.load_se).mean() > 0.9
     assert found.load_se[0] > 0.6 * truth.load.std()
     pd.testing.assert_frame_equal(model.measure(gappy[5:8]), found[5:8], rtol=1e-4)

@@ -1,6 +1,8 @@
 """`nlica calibrate`."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from nlica.cli.answer import print_calibration
 from nlica.cli.cache import enable_compilation_cache
@@ -8,6 +10,11 @@ from nlica.cli.model import load_sparse
 from nlica.cli.reading import ReadOptions
 from nlica.cli.terminal import say
 from nlica.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MOST_LISTED = 5
 
 
 def calibrate(
@@ -41,11 +48,31 @@ def calibrate(
     fitted = load_sparse(model, "be calibrated")
     count = fitted.n_features_in_
     blocks = matching_blocks(fitted, file, reading or ReadOptions(), reference)
-    table = pd.concat(block[block.iloc[:, count:].notna().any(axis=1)] for block in blocks)
+    table = pd.concat(b[b.iloc[:, count:].notna().any(axis=1)] for b in _numbered(blocks))
     rows, references = table.iloc[:, :count], table.iloc[:, count:]
     if table.empty:
         raise InputError(f"No row of {file} has a value for {', '.join(map(repr, references))}.")
-    fitted.calibrate(as_fitted(fitted, rows), references)
+    fitted.calibrate(
+        as_fitted(fitted, rows.reset_index(drop=True)), references.reset_index(drop=True)
+    )
     save(fitted, out)
     print_calibration(fitted.calibration_)
+    for name, places in fitted.calibration_.discounted.items():
+        _print_discounted(references[name].iloc[places])
     say("", f"The calibrated model is {out}")
+
+
+def _numbered(blocks: Iterable["pd.DataFrame"]) -> Iterator["pd.DataFrame"]:
+    """With the table's rows counted from 1."""
+    first = 1
+    for block in blocks:
+        yield block.set_axis(range(first, first + len(block)))
+        first += len(block)
+
+
+def _print_discounted(references: "pd.Series") -> None:
+    for value, same in references.groupby(references, sort=False):
+        rows = ", ".join(map(str, same.index[:MOST_LISTED]))
+        more = f" and {len(same) - MOST_LISTED:,} more" * (len(same) > MOST_LISTED)
+        noun = "rows" if len(same) > 1 else "row"
+        say(f"Discounted {references.name} = {value:.10g} in {noun} {rows}{more}.")

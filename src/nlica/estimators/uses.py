@@ -20,7 +20,10 @@ from nlica.estimators.display import answer_html
 from nlica.estimators.frames import as_frame, labelled, require_aligned
 from nlica.estimators.mixing_model import MixingModel
 from nlica.uses.baseline import Baseline
-from nlica.uses.calibration import Quantity, measured, references_of, views_of
+from nlica.uses.calibration.gaps import Gaps, with_gaps
+from nlica.uses.calibration.quantity import Quantity
+from nlica.uses.calibration.references import references_of
+from nlica.uses.calibration.views import drawn_sources, inputs_of
 from nlica.uses.misfit import misfits
 from nlica.uses.offsets import offsets_of
 from nlica.uses.surprise import Surprise, contributions_of, surprise_of
@@ -148,6 +151,8 @@ class MixingUses(MixingModel):
     def calibrate(self, X: ArrayLike, references: Any) -> Self:
         """Learn measured quantities, for `measure`. This replaces any earlier calibration.
 
+        Mistyped references, and codes such as −999, are discounted: `calibration_` names them.
+
         Args:
             X: Rows of the table's variables.
             references: A column for each quantity, such as a data frame's, with a row for each of
@@ -157,16 +162,26 @@ class MixingUses(MixingModel):
         table = self._readings(X)
         values = references_of(references, len(table))
         require_aligned(X, references, "references")
+        labels = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(table))
         used = np.flatnonzero(~np.isnan(list(values.values())).all(axis=0))
-        used = used[~np.isnan(self._columns.standardise(table[used])).all(axis=1)]
-        views = [
-            views_of(rows, posterior.sources, self._mixing, self._baseline)
-            for rows, posterior in self._posteriors(table[used])
+        rows = self._columns.standardise(table[used])
+        has_readings = ~np.isnan(rows).all(axis=1)
+        used, quantiles = used[has_readings], self._baseline.quantiles
+
+        def inputs_of_block(block: NDArray) -> NDArray:
+            return inputs_of(*self._filled(block), quantiles)
+
+        rng = np.random.default_rng(0)
+        drawn = self._mixing.variables(drawn_sources(quantiles, rng))
+        drawn = drawn + self._mixing.noise(drawn.T).T * rng.normal(size=drawn.shape)
+        blocks = map_blocks(inputs_of_block, np.vstack([rows[has_readings], drawn]), self.n_jobs)
+        inputs, typical = np.split(np.vstack(list(blocks)), [len(used)])
+        found = [
+            Quantity.of(name, inputs, column[used], typical, quantiles)
+            for name, column in values.items()
         ]
-        self._quantities = [
-            Quantity.of(name, np.vstack(views or [table[used]]), own[used], self.n_components_)
-            for name, own in values.items()
-        ]
+        self._quantities = [quantity for quantity, _ in found]
+        self._discounted = {q.name: labels[used[places]].tolist() for q, places in found}
         return self
 
     @property
@@ -175,35 +190,62 @@ class MixingUses(MixingModel):
 
         - `follows`: the source whose rank correlation with it is highest, if that is above 0.7 and
           beyond chance.
-        - `error`: the root mean square error, in its own unit, on references left out in turn.
+        - `error`: the root mean square error to expect, in its own unit, on rows like the fitted
+          ones. It is that of references left out in turn, and more if they are clustered.
         - `table_error`: the same from the table alone. If it is no larger, the sources did not
           help.
         - `spread`, `n_references`: the standard deviation and the number of the references used.
+        - `n_discounted`, `discounted`: the number of those taken for slips or codes, and a list of
+          their rows, slips first: labels of a data frame's index, or else positions from 0. A
+          model file keeps only the number.
         """
         rows = {
-            own.name: {
-                "follows": None if own.follows is None else self._source_names[own.follows],
-                "error": own.error,
-                "table_error": own.table_error,
-                "spread": own.regression.targets.std(),
-                "n_references": len(own.regression.targets),
+            quantity.name: {
+                "follows": None
+                if quantity.follows is None
+                else self._source_names[quantity.follows],
+                "error": quantity.error,
+                "table_error": quantity.table_error,
+                "spread": quantity.spread,
+                "n_references": quantity.n_references,
+                "n_discounted": quantity.n_discounted,
+                "discounted": list(getattr(self, "_discounted", {}).get(quantity.name, [])),
             }
-            for own in self._calibrated()
+            for quantity in self._calibrated()
         }
         return pd.DataFrame(rows.values(), pd.Index(list(rows), name="quantity"))
 
     def measure(self, X: ArrayLike) -> pd.DataFrame:
-        """Each calibrated quantity in its own unit, then each one's standard error, `<name>_se`."""
+        """Each calibrated quantity in its own unit, then each one's standard error, `<name>_se`.
+
+        A row with no readings gets NaN.
+        """
         quantities, table = self._calibrated(), self._readings(X)
 
-        def measure_block(block: NDArray) -> NDArray:
-            rows, found = self._posterior(block)
-            doubts = np.maximum(found.variances - self.diagnostics_.standard_errors**2, 0)
-            return measured(quantities, rows, found.sources, doubts, self._mixing, self._baseline)
+        def measure_block(block: NDArray) -> tuple[NDArray, NDArray]:
+            is_gap = np.isnan(rows := self._columns.standardise(block))
+            rows, sources = self._filled(rows)
+            found = [q.surrogate(inputs_of(rows, sources, q.quantiles)) for q in quantities]
+            moments, is_blank = np.transpose(found, (1, 2, 0)), is_gap.all(axis=1)
+            if len(gappy := np.flatnonzero(is_gap.any(axis=1) & ~is_blank)):
+                jacobians = self._mixing.slopes(sources[gappy])
+                noise = self._mixing.noise(self._mixing.variables(sources[gappy]).T).T
+                gaps = Gaps(rows[gappy], sources[gappy], is_gap[gappy], jacobians, noise)
+                moments[:, gappy] = with_gaps(quantities, moments[:, gappy], gaps)
+            return np.c_[moments[0], np.sqrt(moments[1])], is_blank
 
-        values = np.vstack(list(map_blocks(measure_block, table, self.n_jobs)))
-        names = [own.name + ending for ending in ("", "_se") for own in quantities]
-        return as_frame(self, require_finite(values, "a measurement"), names, X)
+        blocks = map_blocks(measure_block, table, self.n_jobs)
+        values, is_blank = map(np.concatenate, zip(*blocks, strict=True))
+        require_finite(values, "a measurement")[is_blank] = np.nan
+        names = [quantity.name + ending for ending in ("", "_se") for quantity in quantities]
+        return as_frame(self, values, names, X)
+
+    def _filled(self, rows: NDArray) -> tuple[NDArray, NDArray]:
+        """Standardised rows with the model's predictions in their gaps, and their sources."""
+        sources, is_gap = self._mixing.sources(rows).astype(float), np.isnan(rows)
+        if is_gap.any():
+            rows = np.where(is_gap, self._mixing.variables(sources), rows)
+        return rows, sources
 
     def _repr_html_(self) -> str | None:
         if get_config()["display"] != "diagram":

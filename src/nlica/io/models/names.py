@@ -28,8 +28,8 @@ from nlica.preparation.columns import Columns
 from nlica.preparation.units import Units
 from nlica.preparation.wild import Screen
 from nlica.uses.baseline import Baseline
-from nlica.uses.calibration import Quantity
-from nlica.uses.processes import Regression
+from nlica.uses.calibration.quantity import Quantity
+from nlica.uses.calibration.surrogate import Surrogate
 
 ESTIMATORS: dict[str, type[BaseICA]] = {
     "SparseICA": SparseICA,
@@ -69,7 +69,7 @@ RECORDS: dict[str, type] = {
     "diagnostics": Diagnostics,
     "baseline": Baseline,
     "quantity": Quantity,
-    "regression": Regression,
+    "surrogate": Surrogate,
     "sparse_mixing": Mixing,
     "warped_mixing": WarpedMixing,
     "decoder": Decoder,

@@ -8,7 +8,6 @@ import numpy as np
 from nlica.errors import InputError
 from nlica.io.models.names import FITTED_ATTRIBUTES
 from nlica.uses.baseline import SCORES
-from nlica.uses.processes import NOISES
 
 # A score may be undefined, and a bound infinite.
 MAY_BE_NAN = {"diagnostics", "dependence", "loss_curve", "cells"}
@@ -19,10 +18,11 @@ AXES = {"influence": "variable source", "support": "variable source", "variable_
 def check_soundness(model: Any) -> None:
     """Hold each array to the axes in its annotation, and run a row through the layers."""
     sizes = {"variable": model.n_features_in_, "source": model.n_components_}
-    sizes |= {"output": sizes["source"], "score": len(SCORES), "noise": len(NOISES)}
+    sizes |= {"output": sizes["source"], "score": len(SCORES)}
     sizes["fitted"] = (
         len(model._columns.fitted) if hasattr(model, "_columns") else sizes["variable"]
     )
+    sizes["input"] = sizes["fitted"] + 2 * sizes["source"]
     for name, attribute in FITTED_ATTRIBUTES.items():
         own = sizes | {"variable": sizes["fitted" if name == "mixing" else "variable"]}
         _check(getattr(model, attribute, None), [name], AXES.get(name, ""), own)

@@ -1,5 +1,6 @@
 """From the description and the arrays of an earlier format version to those of the present one."""
 
+from nlica.io.models.migration.calibration import drop_reference_rows
 from nlica.io.models.migration.cells import add_plain_cells
 from nlica.io.models.migration.reasons import split_sentences
 from nlica.io.models.migration.version_1 import to_version_2
@@ -12,5 +13,6 @@ def migrate(description: Node, arrays: Arrays) -> None:
     if description["format_version"] < 2:
         to_version_2(fitted, arrays)
     if description["format_version"] < 3:
+        drop_reference_rows(fitted, arrays)
         split_sentences(fitted)
         add_plain_cells(fitted, arrays)

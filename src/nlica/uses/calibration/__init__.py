@@ -1,0 +1,1 @@
+"""Quantities in their own units, learned from a few reference measurements."""

@@ -1,0 +1,147 @@
+"""Regression from a few rows: an average of Gaussian processes, each on one view of the inputs.
+
+    k(a, b) = (1 + r + r²/3) exp(−r) + 0.1 u·v + 10,  u = scales a,  v = scales b,  r = √5 |u − v|
+
+Each kernel is tried with each level of noise, and the amplitude is integrated out. Leaving rows
+out has a closed form (Rasmussen and Williams 2006, section 5.4.2).
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+from numpy.typing import NDArray
+from scipy.special import logsumexp, softmax
+
+NOISES = np.geomspace(1e-7, 10, 14)  # variances, against the kernel's
+SLOPE, OFFSET = 0.1, 10.0
+FIRST_FAMILY_ODDS = 3.0  # against each of the others
+TEMPER = 0.25  # a power on each family's evidence, since none of them is true
+MOST_KERNELS, NEGLIGIBLE = 24, 1e-3
+SHORTLIST_ROWS = 100
+BLOCK_CELLS = 1_000_000
+
+
+class HeldOut(NamedTuple):
+    """Each row's error, and the variance that was predicted for it, by a fit without that row."""
+
+    errors: NDArray
+    variances: NDArray
+
+    @property
+    def mean_square(self) -> float:
+        return float(np.mean(self.errors**2))
+
+    @property
+    def overconfidence(self) -> float:
+        """The factor, if above 1, by which the variances were too small."""
+        return max(float(np.mean(self.errors**2 / self.variances)), 1.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    """It holds the rows that it was fitted to, and so is never saved."""
+
+    inputs: Float[NDArray, "row input"]
+    targets: Float[NDArray, " row"]
+    scales: Float[NDArray, "kernel input"]
+    weights: Float[NDArray, "kernel noise"]
+
+    @classmethod
+    def of(
+        cls, inputs: NDArray, targets: NDArray, families: list[NDArray]
+    ) -> tuple["Regression", HeldOut]:
+        """The regression over these families of views, and its leave-one-out errors."""
+        sizes = np.array([len(views) for views in families])
+        if len(inputs) > SHORTLIST_ROWS:
+            rows = np.random.default_rng(0).permutation(len(inputs))[:SHORTLIST_ROWS]
+            most = MOST_KERNELS // len(families)
+            families = [_best(inputs[rows], targets[rows], views, most) for views in families]
+        scales, starts = np.vstack(families), np.cumsum([len(views) for views in families[:-1]])
+        trials = (_Process(inputs, targets, view).leave_one_out() for view in scales)
+        evidence, evidence_without, errors, variances = map(np.array, zip(*trials, strict=True))
+        weights = _weights(np.split(evidence, starts), sizes)
+        # A row that is left out has no say in the weights either.
+        shares = _weights(np.split(evidence_without, starts), sizes)
+        kept = np.argsort(-weights.sum(axis=1))[:MOST_KERNELS]
+        kept = kept[weights[kept].sum(axis=1) > NEGLIGIBLE]
+        regression = cls(inputs, targets, scales[kept], weights[kept] / weights[kept].sum())
+        return regression, _pooled(shares, errors, variances, targets.std())
+
+    def __call__(self, inputs: NDArray) -> tuple[NDArray, NDArray]:
+        """The mean and the variance of each new row's target."""
+        first, second = np.zeros((2, len(inputs)))
+        size = max(BLOCK_CELLS // len(self.inputs), 1)
+        for scales, weights in zip(self.scales, self.weights, strict=True):
+            process = _Process(self.inputs, self.targets, scales)
+            for rows in (np.s_[start : start + size] for start in range(0, len(inputs), size)):
+                means, variances = process(inputs[rows])
+                first[rows] += weights @ means
+                second[rows] += weights @ (variances + means**2)
+        variance = np.maximum(second - first**2, np.finfo(float).eps) * self.targets.var()
+        return self.targets.mean() + self.targets.std() * first, variance
+
+
+def _best(inputs: NDArray, targets: NDArray, views: NDArray, most: int) -> NDArray:
+    evidence = [logsumexp(_Process(inputs, targets, view).log_evidence) for view in views]
+    return views[np.argsort(evidence)[::-1][:most]]
+
+
+def _weights(log_evidence: list[NDArray], sizes: NDArray) -> NDArray:
+    """`p(kernel, noise | family) p(family)`, where `p(family) ∝ odds · evidence ^ TEMPER`.
+
+    Each family's log-evidence is (kernel, noise, …), and `sizes` counts its kernels in all.
+    """
+    totals = [logsumexp(part, axis=(0, 1)) for part in log_evidence]
+    scores = TEMPER * np.array([t - np.log(size) for t, size in zip(totals, sizes, strict=True)])
+    scores[0] += np.log(FIRST_FAMILY_ODDS)
+    families = zip(softmax(scores, axis=0), log_evidence, totals, strict=True)
+    return np.concatenate([share * np.exp(part - total) for share, part, total in families])
+
+
+def _pooled(shares: NDArray, errors: NDArray, variances: NDArray, unit: float) -> HeldOut:
+    """The mean and the variance of a mixture over (kernel, noise), for each row."""
+    error = (shares * errors).sum(axis=(0, 1))
+    variance = (shares * (variances + (errors - error) ** 2)).sum(axis=(0, 1))
+    return HeldOut(error * unit, variance * unit**2)
+
+
+class _Process:
+    """One kernel at every level of noise, for standardised targets. Results are (noise, …)."""
+
+    def __init__(self, inputs: NDArray, targets: NDArray, scales: NDArray) -> None:
+        self.scales = scales
+        self.points = self._points(inputs)
+        values, self.axes = np.linalg.eigh(self._kernel(self.points))
+        self.precisions = 1 / (np.maximum(values, 0) + NOISES[:, None])
+        projected = (targets - targets.mean()) / max(targets.std(), 1e-300) @ self.axes
+        self.solved = projected * self.precisions
+        self.squares = self.solved @ projected + 1e-12
+        self.log_volume = np.log(self.precisions).sum(axis=1) / 2
+        self.log_evidence = self.log_volume - (len(inputs) - 1) / 2 * np.log(self.squares)
+
+    def __call__(self, inputs: NDArray) -> tuple[NDArray, NDArray]:
+        points = self._points(inputs)
+        overlaps = self.axes.T @ self._kernel(points).T
+        prior = 1 + SLOPE * (points**2).sum(axis=1) + OFFSET
+        left = np.maximum(prior - self.precisions @ overlaps**2, 0) + NOISES[:, None]
+        return self.solved @ overlaps, left * self.squares[:, None] / (len(self.points) - 3)
+
+    def leave_one_out(self) -> tuple[NDArray, NDArray, NDArray, NDArray]:
+        """The log-evidence; and without each row, that, and the row's error and its variance."""
+        count, diagonal = len(self.points) - 1, self.precisions @ self.axes.T**2
+        errors = self.solved @ self.axes.T / diagonal
+        squares = np.maximum(self.squares[:, None] - errors**2 * diagonal, 1e-12)
+        rest = self.log_volume[:, None] - np.log(diagonal) / 2 - (count - 1) / 2 * np.log(squares)
+        return self.log_evidence, rest, errors, squares / (count - 3) / diagonal
+
+    def _points(self, inputs: NDArray) -> NDArray:
+        return inputs[:, self.scales > 0] * self.scales[self.scales > 0]
+
+    def _kernel(self, points: NDArray) -> NDArray:
+        products = points @ self.points.T
+        squares = (points**2).sum(axis=1)[:, None] + (self.points**2).sum(axis=1) - 2 * products
+        distances = np.sqrt(5 * np.maximum(squares, 0))
+        matern = (1 + distances + distances**2 / 3) * np.exp(-distances)
+        return matern + SLOPE * products + OFFSET

@@ -1,0 +1,48 @@
+"""What a quantity may depend on: a row's variables, its sources, and those sources' ranks.
+
+A *view* is a vector of scales, one for each of these inputs, and 0 for an input that it ignores.
+"""
+
+import numpy as np
+from jaxtyping import Float
+from numpy.typing import NDArray
+from scipy.special import ndtr
+
+from nlica.uses.baseline import SCORES
+
+LENGTHS = np.array([0.5, 1.5, 5.0, 20.0])  # in standard deviations
+LEAKS = (0.0, 0.5)  # how much all the others count beside one source
+TYPICAL_ROWS = 1024
+
+
+def inputs_of(
+    rows: NDArray, sources: NDArray, quantiles: Float[NDArray, "score source"]
+) -> Float[NDArray, "row input"]:
+    """From standardised rows with no gaps, and each source's quantiles at `SCORES`."""
+    return np.c_[rows, sources, ranks_of(sources, quantiles)]
+
+
+def ranks_of(sources: NDArray, quantiles: NDArray) -> NDArray:
+    """Each source on a scale on which the fitted rows lie evenly. It goes on past their range."""
+    even = np.sqrt(12) * (ndtr(SCORES) - 1 / 2)
+    within = [np.interp(*pair, even) for pair in zip(sources.T, quantiles.T, strict=True)]
+    return np.transpose(within) + sources - sources.clip(*quantiles[[0, -1]])
+
+
+def drawn_sources(quantiles: NDArray, rng: np.random.Generator) -> NDArray:
+    """Independent draws, each source from its distribution in the fitted rows."""
+    draws = [np.interp(rng.normal(size=TYPICAL_ROWS), SCORES, column) for column in quantiles.T]
+    return np.transpose(draws)
+
+
+def families_of(n_variables: int, n_sources: int) -> list[Float[NDArray, "view input"]]:
+    """The views of the table, of all the sources, and of each source, at every length."""
+
+    def of_sources(scales: NDArray) -> NDArray:
+        return np.pad(np.kron(np.eye(2), scales), ((0, 0), (n_variables, 0)))
+
+    table = np.pad(np.full((1, n_variables), n_variables**-0.5), ((0, 0), (0, 2 * n_sources)))
+    even = np.full((1, n_sources), n_sources**-0.5)
+    alone = np.vstack([of_sources(np.eye(n_sources) + leak * even) for leak in LEAKS])
+    families = table, of_sources(even), alone
+    return [np.vstack([views / length for length in LENGTHS]) for views in families]
