@@ -150,5 +150,5 @@ def _probes(references: NDArray, typical: NDArray, quantiles: NDArray, count: in
     blends = steps(0.1, 0.7) * rng.normal(size=groups.shape)
     blends += np.eye(NEIGHBOURS)[0] - blends.mean(axis=1, keepdims=True)
     near = np.einsum("pn,pni->pi", blends, references[groups])
-    points = np.vstack([near, draw() + steps(0.03, 1.5) * (draw() - draw())])
+    points = np.vstack([near, draw() + steps(0.25, 1.5) * (draw() - draw())])
     return inputs_of(points[:, : -2 * n_sources], points[:, -2 * n_sources : -n_sources], quantiles)
