@@ -150,6 +150,15 @@ def test_standard_errors_cover_what_gaps_hide(log, lost, law):
     assert rms(found.q_se) < 1.7 * rms(errors)
 
 
+def test_gaps_are_charged_what_filling_them_costs_in_the_reference_rows(log):
+    """A sensor has become ten times as noisy since the fit, and the quantity is its reading."""
+    table, _, model = log
+    table["x4"] += np.random.default_rng(0).normal(size=len(table))
+    calibrated(model, table, ROWS, table.x4.to_numpy()[ROWS])
+    found = model.measure(table.assign(x4=np.nan))
+    assert np.mean(abs(found.q - table.x4) < 2 * found.q_se) > 0.85
+
+
 def test_gaps_do_not_multiply_the_work(log, monkeypatch):
     table, causes, model = log
     calibrated(model, table, ROWS, causes[ROWS, 0])

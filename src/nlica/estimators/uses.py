@@ -20,7 +20,7 @@ from nlica.estimators.display import answer_html
 from nlica.estimators.frames import as_frame, labelled, require_aligned
 from nlica.estimators.mixing_model import MixingModel
 from nlica.uses.baseline import Baseline
-from nlica.uses.calibration.gaps import Gaps, with_gaps
+from nlica.uses.calibration.gaps import Gaps, gap_factors, with_gaps, with_hidden_cells
 from nlica.uses.calibration.quantity import Quantity
 from nlica.uses.calibration.references import references_of
 from nlica.uses.calibration.views import drawn_sources, inputs_of
@@ -176,8 +176,11 @@ class MixingUses(MixingModel):
         drawn = drawn + self._mixing.noise(drawn.T).T * rng.normal(size=drawn.shape)
         blocks = map_blocks(inputs_of_block, np.vstack([rows[has_readings], drawn]), self.n_jobs)
         inputs, typical = np.split(np.vstack(list(blocks)), [len(used)])
+        # With no rows, there is only a refusal to come.
+        truth, hidden = with_hidden_cells(rows[has_readings] if len(used) else drawn)
+        factors = gap_factors(self._gaps(*self._filled(hidden), np.isnan(hidden)), truth)
         found = [
-            Quantity.of(name, inputs, column[used], typical, quantiles)
+            Quantity.of(name, inputs, column[used], typical, quantiles, factors)
             for name, column in values.items()
         ]
         self._quantities = [quantity for quantity, _ in found]
@@ -228,9 +231,7 @@ class MixingUses(MixingModel):
             found = [q.surrogate(inputs_of(rows, sources, q.quantiles)) for q in quantities]
             moments, is_blank = np.transpose(found, (1, 2, 0)), is_gap.all(axis=1)
             if len(gappy := np.flatnonzero(is_gap.any(axis=1) & ~is_blank)):
-                jacobians = self._mixing.slopes(sources[gappy])
-                noise = self._mixing.noise(self._mixing.variables(sources[gappy]).T).T
-                gaps = Gaps(rows[gappy], sources[gappy], is_gap[gappy], jacobians, noise)
+                gaps = self._gaps(rows[gappy], sources[gappy], is_gap[gappy])
                 moments[:, gappy] = with_gaps(quantities, moments[:, gappy], gaps)
             return np.c_[moments[0], np.sqrt(moments[1])], is_blank
 
@@ -246,6 +247,10 @@ class MixingUses(MixingModel):
         if is_gap.any():
             rows = np.where(is_gap, self._mixing.variables(sources), rows)
         return rows, sources
+
+    def _gaps(self, rows: NDArray, sources: NDArray, is_gap: NDArray) -> Gaps:
+        noise = self._mixing.noise(self._mixing.variables(sources).T).T
+        return Gaps(rows, sources, is_gap, self._mixing.slopes(sources), noise)
 
     def _repr_html_(self) -> str | None:
         if get_config()["display"] != "diagram":

@@ -11,6 +11,9 @@ sources by `Σ₀JₘᵀWₘδ`. To first order, `f` would move by `a·δ`, wher
 
     a = ∂f/∂xₘ + WₘJₘΣ₀ ∂f/∂s,  with variance  aᵀJₘΣJₘᵀa + aᵀWₘ⁻¹a.
 
+A model that is wrong for its table predicts cells worse than that. So each element of `a` is scaled
+by how much worse its variable was predicted, when cells of the reference rows were hidden.
+
 A slope says little over a long way. So along each eigenvector of `Σ − Σ₀` that the gaps leave open,
 three-point Gauss-Hermite quadrature takes its place.
 """
@@ -26,6 +29,7 @@ from nlica.uses.calibration.views import inputs_of, ranks_of
 
 OPEN = 0.05  # a variance
 STEP = 0.1  # over which a rank's slope is taken
+HIDDEN_ROWS, HIDDEN_SHARE = 512, 0.25
 
 
 class Gaps(NamedTuple):
@@ -36,6 +40,24 @@ class Gaps(NamedTuple):
     is_gap: Bool[NDArray, "row variable"]
     jacobians: Float[NDArray, "row variable source"]
     noise: Float[NDArray, "row variable"]  # standard deviations
+
+
+def with_hidden_cells(rows: NDArray) -> tuple[NDArray, NDArray]:
+    """Draws of the rows, and the same with more gaps."""
+    rng = np.random.default_rng(0)
+    drawn = rng.choice(rows, HIDDEN_ROWS)
+    return drawn, np.where(rng.random(drawn.shape) < HIDDEN_SHARE, np.nan, drawn)
+
+
+def gap_factors(gaps: Gaps, truth: NDArray) -> Float[NDArray, " variable"]:
+    """The root mean square of `δ` over its standard deviation, if above 1."""
+    scaled = gaps.jacobians / gaps.noise[:, :, None]
+    observed = scaled * ~gaps.is_gap[:, :, None]
+    covariances = np.linalg.inv(np.eye(scaled.shape[2]) + observed.mT @ observed)
+    variances = (1 + (scaled @ covariances * scaled).sum(axis=2)) * gaps.noise**2
+    is_hidden = gaps.is_gap & ~np.isnan(truth)
+    ratios = np.where(is_hidden, (truth - gaps.rows) ** 2 / variances, 0)
+    return np.sqrt(np.maximum(ratios.sum(axis=0) / np.maximum(is_hidden.sum(axis=0), 1), 1))
 
 
 def with_gaps(
@@ -65,6 +87,7 @@ def _effects(quantities: list[Quantity], gaps: Gaps) -> Float[NDArray, "2 row qu
     for place, quantity in enumerate(quantities):
         by_row, by_source = _gradients(quantity, gaps)
         by_noise = by_row * gaps.noise + np.einsum("rvi,ri->rv", missing, _times(whole, by_source))
+        by_noise *= quantity.gap_factors
         through = np.einsum("rvi,rv->ri", missing, by_noise)
         effects[1, :, place] = (through * _times(partial, through)).sum(1) + (by_noise**2).sum(1)
         shifts, changes = _quadrature(quantity, gaps, rows[places], moves, by_row, by_source)

@@ -29,6 +29,7 @@ class Quantity:
 
     Attributes:
         quantiles: Of each source, which give its ranks.
+        gap_factors: How many times worse than the model claims each variable's gaps are filled.
         follows: The position of the source whose ranks are nearest to its own, if any is near.
         table_error: Of the same regression on the table alone.
         mean: Of the references that were used. `spread` is their standard deviation.
@@ -36,6 +37,7 @@ class Quantity:
 
     name: str
     quantiles: Float[NDArray, "score source"]
+    gap_factors: Float[NDArray, " fitted"]
     surrogate: Surrogate
     follows: int | None
     error: float
@@ -47,7 +49,13 @@ class Quantity:
 
     @classmethod
     def of(
-        cls, name: str, inputs: NDArray, values: NDArray, typical: NDArray, quantiles: NDArray
+        cls,
+        name: str,
+        inputs: NDArray,
+        values: NDArray,
+        typical: NDArray,
+        quantiles: NDArray,
+        gap_factors: NDArray,
     ) -> tuple["Quantity", NDArray]:
         """The quantity, and the positions of the values that were discounted, outliers first.
 
@@ -73,7 +81,7 @@ class Quantity:
         surrogate = Surrogate.of(regression, inflation, typical, quantiles)
         follows = _followed(inputs[:, -n_sources:], values)
         summary = error, table_error, values.mean(), values.std(), len(values), len(discounted)
-        return cls(name, quantiles, surrogate, follows, *summary), discounted
+        return cls(name, quantiles, gap_factors, surrogate, follows, *summary), discounted
 
 
 def _require_enough(name: str, values: NDArray, codes: NDArray) -> None:

@@ -22,6 +22,7 @@ def drop_reference_rows(fitted: Node, arrays: Arrays) -> None:
         typical = _typical(regression.inputs, quantiles)
         new = {
             "quantiles": quantiles,
+            "gap_factors": np.ones(typical.shape[1] - 2 * quantiles.shape[1]),
             "surrogate": Surrogate.of(regression, inflation, typical, quantiles),
             "mean": regression.targets.mean(),
             "spread": regression.targets.std(),
