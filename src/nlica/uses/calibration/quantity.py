@@ -79,6 +79,8 @@ class Quantity:
         error, inflation = accuracy_of(regression, held_out, elsewhere)
         table_error = accuracy_of(*Regression.of(inputs, values, families[:1]), elsewhere)[0]
         surrogate = Surrogate.of(regression, inflation, typical, quantiles)
+        misfit = np.mean((surrogate(inputs)[0] - regression(inputs)[0]) ** 2)
+        error = float(np.sqrt(error**2 + misfit))
         follows = _followed(inputs[:, -n_sources:], values)
         summary = error, table_error, values.mean(), values.std(), len(values), len(discounted)
         return cls(name, quantiles, gap_factors, surrogate, follows, *summary), discounted
