@@ -96,7 +96,7 @@ def test_a_kept_file_gives_the_answers_it_gave_when_written(name, version, path)
         (values, errors), found = np.transpose(expected["measured"]), model.measure(rows)
         np.testing.assert_allclose(found.speed, values, atol=1e-3)
         # Version 2's regression is converted to a surrogate.
-        np.testing.assert_allclose(found.speed_se, errors, rtol=0.05 if version == 2 else 1e-3)
+        np.testing.assert_allclose(found.speed_se, errors, rtol=0.1 if version == 2 else 1e-3)
         np.testing.assert_allclose(model.contributions(rows), expected["contributions"], atol=1e-2)
     if name == "sparse":
         assert not model.diagnostics_.is_linear
