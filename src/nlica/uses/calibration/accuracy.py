@@ -6,6 +6,8 @@ clustered, each has neighbours nearer than a new row's will be, and the error of
     error² = held-out error² + inflation · (mean variance on typical rows − that on held-out rows)
 
 where the inflation is the factor by which the variances fall short on held-out blocks of rows.
+Near copies tell no more of that factor than so many independent rows would. So it is widened by
+`ν / (ν − 2)`, the variance of Student's t, with a degree of freedom for each block.
 """
 
 from dataclasses import replace
@@ -42,6 +44,7 @@ def accuracy_of(
     blocks = np.array_split(np.arange(len(regression.inputs)), N_BLOCKS)
     trials = [_without(regression, block) for block in blocks]
     inflation = max(trial.overconfidence for trial in (held_out, HeldOut(*np.hstack(trials))))
+    inflation *= N_BLOCKS / (N_BLOCKS - 2)
     excess = max(regression(typical)[1].mean() - held_out.variances.mean(), 0)
     return float(np.sqrt(held_out.mean_square + inflation * excess)), inflation
 
