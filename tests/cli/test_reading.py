@@ -53,7 +53,7 @@ def test_a_model_remembers_how_its_file_was_read_and_the_reports_say_so():
     assert "Night <shift>" in " ".join(json.loads(text_of("out/summary.json"))["reading"])
     for report in ("out/report.html", "watch/report.html"):
         assert "Night &lt;shift&gt;" in text_of(report)
-        assert "the mean readings of 1min" in text_of(report)
+        assert "last reading in 1min" in text_of(report)
 
 
 @pytest.mark.parametrize("condition", ["", "--condition mode"])

@@ -28,7 +28,7 @@ class ReadOptions:
         header_row: The row of the column names, counted from 1 as an editor shows it.
         first_row: The row of the first observation.
         long: The columns of tags and of values in a table with a row for each reading: TAG,VALUE.
-        every: With --long, make a row of the mean readings in each such interval, such as 1min.
+        every: With --long, a row holds each tag's last reading in an interval such as 1min.
         transpose: Take each column for an observation, as in a file of spectra.
         encoding: The encoding of a text file, such as cp1251. By default its bytes decide.
     """

@@ -37,10 +37,11 @@ def assert_is_wide(table, expected=WIDE):
         LONG,
         LONG.sort_values("time", kind="stable"),
         LONG.assign(unit=LONG.tag.str[0], quality=192),
+        LONG.assign(quality=192, low=0, high=100, uncertainty=np.sin(LONG.value)),
         LONG.assign(status=RNG.choice(["Good", "Stale"], 120)),
         LONG.rename(columns={"tag": "what", "value": "x"}),
     ],
-    ids=["by tag", "by time", "with units", "with a status", "other names"],
+    ids=["by tag", "by time", "with units", "with limits", "with a status", "other names"],
 )
 def test_a_long_table_is_refused_until_its_columns_are_named(save, long):
     tag, value = long.columns[1:3]
@@ -48,6 +49,12 @@ def test_a_long_table_is_refused_until_its_columns_are_named(save, long):
         read_table(save(long))
     assert_is_wide(read_table(save(long), long=(tag, value)))
     assert read_table(save(long), columns=value).shape == (120, 1)
+
+
+def test_values_that_alone_follow_their_tags_are_long_beside_any_column(save):
+    long = LONG.assign(value=LONG.value + np.repeat([0, 50, 900], 40), delay=RNG.random(120))
+    with pytest.raises(InputError, match="it is a long table"):
+        read_table(save(long))
 
 
 def test_a_missing_reading_is_a_gap_in_its_own_row(save):
@@ -66,7 +73,31 @@ def test_tags_that_are_read_in_turn_need_an_interval(save):
     with pytest.raises(InputError, match=r"seldom read at the same time.*--every"):
         read_table(save(STAGGERED), long="tag,value")
     table = read_table(save(STAGGERED), long="tag,value", every="2min")
-    assert_is_wide(table, WIDE.resample("2min").mean())
+    assert_is_wide(table, WIDE.resample("2min").last())
+
+
+@pytest.mark.parametrize("step", [1, -1], ids=["oldest first", "newest first"])
+def test_an_interval_holds_a_value_that_was_read(save, step):
+    readings = {"bearing": [359, 1, 2, 358], "oil": [-200, 40.5, 41.5, np.nan]}
+    long = pd.DataFrame(readings, TIMES[:4]).melt(var_name="tag", ignore_index=False)
+    table = read_table(save(long[::step], index=True), long="tag,value", every="2min")
+    assert table.to_dict("list") == {"bearing": [1, 358], "oil": [40.5, 41.5]}
+
+
+@pytest.mark.parametrize(
+    ("label", "names"),
+    [
+        ("subject", ["pulse"]),
+        ("batch", ["oil", "value", "load"]),
+        ("name", ["height", "weight", "result"]),
+        ("sensor", ["oil", "ph_value", "load"]),
+        ("item", ["weight", "value"]),
+    ],
+)
+def test_runs_with_the_same_times_are_no_long_table(save, label, names):
+    values = pd.DataFrame(RNG.normal(9, 3, (120, len(names))).round(2), columns=names)
+    runs = LONG[["time"]].assign(**{label: np.repeat(["Ada", "Bo", "Cy"], 40)}).join(values)
+    np.testing.assert_array_equal(read_table(save(runs)), values)
 
 
 @pytest.mark.parametrize(

@@ -147,6 +147,24 @@ def test_an_infinity_is_a_gap(read, cell):
     assert table.attrs["notes"] == ["Took infinite values for gaps."]
 
 
+@pytest.mark.parametrize("rows", ["inf,1,2\n" * 2, "\ninf,,\n", BODY * 700 + "1,∞,2\n"], ids=len)
+def test_infinities_are_noted_wherever_they_stand(read, rows):
+    table = read(f"a,b,c\n{BODY}{rows}{BODY}")
+    assert not np.isinf(table).any(axis=None)
+    assert table.attrs["notes"] == ["Took infinite values for gaps."]
+
+
+def test_a_run_may_start_with_a_row_of_gaps_after_a_blank_line(read):
+    warm, cold = ("".join(f"{run},{line}\n" for line in BODY.split()) for run in ("warm", "cold"))
+    table = read(f"run,a,b,c\n{warm * 40}\ncold,,,\n{cold}")
+    np.testing.assert_array_equal(table[1200:], [[np.nan] * 3, *VALUES])
+
+
+@pytest.mark.parametrize("units", ["uS,NTU,PSU", "years,EUR,months", "lux,mT,mM", "knots,hours,mi"])
+def test_everyday_units_are_no_rival_to_the_names(read, units):
+    assert list(read(f"first,middle,last\n{units}\n{BODY}")) == ["first", "middle", "last"]
+
+
 @pytest.mark.parametrize("names", ["°C,°F,½", "€,£,±", "T (°C),‰,“x”"])
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-le"])
 def test_symbols_do_not_mislead_the_encoding(read, names, encoding):
@@ -160,11 +178,15 @@ def test_the_encoding_can_be_given(read):
         read(content, encoding="klingon")
 
 
-@pytest.mark.parametrize(("n_bytes", "label"), [(1 << 24, "Köln"), (1000, r"K\xf6ln")])
-def test_a_late_letter_never_stops_the_reading(read, monkeypatch, n_bytes, label):
-    monkeypatch.setattr(dialect, "SAMPLE_BYTES", n_bytes)
-    table = read(f"site,a,b,c\n{WELLS * 200}Köln,1,2,3\n".encode("cp1252"))
-    assert table.index[-1] == label
+def test_a_late_letter_is_read_rightly_or_refused(read, monkeypatch):
+    content = f"site,a,b,c\n{WELLS * 200}Köln,1,2,3\n".encode("cp1252")
+    assert read(content).index[-1] == "Köln"
+    with pytest.raises(InputError, match="name that with --encoding"):
+        read(content, encoding="utf-8")
+    monkeypatch.setattr(dialect, "SAMPLE_BYTES", 1000)
+    with pytest.raises(InputError, match="name that with --encoding"):
+        read(content)
+    assert read(content, encoding="cp1252").index[-1] == "Köln"
 
 
 @pytest.mark.parametrize(

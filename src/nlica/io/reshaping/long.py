@@ -8,16 +8,22 @@ import pandas as pd
 
 from nlica.errors import InputError
 from nlica.io.tables.cells import is_number, to_number
+from nlica.io.tables.identifiers import SERIAL_NAME, TEXT
 from nlica.io.tables.limits import check_length, check_variables
 from nlica.preparation.clock import clock_of
 
 LEAST_READINGS = 1.5  # in the average row, below which the tags are not logged together
+MOST_OTHERS = 3  # measurements beside the values; more are a table of their own
 _TAG_NAME = re.compile(
     r"(?i:(?:tag|variable|parameter|channel|sensor|signal|metric|measurement|field|point|item"
     r"|analyte|indicator|series|entity)(?:[\W_]?(?:name|id|code))?|name|key|pid)"
 )
 _VALUE_NAME = re.compile(r"(?i:_?(?:\w+[\W_])?(?:value|val|reading|result|(?:mess)?wert))")
 _REMARK_NAME = re.compile(r"(?i:qualit|status|flag|good|valid|question|substit|annot|comment|note)")
+_DETAIL_NAME = re.compile(
+    r"(?i:(?:min|max)(?:imum)?|low(?:er)?|high|upper|.*limit|lo[dq]|std?(?:dev)?|sd|error"
+    r"|uncertainty|n|count|lat(?:itude)?|lon(?:gitude)?)"
+)
 _TIME_UNIT = re.compile(r"(?<![a-z])(ms|millis(?:econds)?|s|sec|seconds|min|minutes|h|hours)\b")
 _UNIX_UNITS = {"s": 1e9, "ms": 1e12}  # with the count since 1970 that each had in 2001
 _TIMES = ("a time", "a date or time")
@@ -31,16 +37,31 @@ def refuse_long(table: pd.DataFrame) -> None:
     tags = [name for name in [*levels, *variables] if _TAG_NAME.fullmatch(name.lstrip("_"))]
     values = [name for name in variables if _VALUE_NAME.fullmatch(name)]
     if len(variables) == 1 and (values or _is_timed(table)):
-        tags, values = tags + [name for name in levels if reasons[name] == "text"], variables
-    # A few more columns may hold a quality or a limit. Many are a table of their own.
-    for tag in tags if len(values) == 1 and len(variables) <= 4 else ():
-        labels = table.index.get_level_values(tag) if tag in levels else table[tag]
-        if 1 < labels.nunique() <= len(table) // 2 and tag != values[0]:
+        texts = [x for x in levels if reasons[x] == TEXT and not SERIAL_NAME.fullmatch(x)]
+        tags, values = tags + texts, variables
+    for tag in tags if len(values) == 1 else ():
+        labels = pd.Index(table.index.get_level_values(tag) if tag in levels else table[tag])
+        is_repeated = 1 < labels.nunique() <= len(table) // 2 and tag != values[0]
+        if is_repeated and _holds_all_readings(table, values[0], labels):
             raise InputError(
                 f"it is a long table, with the readings of each {tag!r} in {values[0]!r}, so pass "
                 f"--long '{tag},{values[0]}', with --every 1min or the like if their times differ "
                 "(or --columns, to read it as it is)"
             )
+
+
+def _holds_all_readings(table: pd.DataFrame, value: str, tags: pd.Index) -> bool:
+    """Whether the other columns only describe it, or are few and it alone differs by tag."""
+    rest = [x for x in table.columns.drop(value) if not _REMARK_NAME.search(x)]
+    rest = [x for x in rest if not _DETAIL_NAME.fullmatch(x)]
+    is_varied = table[rest].groupby(tags.to_numpy()).nunique().max() > 1
+    if not (measured := [name for name in rest if is_varied[name]]):
+        return True
+    if len(measured) > MOST_OTHERS:
+        return False
+    ranks = table[[value, *measured]].rank()
+    follows_tags = ranks.groupby(tags.to_numpy()).transform("mean").var() > ranks.var() / 2
+    return list(ranks.columns[follows_tags]) == [value]
 
 
 def _is_timed(table: pd.DataFrame) -> bool:
@@ -55,7 +76,7 @@ def widened(table: pd.DataFrame, tag: str, ids: list[str], every: str | None) ->
         table: The values, as its one variable, with the tags among the identifiers.
         tag: The identifier that holds the tags.
         ids: Identifiers to keep in any case.
-        every: The length of the intervals in which to take means.
+        every: The length of the intervals of which to keep the last readings.
     """
     reasons, labels = table.attrs["set_aside"], table.index.to_frame(index=False)
     tags = labels.pop(tag)
@@ -74,11 +95,11 @@ def widened(table: pd.DataFrame, tag: str, ids: list[str], every: str | None) ->
             raise InputError("--every needs a column with a time in each row, and finds none")
         _refuse_restarts(clock, [runs, tags])
         keys = pd.DataFrame({clock.name: _interval_starts(clock, every)}).join(groups)
-        notes.append(f"Each row holds the mean readings of {every}.")
+        notes.append(f"Each row holds each tag's last reading in {every}.")
     elif (is_again := pd.concat([keys, tags], axis=1).duplicated()).any():
         raise InputError(
-            f"{tags[is_again].iloc[0]!r} has two readings for one row, so pass --every to take "
-            "their mean, or name what tells them apart with --id"
+            f"{tags[is_again].iloc[0]!r} has two readings for one row, so pass --every to keep "
+            "the last, or name what tells them apart with --id"
         )
 
     order = np.arange(len(keys)) if clock is None else np.lexsort([clock.values, runs])
@@ -146,12 +167,13 @@ def _unit(clock: pd.Index) -> pd.Timedelta:
 
 def _pivoted(values: pd.Series, tags: pd.Series, names: list[str]) -> pd.DataFrame:
     rows, distinct = values.index.factorize()
-    means = values.groupby([rows, tags.to_numpy()]).mean()
-    if len(means) < LEAST_READINGS * len(distinct) and names[1:]:
+    # A mean would blend a code such as -200, or bearings either side of north, into a false value.
+    latest = values.groupby([rows, tags.to_numpy()]).last()
+    if len(latest) < LEAST_READINGS * len(distinct) and names[1:]:
         raise InputError(
             "its tags are seldom read at the same time, so pass --every with an interval that "
             "holds a reading of most, such as 1min"
         )
     check_variables(len(names))
     check_length(len(names), len(distinct).__gt__)
-    return means.unstack()[names].set_axis(distinct.set_names(values.index.names))
+    return latest.unstack()[names].set_axis(distinct.set_names(values.index.names))

@@ -94,7 +94,8 @@ def explain_failure(path: Path) -> Iterator[None]:
     except InputError as error:
         raise InputError(f"Cannot read {path}: {error}.") from error.__cause__
     except UnicodeError as error:
-        raise InputError(f"Cannot read {path}: it is not in the --encoding given.") from error
+        cause = "some of it is in another encoding, so name that with --encoding, such as cp1252"
+        raise InputError(f"Cannot read {path}: {cause}.") from error
     except CalamineError as error:
         raise InputError(f"Cannot read {path}: it is damaged, locked or no workbook.") from error
     except NotImplementedError as error:  # such as Deflate64

@@ -1,6 +1,7 @@
 """Tell a column that identifies a row from one that measures something."""
 
 import re
+from itertools import pairwise
 
 import numpy as np
 
@@ -14,7 +15,7 @@ LEADING_ZEROS = "a code with leading zeros"
 _ID_NAME = re.compile(
     r"(?i:(?:.*[\W_])?u?u?id|id[\W_].*|idx|index|variable|#|sub[\W_]?frame)|.*[a-z]I[Dd]"
 )
-_SERIAL_NAME = re.compile(
+SERIAL_NAME = re.compile(
     r"(?i:(?:row|record|sample|subject|participant|patient|case|obs|observation|run|trial|scan"
     r"|frame|step|serial|batch)s?(?:[\W_]*(?:no|nr|num|number|name|#)\.?)?|nr\.?|no\.)"
 )
@@ -50,7 +51,7 @@ def _reason(name: str, cells: list[str], *, is_first: bool) -> str | None:
     # A clock may repeat a reading and start again, and some exports put the newest row first.
     n_up, n_down = (steps > 0).sum(), (steps < 0).sum()
     rises, runs_one_way = n_up > 4 * n_down, max(n_up, n_down) > 4 * min(n_up, n_down)
-    is_serial = _SERIAL_NAME.fullmatch(name) and (rises or len(set(cells)) == len(cells))
+    is_serial = SERIAL_NAME.fullmatch(name) and (rises or len(set(cells)) == len(cells))
     if is_whole and (is_serial or _ID_NAME.fullmatch(name)):
         return "an ID"
     if _STAMP_NAME.fullmatch(name) or (_TIME_NAME.fullmatch(name) and runs_one_way):
@@ -70,7 +71,7 @@ def _reason(name: str, cells: list[str], *, is_first: bool) -> str | None:
 
 def always_rises(cells: list[str]) -> bool:
     """Whether it could be a clock under another name, or as well a measurement that drifts."""
-    return len(cells) >= MIN_COUNTER_ROWS and all(np.diff([*map(to_number, cells)]) > 0)
+    return len(cells) >= MIN_COUNTER_ROWS and all(a < b for a, b in pairwise(map(to_number, cells)))
 
 
 def _usual_step(numbers: np.ndarray) -> float:

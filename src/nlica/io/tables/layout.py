@@ -132,11 +132,12 @@ class Layout:
         return len(above)
 
 
-def refuse_titles(looks: Iterable[Look]) -> None:
+def refuse_titles(looks: Iterable[Look], labels: Collection[str]) -> None:
     """Beside a blank row or a repeated header, a title starts a block of something else."""
     for look in looks:
         is_word = (title := "".join(look.cells))[:1].isalpha() and not is_missing(title)
-        if look.is_title and is_word and not look.is_observation:
+        is_observation = look.is_observation or look.numbers or title in labels
+        if look.is_title and is_word and not is_observation:
             raise _another_table(look)
 
 

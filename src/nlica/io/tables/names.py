@@ -14,8 +14,9 @@ YEARS = range(1950, 2050)
 LONG_RUN = 8  # so many values are in order by chance once in 20,000 rows
 _UNIT_SIGN = re.compile(r"[\[(].*[\])]|[°%‰]\w?|(?=.*[²³/])\S{1,5}")
 _UNIT = re.compile(
-    r"[kMGmµunhcd]?(?:[mgslLAVWNJKCF]|Pa|Hz|bar|Nm|Wh|Hg)[23]?|[-1t]|\S+ \S+ .*|.*[?{%°].*"
+    r"[kMGmµunhcd]?(?:[mgslLAVWNJKCFSTM]|Pa|Hz|bar|Nm|Wh|Hg|mol)[23]?|[-1t]|\S+ \S+ .*|.*[?{%°].*"
     r"|(?i:deg.*|.*(?:met(?:er|re)|lit(?:er|re)|gram|second|volt|amp|ampere|watt|ohm|pascal)s?"
+    r"|(?:minute|hour|day|week|month|year|knot|mile|inche|pixel)s|eur|usd|gbp|lu?x|ntu|[km]ph|bpm"
     r"|sec|min|h|rad|rpm|pp[mb]|psi|ph|db|gal|ft|in|lbf?|counts?|percent|celsius|kelvin|newtons?)"
 )  # or a description
 _TIME_NAME = re.compile(r"(?i:.*(?:time|date|zeit|datum).*)")

@@ -52,7 +52,7 @@ def read_table(
         header_row: The row of the column names, counted from 1 as an editor shows it.
         first_row: The row of the first observation.
         long: The columns of tags and of values, in a table with a row for each reading.
-        every: With `long`, make a row of the mean readings in each such interval, as in "1min".
+        every: With `long`, a row holds each tag's last reading in such an interval, as in "1min".
         transpose: Take each column for an observation, as in a file of spectra.
         encoding: The encoding of a text file, such as "cp1251".
 

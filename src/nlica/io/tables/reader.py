@@ -83,7 +83,8 @@ class TableReader:
             return raw
         steps = np.diff(raw.index)
         is_apart = steps > steps.min(initial=len(raw))  # by a blank row, or a repeated header
-        refuse_titles(map(shape.look, rows_of(raw.iloc[:-1][is_apart | np.roll(is_apart, 1)])))
+        if edges := rows_of(raw.iloc[:-1][is_apart | np.roll(is_apart, 1)]):
+            refuse_titles(map(shape.look, edges), labels=set(raw[0][raw[0] == raw[0].shift()]))
         is_odd = ~raw[LENGTH].between(shape.least, shape.width)
         if raw[0].dtype.kind not in "iuf":
             is_odd |= np.array([str(cell)[:1] == "#" for cell in raw[0].tolist()], bool)

@@ -69,7 +69,7 @@ class TextGrid(Grid):
         return islice(chain.from_iterable(self._pieces()), first - 1, None)
 
     def _pieces(self) -> Iterator[list[str]]:
-        with io.TextIOWrapper(self.open_bytes(), self.encoding, "backslashreplace") as file:
+        with io.TextIOWrapper(self.open_bytes(), self.encoding) as file:
             while text := file.read(MAX_LINE // 4):
                 rest = file.readline(MAX_LINE)
                 if "\0" in (text := text + rest):
