@@ -171,6 +171,11 @@ def test_symbols_do_not_mislead_the_encoding(read, names, encoding):
     assert list(read(f"{names}\n1.5,2.5,3\n".encode(encoding))) == names.split(",")
 
 
+def test_a_label_that_starts_with_a_line_break_is_no_blank_row(read):
+    table = read(f'well,a,b,c\n{WELLS}"\nspare",1,2,3\n{WELLS}')
+    np.testing.assert_array_equal(table, [*VALUES, [1, 2, 3], *VALUES])
+
+
 def test_the_encoding_can_be_given(read):
     content = f"Напор,Поток,Угол\n{BODY}".encode("cp1251")
     assert list(read(content, encoding="cp1251")) == ["Напор", "Поток", "Угол"]

@@ -49,29 +49,26 @@ def open_grid(path: Path, options: Options) -> Grid:
         starts_with = partial(re.match, string=file.read(256), flags=re.DOTALL)
     for signature in filter(starts_with, NOT_READ):
         raise InputError(f"it is {NOT_READ[signature]}")
-    choose = partial(choose_sheet, options.sheet, options.remembered.get("sheet"))
-    size, top = path.stat().st_size, options.header_row or options.first_row or 1
-    text_grid = partial(TextGrid, top=top, encoding=options.encoding)
     if starts_with(rb"\xd0\xcf\x11\xe0"):
-        return sheet_grid(path, choose)
+        return sheet_grid(path, options)
     if starts_with(rb"MATLAB 5\.0 MAT"):
         try:
             contents = loadmat(path, appendmat=False, simplify_cells=True)
         except (IndexError, TypeError) as error:  # SciPy's, for a cut header or a wrong tag
             raise ValueError(error) from error
-        return bundle_grid(dict(nested_arrays(contents)), choose)
+        return bundle_grid(dict(nested_arrays(contents)), options)
     if starts_with(rb"PK\x03\x04"):
         with ZipFile(path) as archive:
             names = [name for name in archive.namelist() if not _CLUTTER.search(name)]
             if {"[Content_Types].xml", "mimetype", "content.xml"} & set(names):
-                return sheet_grid(path, choose, archive)
+                return sheet_grid(path, options, archive)
             if names and all(name.endswith(".npy") for name in names):
                 with np.load(path, allow_pickle=False) as bundle:
-                    return bundle_grid(dict(bundle), choose)
-            member = archive.getinfo(choose(names, lambda: names))
+                    return bundle_grid(dict(bundle), options)
+            member = archive.getinfo(choose_sheet(options, names, lambda: names))
         if member.flag_bits & 1:
             raise InputError("it is locked by a password")
-        return text_grid(lambda: ZipFile(path).open(member), member.file_size)
+        return TextGrid(lambda: ZipFile(path).open(member), member.file_size, options)
     if options.sheet is not None:
         raise InputError("it is not a workbook, so it has no sheets")
     if starts_with(rb"\x93NUMPY"):
@@ -81,9 +78,10 @@ def open_grid(path: Path, options: Options) -> Grid:
     if starts_with(rb"<stata_dta>|[\x6e-\x73][\x01\x02]\x01"):
         with path.open("rb") as file:
             return frame_grid(pd.read_stata(file, convert_categoricals=False))
+    size = path.stat().st_size
     for signature in filter(starts_with, DECOMPRESSORS):
-        return text_grid(partial(DECOMPRESSORS[signature], path), size * USUAL_COMPRESSION)
-    return text_grid(partial(path.open, "rb"), size)
+        return TextGrid(partial(DECOMPRESSORS[signature], path), size * USUAL_COMPRESSION, options)
+    return TextGrid(partial(path.open, "rb"), size, options)
 
 
 @contextmanager

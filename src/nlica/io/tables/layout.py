@@ -6,14 +6,7 @@ from itertools import takewhile
 from nlica.errors import InputError
 from nlica.io.tables.cells import is_missing
 from nlica.io.tables.grid import NO_NAMES, Grid, Row
-from nlica.io.tables.names import (
-    best_names,
-    column_names,
-    holds_numeric_names,
-    joined,
-    mismatch,
-    uncommented,
-)
+from nlica.io.tables.names import best_names, column_names, holds_numeric_names, joined, mismatch
 from nlica.io.tables.shape import Look, Shape
 from nlica.io.tables.summaries import skipped, summaries
 
@@ -81,13 +74,14 @@ class Layout:
         named = best_names(shape, heading, spacing=looks[-1].number - looks[-2:][0].number)
         if named is None or (first and not header and not named.fits):
             return self._number_columns(shape, looks, above, is_given=bool(first))
-        place, dashes = looks.index(named), {x for look in full for x in look.own if "-" in x}
+        place = looks.index(named)
+        gaps = {"", *(cell for look in full for cell in look.data_cells if "-" in cell)}
         earlier = [x for x in looks[:place] if x.numbers[1:] and not (x.is_labelled or x.n_words)]
         if len(earlier) > MOST_SETTINGS and not first:
             raise _another_table(named)
 
         def is_note(look: Look) -> bool:
-            is_rule = not "".join(look.own).strip("-") and set(look.own) - dashes - {""}
+            is_rule = not "".join(look.data_cells).strip("-") and set(look.data_cells) - gaps
             is_wordy = look in heading or is_rule or _is_note(shape, look)
             return bool(first or (is_wordy and not look.is_observation))
 
@@ -101,7 +95,7 @@ class Layout:
         self.names = joined(names, named, heading)
         shape.width = len(self.names)
         counting = [str(k) for k in range(len(shape.numeric))]  # could as well be values
-        self.headings = [x.cells for x in (named, *notes) if x.fits and x.own != counting]
+        self.headings = [x.cells for x in (named, *notes) if x.fits and x.data_cells != counting]
         return place + 1 + len(notes)
 
     def _number_columns(
@@ -119,7 +113,7 @@ class Layout:
         body = looks[len(above) :]
         is_adjacent = above and body and above[-1].number == body[0].number - 1
         if above and above[-1].is_comment:  # as `numpy.savetxt` writes a header
-            self.names = uncommented(above[-1].cells)
+            self.names = above[-1].uncommented()
             if len(set(self.names) - {""}) == len(self.names) == shape.width:
                 self.notes += skipped(above[:-1], "above the column names")
                 self.notes.append(f"Took the comment in row {above[-1].number} for column names.")

@@ -27,22 +27,23 @@ def best_names(shape: Shape, heading: list[Look], spacing: int) -> Look | None:
     """The weightiest sign comes first. A tie goes to the top, if units or descriptions follow."""
 
     def merit(look: Look) -> tuple:
-        own = look.own[shape.numeric[0] == 0 :]  # an index may have no name
+        data_cells = look.data_cells[shape.numeric[0] == 0 :]  # an index may have no name
         lower = heading[heading.index(look) + 1 :]
         is_bare = not any(is_number(x) or DATE.match(x) or x.endswith(":") for x in look.cells)
-        is_timed = is_bare and look.fits and all(own) and _TIME_NAME.fullmatch(look.cells[0])
+        is_timed = is_bare and look.fits and all(data_cells) and _TIME_NAME.fullmatch(look.cells[0])
         # A setting or a comment may have the table's width by chance. Units are seldom long.
         may_be_title = len(look.cells) == 2 or look.cells[0].startswith(("#", "%"))
+        tops_long_words = lower and all(map(_LONG_WORD.fullmatch, lower[0].data_cells))
         return (
             bool(is_timed),
-            2 * sum(map(bool, own)) >= len(own),  # a row of merged cells names groups
-            len(set(own) - {""}),
+            2 * sum(map(bool, data_cells)) >= len(data_cells),  # a row of merged cells names groups
+            len(set(data_cells) - {""}),
             look.fits,
-            all(own),
+            all(data_cells),
             is_bare,
             heading[-1].number - look.number <= spacing * len(lower),
-            not any(map(_UNIT_SIGN.fullmatch, own)),
-            not (may_be_title and any(all(map(_LONG_WORD.fullmatch, x.own)) for x in lower[:1])),
+            not any(map(_UNIT_SIGN.fullmatch, data_cells)),
+            not (may_be_title and tops_long_words),
         )
 
     merits = list(map(merit, heading))
@@ -57,8 +58,9 @@ def best_names(shape: Shape, heading: list[Look], spacing: int) -> Look | None:
 
 def _describes(lower: Look, upper: Look) -> bool:
     """Whether a row adds to the names above it, as force does to ch1, or bar to pressure."""
-    is_series = all(x[-1:].isdigit() for x in upper.own) or len({*upper.own}) < len(upper.own)
-    has_units = any(_UNIT.fullmatch(cell) or _UNIT_SIGN.fullmatch(cell) for cell in lower.own)
+    names = upper.data_cells
+    is_series = all(name[-1:].isdigit() for name in names) or len(set(names)) < len(names)
+    has_units = any(_UNIT.fullmatch(x) or _UNIT_SIGN.fullmatch(x) for x in lower.data_cells)
     return is_series or has_units or any(map(str.__eq__, lower.cells, upper.cells))
 
 
@@ -66,7 +68,7 @@ def column_names(shape: Shape, named: Look, looks: list[Look], *, is_given: bool
     """Names beyond the values may mean that one was split, unless another row is as long."""
     names, body = named.cells, [x for x in looks if x.number > named.number and x.numbers]
     if is_given and named.is_comment:
-        names = uncommented(names)
+        names = named.uncommented()
     if len(names) == shape.least - 1 and _are_row_names(body):
         names = ["", *names]
     width = max([shape.width, *(k + 1 for k, name in enumerate(names) if name)])
@@ -74,10 +76,6 @@ def column_names(shape: Shape, named: Look, looks: list[Look], *, is_given: bool
     if len(names) < shape.least or not is_backed:
         raise mismatch(named, next((x for x in body if x.fits), looks[-1]))
     return (names + [""] * width)[:width]
-
-
-def uncommented(cells: list[str]) -> list[str]:
-    return [start, *cells[1:]] if (start := cells[0].lstrip("#% ")) else cells[1:]
 
 
 def joined(names: list[str], named: Look, heading: list[Look]) -> list[str]:
@@ -106,7 +104,7 @@ def mismatch(named: Look, row: Look) -> InputError:
 
 def holds_numeric_names(shape: Shape, looks: list[Look]) -> bool:
     """Such as wavelengths: in order, and unlike the rows below. One sign alone is refused."""
-    numbers = np.array([list(map(to_number, look.own)) for look in looks[:ROWS_COMPARED]])
+    numbers = np.array([list(map(to_number, x.data_cells)) for x in looks[:ROWS_COMPARED]])
     known = np.isfinite(numbers[0]) & np.isfinite(numbers[1:]).any(axis=0)
     first, rest = numbers[0, known], numbers[1:, known]
     if len(set(first)) < max(len(first), 2):

@@ -82,12 +82,12 @@ class Notation:
 def _customary_mark(delimiter: str | None, samples: Samples) -> str:
     """No cell shows the decimal mark: all are whole, or like 1,234."""
     # Thousands would leave some numbers without a mark.
-    all_have_points = all("." in cell for own in samples.values() for cell in own.values())
+    all_have_points = all("." in cell for sample in samples.values() for cell in sample.values())
     decimal = "," if delimiter == ";" and not all_have_points else "."
-    for name, own in samples.items():
+    for name, sample in samples.items():
         # So would 1.234 beside 987, where the delimiter does not settle it.
-        is_mixed = delimiter != "," and any(map(_HUNDREDS.fullmatch, own.values()))
-        for row, cell in own.items():
+        is_mixed = delimiter != "," and any(map(_HUNDREDS.fullmatch, sample.values()))
+        for row, cell in sample.items():
             if cells.DOUBTFUL.fullmatch(cell) and (is_mixed or decimal not in cell):
                 raise InputError(
                     f"column {name!r} has {cell!r} in row {row}, where the mark could separate "

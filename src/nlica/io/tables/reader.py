@@ -16,7 +16,7 @@ from nlica.io.tables.layout import Layout, refuse_titles
 from nlica.io.tables.limits import check_length
 from nlica.io.tables.notation import Notation
 from nlica.io.tables.options import Options
-from nlica.io.tables.roles import Roles
+from nlica.io.tables.roles import Roles, Sample
 from nlica.io.tables.summaries import refuse_totals, without_footer
 
 BLOCK_ROWS, BLOCK_CELLS = 20_000, 2_500_000
@@ -30,11 +30,11 @@ class TableReader:
         self.grid, self.layout, self.missing = grid, layout, options.missing
         self.notes, self.first_row = layout.notes, layout.sample[0].number
         samples = self._sample_head()
-        roles = self._roles(samples, options)
+        roles = Roles(layout.names, samples, grid.identifiers, options)
         if is_whole:  # before any more of it is parsed
             check_length(len(roles.variables), lambda n: grid.is_longer_than(n, self.first_row))
         if self._sample_late_columns(samples):
-            roles = self._roles(samples, options)
+            roles = Roles(layout.names, samples, grid.identifiers, options)
         if not roles.variables:
             aside = "; ".join(f"{name!r}: {why}" for name, why in [*roles.reasons.items()][:3])
             raise InputError(f"no column is left as a variable ({aside}), so pass --columns")
@@ -104,20 +104,15 @@ class TableReader:
                 note_once(self.notes, "Skipped the rows that repeat the header.")
         return raw
 
-    def _roles(self, samples: list[dict[int, str]], options: Options) -> Roles:
-        cells = [list(sample.values()) for sample in samples]
-        return Roles(self.layout.names, cells, self.grid.identifiers, options)
-
-    def _sample_head(self) -> list[dict[int, str]]:
-        """Each column's first values, by row number."""
-        samples: list[dict[int, str]] = [{} for _ in self.layout.names]
+    def _sample_head(self) -> list[Sample]:
+        samples: list[Sample] = [{} for _ in self.layout.names]
         for number, cells in self.layout.sample:
             for sample, cell in zip(samples, cells, strict=False):
                 if not is_missing(cell, self.missing):
                     sample[number] = cell
         return samples
 
-    def _sample_late_columns(self, samples: list[dict[int, str]]) -> bool:
+    def _sample_late_columns(self, samples: list[Sample]) -> bool:
         """A sensor may come on after the head. Say whether one did."""
         late = empty = [k for k, name in enumerate(self.layout.names) if name and not samples[k]]
         for raw in self._raw_blocks(late) if late else ():
@@ -127,7 +122,7 @@ class TableReader:
                 break
         return late != empty
 
-    def _sample_late_fractions(self, samples: dict[str, dict[int, str]]) -> None:
+    def _sample_late_fractions(self, samples: dict[str, Sample]) -> None:
         """A rig that idles at 0 shows its decimal mark only after the head."""
         marked = (_MARK.search(cell) for cells in samples.values() for cell in cells.values())
         places = [self.place[name] for name in samples]
@@ -140,7 +135,7 @@ class TableReader:
                     sample |= self._filled(late[k])
                 return
 
-    def _filled(self, column: pd.Series) -> dict[int, str]:
+    def _filled(self, column: pd.Series) -> Sample:
         """Its first cells that are no gaps, by row number."""
         gaps = [cell for cell in column.unique() if is_missing(str(cell).strip(), self.missing)]
         return {k: x.strip() for k, x in column[~column.isin(gaps)].head(MIN_HEAD_ROWS).items()}

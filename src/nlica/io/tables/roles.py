@@ -9,20 +9,22 @@ from nlica.io.tables.identifiers import always_rises, find_identifiers
 from nlica.io.tables.options import Names, Options
 
 NOT_ASKED_FOR = "not asked for"
+Sample = dict[int, str]  # a column's first values, by row number
 
 
 class Roles:
     """Decided from each column's name and a sample of its cells, without the gaps."""
 
     def __init__(
-        self, header: list[str], samples: list[list[str]], index: Mapping[int, str], choice: Options
+        self, header: list[str], head: list[Sample], index: Mapping[int, str], choice: Options
     ) -> None:
+        samples = [list(sample.values()) for sample in head]
         first = next((k for k, name in enumerate(header) if name or samples[k]), 0)
         self.names = names = _distinct(header, {first, *index})
         meanings = {name: [name] for name in names}
         self.notes = []
         for name in (name for name, count in Counter(header).items() if name and count > 1):
-            meanings[unguard(name)] = [names[k] for k, own in enumerate(header) if own == name]
+            meanings[unguard(name)] = [names[k] for k, typed in enumerate(header) if typed == name]
             self.notes.append(f"Several columns are named {name!r}, so each has a number after it.")
         ids, columns, exclude, self.appended = _chosen(choice, meanings)
         self.chosen = {"ids": ids, "columns": columns, "exclude": exclude}

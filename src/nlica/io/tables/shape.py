@@ -14,11 +14,11 @@ _DIGITS = re.compile(r"[0-9]+")
 
 
 class Look(NamedTuple):
-    """A row, judged by its `own` cells: those in the columns of numbers."""
+    """A row, judged by its `data_cells`: those in the columns of numbers."""
 
     number: int
     cells: list[str]
-    own: list[str]
+    data_cells: list[str]
     numbers: list[str]
     n_words: int
     fits: bool
@@ -26,6 +26,9 @@ class Look(NamedTuple):
     is_title: bool
     is_observation: bool  # it starts with a date or a label, as the rows of values do
     is_labelled: bool  # it starts with a word, where rows of values have a date, a number or none
+
+    def uncommented(self) -> list[str]:
+        return [text, *self.cells[1:]] if (text := self.cells[0].lstrip("#% ")) else self.cells[1:]
 
 
 class Shape:
@@ -52,8 +55,8 @@ class Shape:
         cells, start = row.cells, row.cells[0]
         # A row that is one short lacks the name of an index.
         padded = [""] * (len(cells) == self.least - 1) + cells + [""] * self.least
-        own = [padded[k] for k in self.numeric]
-        filled = [cell for cell in own if not is_missing(cell, self.missing)]
+        data_cells = [padded[k] for k in self.numeric]
+        filled = [cell for cell in data_cells if not is_missing(cell, self.missing)]
         numbers = list(filter(self._is_value, filled))
         is_led = bool(self.is_dated and DATE.match(start)) or _DIGITS.sub("0", start) in self.labels
         n_words = 0 if is_led else len(filled) - len(numbers)
@@ -63,7 +66,8 @@ class Shape:
         is_title = sum(map(bool, cells)) == 1 < self.width and bool(self.numeric[1:] or start)
         is_word = start[:1].isalpha() and start != "NaT" and not is_missing(start, self.missing)
         is_labelled = is_word and not (self.starts_with_text or DATE.search(start))
-        return Look(*row, own, numbers, n_words, fits, is_comment, is_title, is_led, is_labelled)
+        kinds = is_comment, is_title, is_led, is_labelled
+        return Look(*row, data_cells, numbers, n_words, fits, *kinds)
 
     def _is_value(self, cell: str) -> bool:
         """Above plain numbers, 400 nm is a word."""

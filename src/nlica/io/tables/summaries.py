@@ -44,7 +44,7 @@ def summaries(rows: list[Row], *, is_top: bool) -> list[Row]:
 
 def _is_extreme(row: Row, edge: list[Row]) -> bool:
     pairs = (pair for x in edge[REACH // 2 :] for pair in zip(row.cells, x.cells, strict=False))
-    signs = {np.sign(to_number(own) - to_number(other)) for own, other in pairs}
+    signs = {np.sign(to_number(cell) - to_number(other)) for cell, other in pairs}
     is_named = row.cells[0].lower().startswith(("min", "max"))
     return is_named and len(edge) > 2 * REACH and (1 in signs) != (-1 in signs)
 

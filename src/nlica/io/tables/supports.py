@@ -32,11 +32,9 @@ def _parse(rows: list[list[str]], allow_unknown: bool) -> pd.DataFrame:
         raise InputError("it needs a line of source names, then a line for each variable")
     (corner, *sources), *body = rows
     variables = [row[0] for row in body]
-    if not sources:
-        raise InputError("its first line must name the sources, in a cell each")
     for names, kind, place in ((sources, "source", "line"), (variables, "variable", "column")):
         # pandas leaves the corner blank above an index, and then "0" and "1" are names.
-        if corner and all(name.lower() in _ENTRIES or not name for name in names):
+        if not names or (corner and all(x.lower() in _ENTRIES or not x for x in names)):
             raise InputError(f"its first {place} must name the {kind}s, but holds no name")
         if "" in names:
             raise InputError(f"{kind} {names.index('') + 1} has no name")

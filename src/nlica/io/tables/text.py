@@ -17,6 +17,7 @@ from nlica.io.tables.cells import COMMON_MISSING, is_number
 from nlica.io.tables.dialect import DECLARED, NOT_TEXT, NOTES, find_delimiter, find_encoding
 from nlica.io.tables.grid import HEAD_ROWS, LENGTH, Grid, Request
 from nlica.io.tables.limits import MAX_LINE, check_width
+from nlica.io.tables.options import Options
 
 THREADS = min(os.cpu_count() or 1, 4)
 MAX_LINES_OF_A_CELL = 1000
@@ -30,9 +31,8 @@ _LONE_QUOTE_IN_COMMENT = re.compile(r'^([#%] [^"\n]*(?:"[^"\n]*"[^"\n]*)*)"(?=[^
 class TextGrid(Grid):
     delimiter: str
 
-    def __init__(
-        self, open_bytes: Callable, most_bytes: int, top: int, encoding: str | None
-    ) -> None:
+    def __init__(self, open_bytes: Callable, most_bytes: int, options: Options) -> None:
+        top, encoding = options.header_row or options.first_row or 1, options.encoding
         self.open_bytes, self.most_bytes = open_bytes, most_bytes
         with open_bytes() as file:
             self.encoding = encoding or find_encoding(file)

@@ -15,6 +15,7 @@ from nlica.io.tables.arrays import ArrayGrid, array_grid
 from nlica.io.tables.cells import is_number
 from nlica.io.tables.grid import Grid, as_text
 from nlica.io.tables.limits import MAX_EMPTY_AREA
+from nlica.io.tables.options import Options
 
 ROWS_TO_JUDGE_A_SHEET = 200
 SMALL = 0.1  # of the largest array: such a one holds settings
@@ -22,10 +23,9 @@ VECTORS = "the vectors"
 _CONTENTS = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
 _FILLED_CELL = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>/]*>')
 _FORMULA = re.compile(rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^<]*(?:</f>)?(?:<v>([^<]*))?')
-Choose = Callable[[list[str], Callable[[], list[str]]], str]
 
 
-def sheet_grid(path: Path, choose: Choose, archive: ZipFile | None = None) -> Grid:
+def sheet_grid(path: Path, options: Options, archive: ZipFile | None = None) -> Grid:
     def rows_of(name: str, **options: Any) -> list[list]:
         _refuse_stray_cells(name, _sheet_xml(archive, name))
         return book.get_sheet_by_name(name).to_python(**options)
@@ -41,7 +41,7 @@ def sheet_grid(path: Path, choose: Choose, archive: ZipFile | None = None) -> Gr
         sheets = [x for x in book.sheets_metadata if x.typ == SheetTypeEnum.WorkSheet]
         names = [sheet.name for sheet in sheets]
         shown = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
-        name = choose(names, lambda: tables_of(shown) or tables_of(names))
+        name = choose_sheet(options, names, lambda: tables_of(shown) or tables_of(names))
         values = rows_of(name, skip_empty_area=False)
     if archive and (xml := _sheet_xml(archive, name)):
         _refuse_unsaved_formulas(xml, archive.read(_CONTENTS[0]))
@@ -93,7 +93,7 @@ def nested_arrays(value: Any, name: str = "") -> Iterator[tuple[str, np.ndarray]
             yield from nested_arrays(part, f"{name}.{key}")
 
 
-def bundle_grid(arrays: Mapping[str, np.ndarray], choose: Choose) -> Grid:
+def bundle_grid(arrays: Mapping[str, np.ndarray], options: Options) -> Grid:
     """Its one large matrix, or its vectors as columns if they are longer."""
     tables = [name for name, x in arrays.items() if x.ndim > 1 or x.dtype.names]
     longest = max((x.size for name, x in arrays.items() if name not in tables), default=0)
@@ -110,17 +110,18 @@ def bundle_grid(arrays: Mapping[str, np.ndarray], choose: Choose) -> Grid:
             raise InputError(f"it holds {shapes}, so pass --sheet with a matrix or {VECTORS!r}")
         return [VECTORS]
 
-    if (name := choose(tables + [VECTORS] * are_even, find_tables)) not in tables:
+    if (name := choose_sheet(options, tables + [VECTORS] * are_even, find_tables)) not in tables:
         return ArrayGrid(list(vectors.values()), list(vectors))
     grid = array_grid(arrays[name])
     grid.notes = [*grid.notes, f"Read the array {name!r}, one of {len(arrays)}."]
     return grid
 
 
-def choose_sheet(given: object, usual: object, names: list[str], find_tables: Callable) -> str:
+def choose_sheet(options: Options, names: list[str], find_tables: Callable[[], list[str]]) -> str:
     """By name or number, or else the only one that holds a table."""
     numbered = {str(k): name for k, name in enumerate(names, 1)}
-    named, wanted = {name: name for name in names}, usual if given is None else given
+    named, given = {name: name for name in names}, options.sheet
+    wanted = options.remembered.get("sheet") if given is None else given
     if name := (numbered | named if isinstance(wanted, str) else named | numbered).get(str(wanted)):
         return name
     if given is not None:
