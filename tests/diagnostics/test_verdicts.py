@@ -9,7 +9,7 @@ import nlica
 from nlica.diagnostics.recurrence import Recurrence
 from nlica.diagnostics.verdicts import RECURS, Facts, judge
 from nlica.metrics import mcc
-from nlica.model.mixing import Mixing
+from nlica.model.latent import LatentModel
 from nlica.preparation.sample import Sample
 from nlica.stats.context import Context
 from nlica.stats.samples import standardised
@@ -69,7 +69,7 @@ def test_a_twin_counts_even_where_every_start_finds_the_same_mixing(rng, n_priva
     cycle = np.eye(6) + 0.5 * np.roll(np.eye(6), 1, axis=1)
     # Each source's own variable is measured thrice, or else the cycle is all that there is.
     loadings = np.vstack([cycle / 1.25**0.5, *[np.eye(6)] * 3 * n_private])
-    mixing = Mixing.linear(loadings, np.full(len(loadings), 0.1))
+    mixing = LatentModel.linear(loadings, np.full(len(loadings), 0.1))
     table = mixed(rng.normal(size=(ROWS, 6)), loadings)
     recurrence = Recurrence(np.ones((3, 6)), np.ones((3, 6)), np.zeros(0))
     verdicts = judge(facts_of(mixing, table, recurrence))[0]
@@ -81,7 +81,7 @@ def test_a_twin_counts_even_where_every_start_finds_the_same_mixing(rng, n_priva
 def test_a_curved_square_mixing_needs_clean_zeros(rng, leak, is_apart):
     loadings = (np.eye(6) + 0.5 * np.roll(np.eye(6), 1, axis=1)) / 1.25**0.5
     loadings[0, 3] = leak
-    line = Mixing.linear(loadings, np.full(6, 0.1))
+    line = LatentModel.linear(loadings, np.full(6, 0.1))
     bent = line.decoder.with_hidden_units(rng)
     mixing = replace(line, decoder=replace(bent, readout=0 * bent.readout))
     facts = replace(facts_of(line, mixed(rng.normal(size=(ROWS, 6)), loadings)), mixing=mixing)
@@ -155,7 +155,7 @@ def test_a_slow_series_gets_no_reliable_blend_from_a_chance_shape(seed):
     ("matches", "verdict"), [([0.99, 0.5, 0.5], "unreliable"), ([0.99, 0.99, 0.5], "reliable")]
 )
 def test_a_source_must_recur_in_most_other_starts(rng, matches, verdict):
-    mixing = Mixing.linear(np.ones((8, 1)), np.full(8, 0.1))
+    mixing = LatentModel.linear(np.ones((8, 1)), np.full(8, 0.1))
     table, alone = mixed(rng.normal(size=(500, 1)), np.ones((8, 1))), np.transpose([matches])
     facts = facts_of(mixing, table, Recurrence(alone, alone, None))
     assert judge(facts)[0][0].word == verdict
@@ -163,7 +163,10 @@ def test_a_source_must_recur_in_most_other_starts(rng, matches, verdict):
 
 def test_agreement_counts_for_less_when_starts_share_most_rows(rng):
     loadings = np.repeat(np.eye(2), 4, axis=0)
-    table, kept = mixed(rng.normal(size=(ROWS, 2)), loadings), Mixing.linear(loadings, np.ones(8))
+    table, kept = (
+        mixed(rng.normal(size=(ROWS, 2)), loadings),
+        LatentModel.linear(loadings, np.ones(8)),
+    )
     turned = kept.turned(np.array([[0.96, 0.28], [-0.28, 0.96]]))
     sources = kept.infer(table).sources
     halves, most = (Recurrence.of(table, sources, [turned], share).alone for share in (0.5, 0.75))

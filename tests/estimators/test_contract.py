@@ -7,6 +7,7 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
+from nlica.search.plan import PLAN
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -14,7 +15,6 @@ from sklearn.utils import estimator_checks
 
 import nlica
 from nlica.search import search
-from nlica.search.plan import PLAN
 
 ESTIMATORS = ["SparseICA", "LinearSparseICA", "OrthogonalICA", "FlowICA"]
 

@@ -1,7 +1,10 @@
 import pytest
 
+from nlica.estimators.sparse_base import MixingICA
+from nlica.search.settings import Settings
+
 
 @pytest.fixture(autouse=True)
 def _one_rival(monkeypatch):
     """The rivals of a linear fit take half of its time, and one is enough for a verdict."""
-    monkeypatch.setattr("nlica.search.search.LINEAR_RIVALS", 1)
+    monkeypatch.setattr(MixingICA, "_settings", Settings(linear_refits=1))

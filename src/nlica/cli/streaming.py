@@ -62,7 +62,7 @@ def matching_blocks(
     first = next(blocks)
     count = len(first.columns) - first.attrs.get("n_appended", 0)
     _check_columns(model, file, reading, first.iloc[:, :count])
-    say(*describe(first)[1:])  # its first line would count the rows of one block only
+    say(*(told := describe(first)[1:]))  # its first line would count the rows of one block only
     codes = model._read_options.get("missing", [])
     if codes and not reading.missing:
         say(f"Took {', '.join(codes)} for a gap, as in the fit.")
@@ -79,6 +79,7 @@ def matching_blocks(
             yield block.set_axis([*names, *block.columns[count:]], axis=1)
         else:
             yield block.iloc[:, [*order, *range(count, len(block.columns))]]
+    say(*(line for line in describe(block)[1:] if line not in told))
 
 
 def _check_columns(model: Any, file: Path, reading: ReadOptions, first: pd.DataFrame) -> None:

@@ -9,22 +9,19 @@ from nlica.diagnostics.recurrence import Recurrence
 from nlica.diagnostics.sentences import Sentence, listed
 from nlica.diagnostics.verdicts import Facts, Verdict, judge
 from nlica.jacobian.sparsity import support_of
-from nlica.model.mixing import JACOBIAN_ROWS, Mixing
-from nlica.model.posterior import Posterior
+from nlica.model.latent import JACOBIAN_ROWS
 from nlica.preparation.columns import Columns
 from nlica.preparation.sample import Sample
-from nlica.search.plan import PLAN
 from nlica.search.search import Found
 from nlica.stats.samples import some_of
 
 MOST_PAIRS = 5
+LEAST_GAIN = 0.1  # nats a row, over unrelated variables
 NOTHING_SHARED = "The variables share nothing: no source explains two of them on held-out rows."
 
 
 def diagnose(
     found: Found,
-    mixing: Mixing,
-    posterior: Posterior,
     sample: Sample,
     positions: NDArray,
     columns: Columns,
@@ -32,34 +29,33 @@ def diagnose(
     support: NDArray,
     notes: list[Sentence],
 ) -> Diagnostics:
-    """`mixing` is the kept one with its sources in order, and `posterior` that of the sample.
-
-    `positions` are those of the sample's rows in the table.
-    """
-    rows, sources = (some_of(own, 2 * JACOBIAN_ROWS) for own in (sample.table, posterior.sources))
-    recurrence = Recurrence.of(rows, sources, found.rivals, found.rival_share)
-    facts = Facts(mixing, posterior, recurrence, sample, positions)
+    """`positions` are those of the sample's rows in the table."""
+    best, model, posterior = found.best, found.best.model, found.best.posterior
+    rows, latents = (some_of(x, 2 * JACOBIAN_ROWS) for x in (sample.table, posterior.latents))
+    sources = latents[:, : model.n_sources]
+    recurrence = Recurrence.of(rows, sources, best.refits, best.refit_share)
+    facts = Facts(model, posterior.leading(model.n_sources), recurrence, sample, positions)
     (verdicts, patterns, groups), warnings = judge(facts), _dependence_warnings(facts)
-    if (
-        max(found.fits.values()) < found.fits["unrelated"] + PLAN.source_price
-        or facts.n_driven.max() < 2
-    ):
+    gain = max(found.by_kind.values()) - found.by_kind["unrelated"]
+    if gain < LEAST_GAIN or facts.n_driven.max() < 2:
         verdicts, groups = [Verdict("unreliable", [NOTHING_SHARED])] * len(names), []
         patterns, warnings = ["unreliable"] * len(names), [[NOTHING_SHARED]]
-    in_rivals = support_of(np.abs(columns.expansion) @ recurrence.influence).sum(axis=0)
+    in_refits = support_of(np.abs(columns.expansion) @ recurrence.influence).sum(axis=0)
+    by_count = sorted(best.by_count.items())
+    by_count = [(0, found.by_kind["unrelated"]), *by_count] if by_count else []
     return Diagnostics(
         verdicts=[verdict.word for verdict in verdicts],
         reason_parts=[verdict.reason for verdict in verdicts],
         groups=[[names[source] for source in group] for group in groups],
         stability=recurrence.alone,
         standard_errors=facts.standard_errors,
-        support_frequency=(in_rivals + support) / (len(found.rivals) + 1),
-        explained=explained_shares(mixing, sources, columns.expansion),
-        directions=directions(columns.expansion @ mixing.jacobians(sources), support),
-        is_linear=mixing.is_linear,
-        held_out_fit=found.fits,
-        counts=np.array(list(found.count_fits), int),
-        count_fits=np.array(list(found.count_fits.values()), float),
+        support_frequency=(in_refits + support) / (len(best.refits) + 1),
+        explained=explained_shares(model, latents, columns.expansion),
+        directions=directions(columns.expansion @ model.sampled_jacobians(sources), support),
+        is_linear=model.is_linear,
+        held_out_fit=found.by_kind,
+        counts=np.array([count for count, _ in by_count], int),
+        count_fits=np.array([log_likelihood for _, log_likelihood in by_count], float),
         warning_parts=warnings,
         note_parts=notes,
         pattern_verdicts=patterns,

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
-from nlica.model.mixing import Mixing
+from nlica.inference.posterior import map_estimate
+from nlica.model.latent import LatentModel
 from nlica.stats.samples import normal_scores, rank_correlations, standardised
 
 
@@ -26,24 +27,24 @@ class Recurrence:
 
     @classmethod
     def of(
-        cls, table: NDArray, sources: NDArray, rivals: list[Mixing], share: float
+        cls, table: NDArray, sources: NDArray, refits: list[LatentModel], share: float
     ) -> "Recurrence":
-        """Of rivals that were trained on that `share` of the kept fit's rows.
+        """Of refits that were trained on that `share` of the kept fit's rows.
 
         A fit to half the rows differs from the whole's by about the whole's own error. A fit to
         more differs by less, whatever the error, so its shortfall from 1 is scaled up to match.
         """
-        alone, together = np.zeros((2, len(rivals), sources.shape[1]))
-        influence = np.zeros((len(rivals), table.shape[1], sources.shape[1]))
+        alone, together = np.zeros((2, len(refits), sources.shape[1]))
+        influence = np.zeros((len(refits), table.shape[1], sources.shape[1]))
         own = standardised(normal_scores(sources))
-        for index, rival in enumerate(rivals):
-            found = rival.sources(table)
+        for index, refit in enumerate(refits):
+            found = map_estimate(refit, table)
             # Ranks ignore a curve. But most of them are noise, where a source is rare spikes.
             plain = standardised(sources).T @ standardised(found) / len(found)
             correlations = np.maximum(np.abs(rank_correlations(sources, found)), np.abs(plain))
             kept, matches = linear_sum_assignment(-correlations)
             alone[index, kept] = correlations[kept, matches]
-            influence[index][:, kept] = rival.influence(found)[:, matches]
+            influence[index][:, kept] = refit.influence(found)[:, matches]
             other = standardised(normal_scores(found))
             together[index] = (other @ np.linalg.lstsq(other, own)[0]).std(axis=0)
         power = max(share / (1 - share), 1)

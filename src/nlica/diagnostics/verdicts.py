@@ -7,16 +7,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nlica.diagnostics.overlap import blend_linearly, groups, has_markers, told_apart
 from nlica.diagnostics.recurrence import Recurrence
 from nlica.diagnostics.sentences import Sentence, listed
 from nlica.diagnostics.spurious import LEAST_ROWS, is_spurious
 from nlica.identifiability.twins import find_twins
+from nlica.inference.posterior import Posterior
+from nlica.jacobian.overlap import blend_linearly, groups, has_markers, told_apart
 from nlica.jacobian.rotation import second_moments
 from nlica.jacobian.sparsity import SUPPORT_THRESHOLD, sized
 from nlica.jacobian.straightness import is_straight
-from nlica.model.mixing import Mixing
-from nlica.model.posterior import Posterior
+from nlica.model.latent import LatentModel
 from nlica.preparation.sample import Sample
 from nlica.stats.paces import differ_by_condition, differ_in_pace
 from nlica.stats.samples import (
@@ -59,7 +59,7 @@ class Facts:
         positions: Where those rows stand in the table. A sorted table's are fitted out of order.
     """
 
-    mixing: Mixing
+    model: LatentModel
     posterior: Posterior
     recurrence: Recurrence
     sample: Sample
@@ -67,7 +67,7 @@ class Facts:
 
     @cached_property
     def influence(self) -> NDArray:
-        return self.mixing.influence(self.posterior.sources)
+        return self.model.influence(self.posterior.latents)
 
     @property
     def strengths(self) -> NDArray:
@@ -100,12 +100,12 @@ class Facts:
 
     @cached_property
     def is_straight(self) -> NDArray:
-        return is_straight(self.mixing.jacobians(self.posterior.sources))
+        return is_straight(self.model.sampled_jacobians(self.posterior.latents))
 
     @cached_property
     def is_shaped(self) -> NDArray:
         rows = np.arange(len(self.sample))
-        return np.array([self.has_shape(source, rows) for source in range(self.mixing.n_sources)])
+        return np.array([self.has_shape(source, rows) for source in range(self.model.n_sources)])
 
     def has_shape(self, source: int, order: NDArray) -> bool:
         """Whether its shape is evidence. A curve can give a blend any shape, short of clusters."""
@@ -125,12 +125,12 @@ class Facts:
         table, residuals = (
             cells[np.ix_(rows, driven)] for cells in (self.sample.table, self.residuals)
         )
-        values = self.posterior.sources[rows, source]
+        values = self.posterior.latents[rows, source]
         return is_spurious(values, table, residuals, self.influence[driven, source])
 
     @cached_property
     def residuals(self) -> NDArray:
-        return self.sample.table - self.mixing.variables(self.posterior.sources)
+        return self.sample.table - self.posterior.predicted
 
     @cached_property
     def is_dependent(self) -> NDArray:
@@ -141,15 +141,15 @@ class Facts:
     def within_conditions(self) -> NDArray:
         """The sources, less what their condition gives them all."""
         if not self.sample.context.labels.any():
-            return self.posterior.sources
+            return self.posterior.latents
         labelled = replace(self.sample.context, is_ordered=False)
-        return np.divide(*labelled.innovations(self.posterior.sources, labelled.labels >= 0))
+        return np.divide(*labelled.innovations(self.posterior.latents, labelled.labels >= 0))
 
     @cached_property
     def is_drift(self) -> NDArray:
         ticks, pairs = (
             self.sample.context.ticks,
-            zip(self.posterior.sources.T, self.is_observed.T, strict=True),
+            zip(self.posterior.latents.T, self.is_observed.T, strict=True),
         )
         trends = [rank_correlations(values[rows], ticks[rows]) for values, rows in pairs]
         return np.abs(trends) > DRIFT
@@ -159,7 +159,7 @@ class Facts:
         """For each kind of evidence and each two sources, whether it tells them apart."""
         # These two tests take every row, so they allow for the error of the unobserved ones too.
         variances = np.maximum(self.posterior.variances, 0).mean(axis=0, dtype=float)
-        doubted = self.posterior.sources, variances, self.sample.context
+        doubted = self.posterior.latents, variances, self.sample.context
         return {
             "sparsity": self.is_sparsely_apart,
             "shape": self.is_shaped | self.is_shaped[:, None],
@@ -170,7 +170,7 @@ class Facts:
     @cached_property
     def is_sparsely_apart(self) -> NDArray:
         """For each two sources, whether the variables that they drive tell them apart."""
-        n_rows = float(np.median(independent_rows(self.posterior.sources)))
+        n_rows = float(np.median(independent_rows(self.posterior.latents)))
         is_apart = told_apart(self.strengths, n_rows, is_linear=self.blends_linearly)
         is_apart &= ~self.has_twin
         if self.is_rough_square:
@@ -185,7 +185,7 @@ class Facts:
     @property
     def is_curved_square(self) -> bool:
         """With no variable to spare, many curves fit, and wrong ones are nearly as sparse."""
-        return len(self.influence) == self.mixing.n_sources and not self.mixing.is_linear
+        return len(self.influence) == self.model.n_latents and not self.model.is_linear
 
     @cached_property
     def is_rough_square(self) -> bool:
@@ -194,12 +194,12 @@ class Facts:
 
     @cached_property
     def blends_linearly(self) -> NDArray:
-        return blend_linearly(second_moments(self.mixing.jacobians(self.posterior.sources)))
+        return blend_linearly(second_moments(self.model.sampled_jacobians(self.posterior.latents)))
 
     @cached_property
     def has_twin(self) -> NDArray:
         """For each two sources, whether a mixing that blends them is as sparse and fits as well."""
-        has_twin = np.zeros((self.mixing.n_sources,) * 2, bool)
+        has_twin = np.zeros((self.model.n_sources,) * 2, bool)
         for sources, kind, is_square in find_twins(self.strengths > SUPPORT_THRESHOLD):
             group = np.ix_(sources, sources)
             has_twin[group] |= self.blends_linearly[group].all() or (
@@ -217,7 +217,7 @@ class Facts:
 
 def judge(facts: Facts) -> tuple[list[Verdict], list[str], list[NDArray]]:
     """The verdicts, those on the patterns, and the groups of ambiguous sources."""
-    faults = [_fault(facts, source) for source in range(facts.mixing.n_sources)]
+    faults = [_fault(facts, source) for source in range(facts.model.n_sources)]
     found = [Verdict("unreliable", [fault]) if fault else None for fault in faults]
     # Three curves of one source pin it down, even if the others' variables all follow it too.
     ambiguous, is_own = [], (facts.n_private >= 3) & ~facts.is_straight
@@ -306,7 +306,7 @@ def _on_its_own(facts: Facts, source: int) -> Verdict:
 
 def _evidence(facts: Facts, source: int) -> tuple[str, ...]:
     """The kinds that each set it apart from all the others or, with none, that together do."""
-    is_other = np.arange(facts.mixing.n_sources) != source
+    is_other = np.arange(facts.model.n_sources) != source
     reach = {kind: is_apart[source, is_other] for kind, is_apart in facts.is_apart_by.items()}
     alone = tuple(kind for kind, own in reach.items() if own.all() and own.any())
     partly = tuple(kind for kind, own in reach.items() if own.any())

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from nlica.estimators.sparse_base import MixingICA
-from nlica.preparation.sample import Sample
+from nlica.preparation.sample import Split
 from nlica.search.effort import Effort
 from nlica.search.search import Found, Further, linear_search
 
@@ -60,6 +60,6 @@ class LinearSparseICA(MixingICA):
         return self.mixing_jacobian([[0.0] * self.n_components_])[0]
 
     @staticmethod
-    def _search(sample: Sample, n_sources: int | None, effort: Effort, _: Further) -> Found:
+    def _search(split: Split, n_sources: int | None, effort: Effort, _: Further) -> Found:
         """A line has too few parameters to gain from further rows."""
-        return linear_search(sample, n_sources, effort)
+        return linear_search(split, n_sources, effort)

@@ -10,8 +10,8 @@ from sklearn.utils import Tags
 from nlica.errors import InputError
 from nlica.estimators.base import BaseICA, require_finite
 from nlica.estimators.blocks import map_blocks
-from nlica.model.mixing import Mixing
-from nlica.model.posterior import Posterior
+from nlica.inference.posterior import Posterior, infer, map_estimate
+from nlica.model.latent import LatentModel
 from nlica.preparation.cells.record import Cells
 from nlica.preparation.columns import Columns
 from nlica.uses.misfit import log_likelihoods
@@ -23,7 +23,7 @@ class MixingModel(BaseICA):
     n_jobs: int | None
     _cells: Cells
     _columns: Columns
-    _mixing: Mixing
+    _model: LatentModel
     _source_names: list[str]
 
     def __sklearn_tags__(self) -> Tags:
@@ -42,7 +42,8 @@ class MixingModel(BaseICA):
         Args:
             X: Rows of the fitted variables, (row, variable), with NaN for a gap.
         """
-        return require_finite(self._sources(self._readings(X)), "sources")
+        latents = self._latents(self._readings(X))
+        return require_finite(latents[:, : self.n_components_], "sources")
 
     def inverse_transform(self, X: ArrayLike) -> NDArray:
         """The variables that these sources give, in their own units and without noise."""
@@ -58,7 +59,7 @@ class MixingModel(BaseICA):
         """
 
         def score(block: NDArray) -> NDArray:
-            return log_likelihoods(block, *self._posterior(block), self._columns, self._mixing)
+            return log_likelihoods(block, *self._posterior(block), self._columns, self._model)
 
         scores = list(map_blocks(score, self._readings(X), self.n_jobs))
         return require_finite(np.concatenate(scores), "a score")
@@ -66,28 +67,31 @@ class MixingModel(BaseICA):
     def mixing_jacobian(self, sources: ArrayLike) -> NDArray:
         """`∂x/∂s` at these sources, (row, variable, source), in the variables' own units."""
         blocks = _blocks(self._check_sources(sources))
-        slopes = [self._mixing.slopes(block) for block in blocks]
+        slopes = [self._model.jacobians(block) for block in blocks]
         return self._columns.gains @ np.concatenate(slopes)
 
     def _readings(self, X: ArrayLike) -> NDArray:
         table = self._check_table(X)
         return self._cells.read(table)
 
-    def _sources(self, table: NDArray) -> NDArray:
-        return np.vstack(list(map_blocks(self._block_sources, table, self.n_jobs)), dtype=float)
+    def _latents(self, table: NDArray) -> NDArray:
+        return np.vstack(list(map_blocks(self._block_latents, table, self.n_jobs)), dtype=float)
 
-    def _block_sources(self, block: NDArray) -> NDArray:
-        return self._mixing.sources(self._columns.standardise(block))
-
-    def _posteriors(self, table: NDArray) -> Iterator[tuple[NDArray, Posterior]]:
-        return map_blocks(self._posterior, table, self.n_jobs)
+    def _block_latents(self, block: NDArray) -> NDArray:
+        return self._map_estimate(self._columns.standardise(block))
 
     def _posterior(self, block: NDArray) -> tuple[NDArray, Posterior]:
         rows = self._columns.standardise(block)
-        return rows, self._mixing.infer(rows)
+        return rows, self._infer(rows)
+
+    def _infer(self, rows: NDArray) -> Posterior:
+        return infer(self._model, rows)
+
+    def _map_estimate(self, rows: NDArray) -> NDArray:
+        return map_estimate(self._model, rows)
 
     def _effects(self, sources: NDArray) -> NDArray:
-        fitted = [self._mixing.variables(block.astype(float)) for block in _blocks(sources)]
+        fitted = [self._model.predict(block.astype(float)) for block in _blocks(sources)]
         return np.vstack(fitted) @ self._columns.gains.T
 
     def _position(self, source: object) -> int:

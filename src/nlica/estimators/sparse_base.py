@@ -13,29 +13,28 @@ from sklearn.exceptions import ConvergenceWarning
 
 from nlica.arrays import as_pandas
 from nlica.diagnostics.diagnose import diagnose
+from nlica.diagnostics.effects import shared_noise_notes
 from nlica.diagnostics.sentences import Sentence
 from nlica.errors import InputError
 from nlica.estimators.frames import are_positions, label_text, require_aligned
 from nlica.estimators.uses import MixingUses
 from nlica.jacobian.sparsity import support_of
-from nlica.model.mixing import Mixing
-from nlica.model.posterior import Posterior
 from nlica.preparation.cells.record import Cells
 from nlica.preparation.clock import clock_of, gaps_in
 from nlica.preparation.columns import Columns
 from nlica.preparation.conditions import coded
 from nlica.preparation.known import contradictions, known_of_fitted, known_support
 from nlica.preparation.rows import Ordered, Rows
-from nlica.preparation.sample import Sample
+from nlica.preparation.sample import Split
 from nlica.progress import track_progress
 from nlica.search.effort import Effort
-from nlica.search.plan import PLAN
-from nlica.search.search import Found, divided
-from nlica.stats.ordering import fixed_order
+from nlica.search.search import Found
+from nlica.search.settings import Settings
 from nlica.stats.samples import some_of
 from nlica.threads import one_blas_thread
 from nlica.uses.baseline import Baseline
 
+BLOCK_ROWS = 16_384
 MANY_VARIABLES = 256  # with fewer, threads slow the small products down
 
 
@@ -48,6 +47,7 @@ class MixingICA(MixingUses):
     support: Any
     ordered: Ordered
     verbose: bool
+    _settings = Settings()
     _search: Callable[..., Found]
 
     def fit(self, X: ArrayLike, y: None = None, *, conditions: ArrayLike | None = None) -> Self:
@@ -81,7 +81,7 @@ class MixingICA(MixingUses):
             raise InputError(f'ordered must be "auto", True or False, not {self.ordered!r}.')
         is_gap = None if clock is None else gaps_in(clock)
         labels = None if conditions is None else coded(conditions, len(table))[0]
-        return Rows.of(table, PLAN.most_rows, self.ordered, is_gap, labels)
+        return Rows.of(table, self._settings.most_rows, self.ordered, is_gap, labels)
 
     def _fit_rows(self, table: NDArray, chosen: Rows, cell_notes: list[str]) -> None:
         variables, rng = self._variable_names(), self._generator()
@@ -96,45 +96,38 @@ class MixingICA(MixingUses):
             )
         self._warn_of_few_rows(len(table))
         own = None if known is None else known_of_fitted(known, columns, variables)
-        sample = columns.sample(rows, own, chosen.context)
+        sample = columns.sample(rows, own, chosen.context, self._cells.bounds)
         notes += cell_notes + chosen.notes
+        split, is_kept = Split.of(sample), np.isin(chosen.context.ticks, sample.context.ticks)
+        positions = chosen.positions[is_kept]
+        spare = _spare_rows(chosen, positions, split.is_held_out)
         with track_progress(self.verbose) as progress:
-            effort = Effort(self.max_iter, self.n_init, self.n_jobs, rng, progress)
-            found = self._search(
-                sample, n_sources, effort, partial(_further, table, chosen, columns)
-            )
-        if not found.has_settled:
+            effort = Effort(self.max_iter, self.n_init, self.n_jobs, rng, progress, self._settings)
+            found = self._search(split, n_sources, effort, partial(_further, table, spare, columns))
+        best, model, posterior = found.best, found.best.model, found.best.posterior
+        if not best.has_converged:
             message = f"The fit had not settled after max_iter={self.max_iter} steps: allow more."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
-        mixing, posterior = _in_fixed_order(found.best.mixing, sample)
-        self._columns, self._mixing = columns, mixing
-        self._source_names = names or [f"s{k + 1}" for k in range(mixing.n_sources)]
-        slopes = columns.expansion @ mixing.jacobians(posterior.sources)
-        self.influence_ = np.sqrt((slopes**2).mean(axis=0))
+        self._columns, self._model = columns, model
+        self._source_names = names or [f"s{k + 1}" for k in range(model.n_sources)]
+        jacobians = model.sampled_jacobians(posterior.latents)[:, :, : model.n_sources]
+        self.influence_ = np.sqrt(((columns.expansion @ jacobians) ** 2).mean(axis=0))
         self.support_ = support_of(self.influence_)
+        notes += shared_noise_notes(model, posterior.latents, self._settings.most_latents)
         remarks: list[Sentence] = [[note] for note in notes]
         if known is not None:
             remarks += contradictions(known, self.support_, variables)
             self.support_ = np.where(np.isnan(known), self.support_, known == 1)
-        positions = chosen.positions[np.isin(chosen.context.ticks, sample.context.ticks)]
         self.diagnostics_ = diagnose(
-            found,
-            mixing,
-            posterior,
-            sample,
-            positions,
-            columns,
-            self._source_names,
-            self.support_,
-            remarks,
+            found, sample, positions, columns, self._source_names, self.support_, remarks
         )
-        ticks, held_out = sample.context.ticks, divided(sample)[0].context.ticks
-        healthy, is_held_out = rows[np.isin(chosen.context.ticks, ticks)], np.isin(ticks, held_out)
-        self._baseline = Baseline.of(healthy, posterior.sources, is_held_out, columns, mixing)
+        self._baseline = Baseline.of(
+            rows[is_kept], posterior.latents, split.is_held_out, columns, model
+        )
         self._quantities = []
-        self.loss_curve_ = np.array(found.best.losses or [-posterior.log_likelihood.mean()], float)
-        self.n_iter_, self.n_components_ = found.best.n_steps, mixing.n_sources
+        self.loss_curve_ = np.array(best.losses or [-posterior.log_likelihood.mean()], float)
+        self.n_iter_, self.n_components_ = best.n_steps, model.n_sources
 
     def _check_sources_wanted(
         self, variables: list[str]
@@ -156,11 +149,21 @@ class MixingICA(MixingUses):
         return known.shape[1], known, names
 
 
-def _further(table: NDArray, rows: Rows, columns: Columns, most: int, chosen: NDArray) -> NDArray:
-    """No rows, unless the table has as many again to spare."""
-    others = some_of(rows.others, most if len(rows.others) > len(rows.positions) else 0)
-    pieces = [np.empty((0, len(chosen)), np.float32)]
-    for block in filter(len, np.array_split(others, 1 + len(others) // PLAN.most_rows)):
+def _spare_rows(rows: Rows, positions: NDArray, is_held_out: NDArray) -> NDArray:
+    """Those that the sample left out, if they are as many again, but none beside a held-out row."""
+    if len(rows.others) <= len(rows.positions):
+        return rows.others[:0]
+    order = np.argsort(positions)
+    after = np.searchsorted(positions[order], rows.others)
+    is_beside = np.r_[False, is_held_out[order], False]
+    return rows.others[~(is_beside[after] | is_beside[after + 1])]
+
+
+def _further(
+    table: NDArray, spare: NDArray, columns: Columns, most: int, chosen: NDArray
+) -> NDArray:
+    others, pieces = some_of(spare, most), [np.empty((0, len(chosen)), np.float32)]
+    for block in filter(len, np.array_split(others, 1 + len(others) // BLOCK_ROWS)):
         kept = table[block][~columns.screen.is_freak(table[block])]
         pieces.append(columns.for_training(columns.standardise(kept))[:, chosen])
     return np.vstack(pieces)
@@ -172,12 +175,3 @@ def _with_named_rows(support: Any, labels: list[str], variables: list[str]) -> A
         return support
     named, given = dict(zip(labels, variables, strict=False)), list(map(label_text, support.index))
     return support.set_axis([named[k] for k in given]) if named.keys() >= set(given) else support
-
-
-def _in_fixed_order(mixing: Mixing, sample: Sample) -> tuple[Mixing, Posterior]:
-    found = mixing.infer(sample.table)
-    turn = fixed_order(sample.table, found.sources, mixing.influence(found.sources))
-    if sample.known is not None:  # the user's order, with our signs
-        turn = np.diag(turn.sum(axis=1))
-    sources, variances = found.sources @ turn, found.variances @ np.abs(turn)
-    return mixing.turned(turn), found._replace(sources=sources, variances=variances)

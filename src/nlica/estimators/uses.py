@@ -97,8 +97,8 @@ class MixingUses(MixingModel):
         cleaned = table.copy()
         if positions := [self._position(source) for source in chosen]:
             readings = self._cells.read(table)
-            readings = readings - offsets_of(readings, self._columns, self._mixing)
-            found = self._sources(readings)
+            readings = readings - offsets_of(readings, self._columns, self._model)
+            found = self._latents(readings)
             at_rest = found.copy()
             at_rest[:, positions] = 0
             changed = self._cells.written(table + (self._effects(at_rest) - self._effects(found)))
@@ -124,10 +124,12 @@ class MixingUses(MixingModel):
 
         def judge(block: NDArray) -> pd.DataFrame:
             rows, posterior = self._posterior(block)
-            alarms = self._alarms(self._surprise(block, posterior.sources), false_alarms)
-            errors = np.sqrt(np.maximum(posterior.variances, 0), dtype=float)
+            alarms = self._alarms(self._surprise(block, posterior.latents), false_alarms)
+            errors = np.sqrt(
+                np.maximum(posterior.variances[:, : self.n_components_], 0), dtype=float
+            )
             frame = pd.DataFrame(errors, columns=[f"{name}_se" for name in self._source_names])
-            frame.insert(0, "misfit", misfits(block, rows, posterior, self._columns, self._mixing))
+            frame.insert(0, "misfit", misfits(block, rows, posterior, self._columns, self._model))
             frame.insert(1, "out_of_range", self._columns.is_out_of_range(block).any(axis=1))
             return frame.join(alarms[["alarm", "blame"]])
 
@@ -142,8 +144,8 @@ class MixingUses(MixingModel):
         table = self._readings(X)
 
         def share_out(block: NDArray) -> NDArray:
-            sources, scales = self._block_sources(block), self._baseline.scales
-            return contributions_of(block, sources, self._columns, self._mixing, scales)
+            sources, scales = self._block_latents(block), self._baseline.scales
+            return contributions_of(block, sources, self._columns, self._model, scales)
 
         parts = np.vstack(list(map_blocks(share_out, table, self.n_jobs)))
         return as_frame(self, parts, getattr(X, "columns", self._variable_names()), X)
@@ -166,14 +168,14 @@ class MixingUses(MixingModel):
         used = np.flatnonzero(~np.isnan(list(values.values())).all(axis=0))
         rows = self._columns.standardise(table[used])
         has_readings = ~np.isnan(rows).all(axis=1)
-        used, quantiles = used[has_readings], self._baseline.quantiles
+        used, quantiles = used[has_readings], self._baseline.quantiles[:, : self.n_components_]
 
         def inputs_of_block(block: NDArray) -> NDArray:
             return inputs_of(*self._filled(block), quantiles)
 
         rng = np.random.default_rng(0)
-        drawn = self._mixing.variables(drawn_sources(quantiles, rng))
-        drawn = drawn + self._mixing.noise(drawn.T).T * rng.normal(size=drawn.shape)
+        drawn = self._model.predict(drawn_sources(self._baseline.quantiles, rng))
+        drawn = drawn + self._model.noise_scales(drawn) * rng.normal(size=drawn.shape)
         blocks = map_blocks(inputs_of_block, np.vstack([rows[has_readings], drawn]), self.n_jobs)
         inputs, typical = np.split(np.vstack(list(blocks)), [len(used)])
         # With no rows, there is only a refusal to come.
@@ -243,14 +245,17 @@ class MixingUses(MixingModel):
 
     def _filled(self, rows: NDArray) -> tuple[NDArray, NDArray]:
         """Standardised rows with the model's predictions in their gaps, and their sources."""
-        sources, is_gap = self._mixing.sources(rows).astype(float), np.isnan(rows)
+        latents, is_gap = self._map_estimate(rows).astype(float), np.isnan(rows)
         if is_gap.any():
-            rows = np.where(is_gap, self._mixing.variables(sources), rows)
-        return rows, sources
+            rows = np.where(is_gap, self._model.predict(latents), rows)
+        return rows, latents[:, : self.n_components_]
 
     def _gaps(self, rows: NDArray, sources: NDArray, is_gap: NDArray) -> Gaps:
-        noise = self._mixing.noise(self._mixing.variables(sources).T).T
-        return Gaps(rows, sources, is_gap, self._mixing.slopes(sources), noise)
+        """The shared noise counts as each variable's own here, which errs on the safe side."""
+        shared = self._model.influence(np.zeros((1, self._model.n_latents)))[:, sources.shape[1] :]
+        noise = self._model.noise_scales(self._model.predict(sources))
+        noise = np.hypot(noise, np.linalg.norm(shared, axis=1))
+        return Gaps(rows, sources, is_gap, self._model.jacobians(sources), noise)
 
     def _repr_html_(self) -> str | None:
         if get_config()["display"] != "diagram":
@@ -268,7 +273,7 @@ class MixingUses(MixingModel):
         return {"text/plain": repr(self) + answer} | ({"text/html": html} if html else {})
 
     def _surprise(self, block: NDArray, sources: NDArray) -> Surprise:
-        return surprise_of(block, sources, self._columns, self._mixing, self._baseline.scales)
+        return surprise_of(block, sources, self._columns, self._model, self._baseline.scales)
 
     def _alarms(self, surprise: Surprise, false_alarms: float) -> pd.DataFrame:
         ratios = surprise.against(self._baseline.limit(false_alarms))

@@ -1,1 +1,1 @@
-"""The sparse estimators' model, `x = f(s) + noise`, and what a row says of its sources."""
+"""The model of the sparse estimators, `x = f(s) + noise`, and the distributions it is made of."""

@@ -37,5 +37,5 @@ def transposed(array: Any, *axes: int) -> Any:
     """XLA would repeat it cell by cell in each reader, but cannot see through a branch."""
     if array.size < LARGE_ARRAY:
         return array.transpose(axes)
-    flat = jax.lax.cond(array[0, 0, 0] > 0, *[lambda own: own.transpose(axes).ravel()] * 2, array)
+    flat = jax.lax.cond(array[0, 0, 0] > 0, *[lambda x: x.transpose(axes).ravel()] * 2, array)
     return flat.reshape([array.shape[axis] for axis in axes])

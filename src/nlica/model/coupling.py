@@ -147,7 +147,7 @@ def chain(apply: Callable, stacked: Any, values: Array, *, reverse: bool) -> tup
         values, terms = jax.lax.scan(step, values, stacked, reverse=reverse)
         return values, terms.sum(axis=0)
     leaves, structure = jax.tree.flatten(stacked)
-    maps = [jax.tree.unflatten(structure, own) for own in zip(*leaves, strict=True)]
+    maps = [jax.tree.unflatten(structure, parts) for parts in zip(*leaves, strict=True)]
     total = 0
     for one in reversed(maps) if reverse else maps:
         values, term = apply(one, values)

@@ -24,8 +24,8 @@ class Decoder:
     """
 
     offset: Float[NDArray, " variable"]
-    slopes: Float[NDArray, "variable source"]
-    weights: Float[NDArray, "variable hidden source"]
+    slopes: Float[NDArray, "variable latent"]
+    weights: Float[NDArray, "variable hidden latent"]
     biases: Float[NDArray, "variable hidden"]
     readout: Float[NDArray, "variable hidden"]
 
@@ -64,29 +64,28 @@ class Decoder:
         gains = (self.weights * self.readout[:, :, None]).swapaxes(1, 2)
         return self._output(sources, hidden), self.slopes[:, :, None] + gains @ (1 - hidden**2)
 
-    def linearise_with_pull_back(self, sources: Array) -> tuple[Array, Array, Callable]:
+    def linearise_with_vjp(self, sources: Array) -> tuple[Array, Array, Callable]:
         """With what `jax.vjp` of `linearise` gives, but without transposing any large array."""
         hidden, gains = self._hidden(sources), self.weights * self.readout[:, :, None]
-        steepness, flat = 1 - hidden**2, self.weights.reshape(-1, len(sources))
+        derivative, flat = 1 - hidden**2, self.weights.reshape(-1, len(sources))
 
-        def pull_back(by_fitted: Array, by_jacobian: Array) -> tuple["Decoder", Array]:
-            by_hidden = self.readout[:, :, None] * by_fitted[:, None] - 2 * hidden * (
-                gains @ by_jacobian
+        def vjp(grad_output: Array, grad_jacobian: Array) -> tuple["Decoder", Array]:
+            grad_hidden = self.readout[:, :, None] * grad_output[:, None]
+            grad_hidden -= 2 * hidden * (gains @ grad_jacobian)
+            grad_sums, grad_gains = grad_hidden * derivative, derivative @ grad_jacobian.mT
+            grad_flat = grad_sums.reshape(len(flat), -1)
+            grad_decoder = Decoder(
+                offset=grad_output.sum(axis=1),
+                slopes=grad_output @ sources.T + grad_jacobian.sum(axis=2),
+                weights=(grad_flat @ sources.T).reshape(gains.shape)
+                + grad_gains * self.readout[..., None],
+                biases=grad_sums.sum(axis=2),
+                readout=(hidden * grad_output[:, None]).sum(axis=2)
+                + (grad_gains * self.weights).sum(axis=2),
             )
-            by_sums, by_gains = by_hidden * steepness, steepness @ by_jacobian.mT
-            by_flat = by_sums.reshape(len(flat), -1)
-            by_decoder = Decoder(
-                offset=by_fitted.sum(axis=1),
-                slopes=by_fitted @ sources.T + by_jacobian.sum(axis=2),
-                weights=(by_flat @ sources.T).reshape(gains.shape)
-                + by_gains * self.readout[..., None],
-                biases=by_sums.sum(axis=2),
-                readout=(hidden * by_fitted[:, None]).sum(axis=2)
-                + (by_gains * self.weights).sum(axis=2),
-            )
-            return by_decoder, flat.T @ by_flat + self.slopes.T @ by_fitted
+            return grad_decoder, flat.T @ grad_flat + self.slopes.T @ grad_output
 
-        return *self.linearise(sources), pull_back
+        return *self.linearise(sources), vjp
 
     def reparametrised(self, basis: Float[NDArray, "source new"], origin: NDArray) -> "Decoder":
         """The decoder of new sources `t`, where `s = origin + basis @ t`."""
@@ -99,7 +98,7 @@ class Decoder:
             biases=self.biases + self.weights @ origin,
         )
 
-    def masked(self, allowed: Float[NDArray, "variable source"]) -> "Decoder":
+    def masked(self, allowed: Float[NDArray, "variable latent"]) -> "Decoder":
         """The decoder in which each variable sees only its allowed sources."""
         return replace(self, slopes=self.slopes * allowed, weights=self.weights * allowed[:, None])
 

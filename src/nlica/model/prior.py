@@ -1,141 +1,50 @@
-"""Each source's shape: a mixture of Gaussians, be it spiky, skewed, bounded or few-valued."""
+"""The distribution of the latent variables."""
 
-import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from jax.tree_util import register_dataclass
-from jaxtyping import Array, Float
 from numpy.typing import NDArray
 
-from nlica.model.compiled import inner_sum
-from nlica.stats.samples import is_shaped, standardised
-
-# The components start out at even quantiles, but for these, which start wide for the tails.
-FIRST_WIDE_SPREADS = (1.0, 3.0)
-N_LEARNED = 11
-# One more is never learned. It leaves room for an event larger than any that was seen.
-EVENT_WEIGHT, EVENT_SPREAD = 1e-6, 30.0
-LEAST_SPREAD = 0.03
-LEAST_STIFFNESS = 0.05
-NEGLIGIBLE = -60.0  # a log-density, below which arithmetic turns slow
-BINS = 256
-ITERATIONS = 60
+from nlica.model.dynamics import Dynamics
+from nlica.model.flow import Flow
+from nlica.model.shapes import Shapes
+from nlica.stats.context import Context
 
 
-@register_dataclass
 @dataclass(frozen=True, eq=False)
 class Prior:
-    """`p(sⱼ) = Σₖ weightsⱼₖ N(sⱼ; meansⱼₖ, spreadsⱼₖ²)`. Rows lie along the last axis."""
+    """Independent latent variables, each with a shape, and perhaps a past and a condition.
 
-    log_weights: Float[NDArray, "source component"]
-    means: Float[NDArray, "source component"]
-    spreads: Float[NDArray, "source component"]
+    Attributes:
+        shapes: Those of the decoder's coordinates, under which a row's mode is searched for.
+        flow: From those coordinates to the latent variables. Without one, they are the same.
+        dynamics: Those of the latent variables, if the rows had an order or conditions.
+    """
 
-    @classmethod
-    def normal(cls, n_sources: int) -> "Prior":
-        ones = np.ones((n_sources, N_LEARNED))
-        return cls._with_events(ones / N_LEARNED, 0 * ones, ones)
-
-    @classmethod
-    def learned(cls, sources: NDArray, variances: NDArray) -> "Prior":
-        """The shapes of some sources, (row, source), at a variance of 1.
-
-        A source stays Gaussian unless its shape is beyond chance. No detail is finer than its
-        posterior `variances`, as the rows cannot show it and Laplace's approximation would fail.
-        """
-        if not (is_own := is_shaped(sources)[:, None]).any():
-            return cls.normal(len(is_own))
-        least = np.maximum(variances, LEAST_SPREAD**2)[:, None, None]
-        weights, means, squares = _mixtures(standardised(sources).T, least)
-        return cls._with_events(
-            np.where(is_own, weights, 1 / N_LEARNED),
-            np.where(is_own, means, 0),
-            np.where(is_own, np.sqrt(squares), 1),
-        )
+    shapes: Shapes
+    flow: Flow | None = None
+    dynamics: Dynamics | None = None
 
     @classmethod
-    def _with_events(cls, weights: NDArray, means: NDArray, spreads: NDArray) -> "Prior":
-        arrays = np.log(weights), means, spreads
-        last = np.log(EVENT_WEIGHT), 0, EVENT_SPREAD
-        pairs = zip(arrays, last, strict=True)
-        return cls(*(np.c_[own, np.full(len(own), end)].astype(np.float32) for own, end in pairs))
+    def normal(cls, n_latents: int) -> "Prior":
+        return cls(Shapes.normal(n_latents))
 
-    @property
-    def is_gaussian(self) -> NDArray:
-        return np.count_nonzero(self.means, axis=1) == 0
+    def log_prob(self, coordinates: NDArray, context: Context | None = None) -> NDArray:
+        """The log-density of each row's coordinates, alone or given its context."""
+        latents = self.flow(coordinates) if self.flow else coordinates
+        if self.flow and self.flow.shapes:
+            marginal = self.flow.shapes
+            density = marginal.log_density(latents.T).sum(axis=0)
+            density += self.flow.log_determinant(coordinates)
+        else:
+            marginal = self.shapes
+            density = marginal.compact().log_density(coordinates.T).sum(axis=0)
+        if self.dynamics and context:
+            density = density + self.dynamics.log_ratio(latents, context, marginal)
+        return np.asarray(density)
 
-    def compact(self) -> "Prior":
-        """The same density, with equal components as one: most of them, if all is Gaussian."""
-        pairs = np.vstack([self.means, self.spreads])
-        is_first = (pairs == pairs[:, :1]).all(axis=0)
-        log_weights = self.log_weights.copy()
-        log_weights[:, 0] = np.logaddexp.reduce(log_weights[:, is_first], axis=1)
-        is_first[0] = False
-        return Prior(*(own[:, ~is_first] for own in (log_weights, self.means, self.spreads)))
-
-    def followed_by(self, turn: Float[NDArray, "source new"]) -> "Prior":
-        """The prior of `sources @ turn`, which may reorder, flip, and blend Gaussian ones."""
-        order = np.abs(turn).argmax(axis=0)
-        signs = np.sign(turn[order, np.arange(len(order))]).astype(np.float32)
-        return Prior(
-            self.log_weights[order], signs[:, None] * self.means[order], self.spreads[order]
-        )
-
-    def log_density(self, sources: Any) -> Float[Array, "source row"]:
-        last, parts = self._parts(sources)
-        return last + sources.__array_namespace__().log(inner_sum(parts))
-
-    def entropy(self) -> Float[Array, " source"]:
-        """From the points one spread to either side of each mean, which is exact for a Gaussian."""
-        sides = [self.log_density(self.means + side * self.spreads) for side in (-1, 1)]
-        return -(math.e**self.log_weights * (sides[0] + sides[1])).sum(axis=1) / 2
-
-    def pull(self, sources: Any) -> tuple[Array, Array]:
-        """The slope of the log-density, and its downward curvature, kept positive."""
-        parts = self._parts(sources)[1]
-        total, precisions = inner_sum(parts), self.spreads[..., None] ** -2
-        pulls = (self.means[..., None] - sources[:, None]) * precisions
-        slope = inner_sum(parts * pulls) / total
-        stiffness = inner_sum(parts * (precisions - (pulls - slope[:, None]) ** 2)) / total
-        return slope, stiffness.clip(LEAST_STIFFNESS)
-
-    def _parts(self, sources: Any) -> tuple[Array, Array]:
-        """The log-density of the last component, which reaches farthest, and each over that."""
-        xp = sources.__array_namespace__()
-        heights = self.log_weights - xp.log(self.spreads * math.sqrt(2 * math.pi))
-        scores = (sources[:, None] - self.means[..., None]) / self.spreads[..., None]
-        last = heights[:, -1:] - ((sources - self.means[:, -1:]) / self.spreads[:, -1:]) ** 2 / 2
-        logs = heights[..., None] - scores**2 / 2 - last[:, None]
-        return last, xp.exp(logs.clip(NEGLIGIBLE, -NEGLIGIBLE))
-
-
-def _mixtures(values: Float[NDArray, "source row"], least: NDArray) -> tuple[NDArray, ...]:
-    """Weights, means and variances by EM."""
-    shares, points = map(np.array, zip(*map(_binned, values), strict=True))
-    shares, points = shares[:, None], points[:, None]
-    n_narrow = N_LEARNED - len(FIRST_WIDE_SPREADS)
-    quantiles = np.quantile(values, (np.arange(n_narrow) + 0.5) / n_narrow, axis=1).T
-    means = np.pad(quantiles, ((0, 0), (0, len(FIRST_WIDE_SPREADS))))[..., None]
-    narrow = np.ptp(quantiles, axis=1, keepdims=True) / n_narrow + 0 * quantiles
-    wide = np.tile(FIRST_WIDE_SPREADS, (len(values), 1))
-    squares = np.c_[narrow, wide][..., None] ** 2 + least
-    weights = np.full_like(means, 1 / N_LEARNED)
-    powers = points ** np.arange(3)[:, None]
-    for _ in range(ITERATIONS):
-        heights = np.log(weights) - (np.log(squares) + means**2 / squares) / 2
-        logs = np.concatenate([heights, means / squares, -1 / squares / 2], axis=2) @ powers
-        parts = np.exp(logs.clip(NEGLIGIBLE, out=logs), dtype=np.float32)
-        sums = parts @ (powers * shares / parts.sum(axis=1, keepdims=True)).mT
-        weights, means = sums[..., :1], sums[..., 1:2] / sums[..., :1]
-        squares = np.maximum(sums[..., 2:] / weights - means**2, least)
-    return weights[..., 0], means[..., 0], squares[..., 0]
-
-
-def _binned(values: NDArray) -> tuple[NDArray, NDArray]:
-    """Each bin's share of the values, and their mean. The bins widen towards the tails."""
-    warped = np.arcsinh(values)
-    bins = ((warped - warped.min()) / (np.ptp(warped) + 1e-9) * (BINS - 1)).astype(int)
-    counts = np.bincount(bins, minlength=BINS)
-    return counts / len(values), np.bincount(bins, values, BINS) / np.maximum(counts, 1)
+    def permuted(self, permutation: NDArray) -> "Prior":
+        """That of `latents @ permutation`, without the dynamics, which are learned last."""
+        if self.flow:
+            return Prior(self.shapes, self.flow.permuted(permutation))
+        return Prior(self.shapes.permuted(permutation))

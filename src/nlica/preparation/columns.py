@@ -1,12 +1,13 @@
 """Between a user's table, with its units and its mess, and the standardised columns of a fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from jaxtyping import Float, Int
 from numpy.typing import NDArray
 
 from nlica.errors import InputError
+from nlica.preparation.censoring import drawn_past_bounds
 from nlica.preparation.redundancy import SLIGHT, derived_columns, lost_noise
 from nlica.preparation.sample import LEAST_ROWS, Sample
 from nlica.preparation.units import FARTHEST
@@ -91,8 +92,10 @@ class Columns:
         """How far each variable moves, in its own unit, with each fitted column."""
         return self.scale[:, None] * self.expansion
 
-    def sample(self, table: NDArray, known: NDArray | None, context: Context) -> Sample:
-        """The rows to fit. `known` has a row for each fitted column."""
+    def sample(
+        self, table: NDArray, known: NDArray | None, context: Context, bounds: NDArray
+    ) -> Sample:
+        """The rows to fit. `known` is of the fitted columns, and `bounds` are those of `Cells`."""
         standardised = self.standardise(table)
         is_outage = np.isnan(standardised).all(axis=1)
         standardised = standardised[is_kept := ~(is_outage | self.screen.is_freak(table))]
@@ -102,7 +105,14 @@ class Columns:
             )
         steps = [_blur(column) for column in standardised.T]
         floors = np.maximum(steps, LEAST_NOISE * np.sqrt(len(steps)), dtype=np.float32)
-        return Sample(self.for_training(standardised), floors, known, context[is_kept])
+        sample = Sample(self.for_training(standardised), floors, known, context[is_kept])
+        below, above = table[is_kept][:, self.fitted] == bounds[:, None, self.fitted]
+        if not (below | above).any():
+            return sample
+        drawn = drawn_past_bounds(sample.filled, above.astype(int) - below)
+        limits = (bounds[:, self.fitted] - self.centre[self.fitted]) / self.scale[self.fitted]
+        excess = np.where(below | above, drawn - sample.filled, 0)
+        return replace(sample, bounds=limits.astype(np.float32), excess=excess)
 
     def for_training(self, standardised: NDArray) -> NDArray:
         whole = standardised + lost_noise(standardised, self.gains, self.scale[self.fitted])

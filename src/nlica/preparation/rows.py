@@ -179,7 +179,9 @@ def _has_memory(scores: NDArray, keys: list[NDArray], context: Context) -> bool:
     for order in [np.argsort(key, kind="stable") for key in keys[:2]] + [np.arange(len(left))]:
         left[order] -= uniform_filter1d(left[order], width, axis=0)
     lagged = np.einsum("clr,rc->lc", context.past(left.T), left) / len(left)
-    likely = left[:, lagged.max(axis=0) > LEAST_MEMORY + SURE / np.sqrt(len(left))]
+    likely = left[
+        :, lagged.max(axis=0) > LEAST_MEMORY + SURE * left.var(axis=0) / np.sqrt(len(left))
+    ]
     if not likely.size:
         return False
     is_held_out = np.arange(len(left)) * BLOCKS // len(left) % 4 == 1

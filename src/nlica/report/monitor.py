@@ -70,7 +70,7 @@ def render_monitor(
             for part in parts
         ]
 
-    healthy = model._baseline.quantiles[[0, -1]]
+    healthy = model._baseline.quantiles[[0, -1], : model.n_components_]
     return rendered(
         "monitor.html",
         title=title,

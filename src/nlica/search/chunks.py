@@ -12,7 +12,7 @@ import optax
 from numpy.typing import NDArray
 
 from nlica.search.effort import Effort
-from nlica.search.plan import Span
+from nlica.search.settings import Span
 
 BATCH_ROWS = 128
 CHUNK_STEPS = 16
@@ -25,12 +25,12 @@ _ADAM = optax.flatten(optax.chain(optax.clip_by_global_norm(50.0), optax.scale_b
 def adam_state(parameters: Any) -> Any:
     with jax.enable_x64(False):
         shapes = jax.eval_shape(_ADAM.init, parameters)
-    return jax.tree.map(lambda own: np.zeros(own.shape, own.dtype), shapes)
+    return jax.tree.map(lambda shape: np.zeros(shape.shape, shape.dtype), shapes)
 
 
 def adam_step(parameters: Any, gradient: Any, state: Any, rate: Any) -> tuple[Any, Any]:
     directions, state = _ADAM.update(gradient, state)
-    return jax.tree.map(lambda value, way: value - rate * way, parameters, directions), state
+    return jax.tree.map(lambda value, step: value - rate * step, parameters, directions), state
 
 
 def chunks(
@@ -44,10 +44,10 @@ def chunks(
         while len(queue) < size:
             queue = np.append(queue, effort.rng.permutation(n_rows))
         rows, queue = queue[:size], queue[size:]
-        along = index / max(n_chunks - 1, 1)
-        rate = rates[1] + (rates[0] - rates[1]) * (1 + np.cos(np.pi * along)) / 2
+        progress = index / max(n_chunks - 1, 1)
+        rate = rates[1] + (rates[0] - rates[1]) * (1 + np.cos(np.pi * progress)) / 2
         rate *= min((index + 1) / WARM_UP_CHUNKS, 1)
-        yield rows.reshape(CHUNK_STEPS, BATCH_ROWS), along, float(rate)
+        yield rows.reshape(CHUNK_STEPS, BATCH_ROWS), progress, float(rate)
         effort.progress.advance(CHUNK_STEPS)
 
 

@@ -1,5 +1,6 @@
-"""The number of sources. Each must raise the score, however strong the others are."""
+"""The number of latent variables that act nonlinearly: fit too many, and prune them."""
 
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -9,84 +10,78 @@ from scipy.spatial.distance import cdist
 from nlica.errors import FitError
 from nlica.preparation.sample import Sample
 from nlica.search.effort import Effort
-from nlica.search.evidence import with_context
-from nlica.search.factors import count_factors
-from nlica.search.laplace import DIVERGED
-from nlica.search.linear import fit_linear
-from nlica.search.plan import PLAN
-from nlica.search.score import Scored, best_of
-from nlica.search.starts import START_SHARE, Way, bent, spare_chart
-from nlica.search.training import Fit
+from nlica.search.initialisers import Initialiser, from_factor_analysis, overcomplete
+from nlica.search.run import Run
+from nlica.search.starts import START_SHARE
+from nlica.search.training import DIVERGED
+from nlica.selection.objective import Objective, Scored
 from nlica.stats.samples import some_of
 
 FULL = 0.7  # of the variables, from which a local dimension suggests a square mixing
 OUT_OF_USE = 0.9  # a posterior variance
 NEIGHBOURS = 10
-MOST_GAIN = 0.5  # nats a row, on average, from sources that the covariance does not show
 
 
 class Pruned(NamedTuple):
-    """A fit with its spare sources switched off, and the score of the others."""
+    """A run with its spare latent variables switched off, and the score of the others."""
 
     part: int
-    fit: Fit
+    run: Run
     scored: Scored
 
 
-def linear_counts(train: Sample, held_out: Sample, effort: Effort, to_beat: float) -> list[Scored]:
-    """From just under the count that the covariance shows, upwards while more sources pay."""
-    most = min(train.n_variables, PLAN.most_sources)
-    count, tried = max(count_factors(train, held_out) - 1, 1), []
-    while True:
-        tried.append(with_context(fit_linear(train, held_out, count, effort), train, held_out))
-        is_hopeless = tried[-1].score + MOST_GAIN * (most - count) < to_beat
-        if count == most or is_hopeless or best_of(tried) not in tried[-PLAN.patience :]:
-            return tried
-        count = min(count + 1 + count // 5 * (len(tried) > 1), most)
-
-
-def curved_counts(parts: list[Sample], held_out: Sample, effort: Effort) -> list[Pruned]:
-    """Chart with more sources than are likely, and switch them off until the score gives way."""
-    most = min(held_out.n_variables, PLAN.most_sources)
+def count_by_pruning(
+    parts: list[Sample], held_out: Sample, n_factors: int, effort: Effort
+) -> tuple[int, list[Pruned]]:
+    """The best count, and all that were tried. A linear model needs `n_factors`."""
+    most = min(held_out.n_variables, effort.settings.most_latents)
     dimension = _local_dimension(parts[0])
-    width = min(int(1.4 * dimension) + 2, most)
+    width = int(1.4 * dimension) + 2
     # Noise inflates the local dimension. Factor analysis cannot count past half the variables.
-    if 3 * (n_factors := count_factors(parts[0], held_out)) < held_out.n_variables:
+    if 3 * n_factors < held_out.n_variables:
         width = min(width, n_factors + 3)
-    # A chart lets go of sources that it has no variables to spare for.
-    ways = [spare_chart, bent if dimension > FULL * held_out.n_variables else spare_chart]
+    # An autoencoder lets go of sources that it has no variables to spare for.
+    is_full = dimension > FULL * held_out.n_variables
+    ways = [overcomplete, from_factor_analysis if is_full else overcomplete]
+    # Under the noise of pruning, a source shows about half of its gain.
+    objective = effort.settings.objective
+    objective = replace(objective, latent_weight=objective.latent_weight / 2)
     tried: list[Pruned] = []
     while True:
-        tasks = [partial(_pruned, way, parts, k, held_out, width) for k, way in enumerate(ways)]
-        for pruned in effort.in_parallel("Counting the sources", START_SHARE, tasks):
-            tried += pruned
+        width = most if width + 2 >= most else width
+        tasks = [
+            partial(_pruned, way, parts[part], held_out, width, objective)
+            for part, way in enumerate(ways)
+        ]
+        found = effort.in_parallel("Counting the sources", START_SHARE, tasks)
+        tried += [Pruned(part, *pair) for part, pairs in enumerate(found) for pair in pairs]
         if not tried:
             raise FitError(DIVERGED)
-        if best_of(one.scored for one in tried).mixing.n_sources < width or width == most:
-            return tried
-        width = min(width + max(width // 2, 2), most)
+        count = objective.best(pruned.scored for pruned in tried).model.n_latents
+        if count < width or width == most:
+            return count, tried
+        width += max(width // 2, 2)
 
 
 def _pruned(
-    way: Way, parts: list[Sample], part: int, held_out: Sample, width: int, effort: Effort
-) -> list[Pruned]:
-    tried: list[Pruned] = []
+    initialise: Initialiser,
+    sample: Sample,
+    held_out: Sample,
+    width: int,
+    objective: Objective,
+    effort: Effort,
+) -> list[tuple[Run, Scored]]:
+    tried: list[tuple[Run, Scored]] = []
     try:
-        fit = way(parts[part], held_out, width, effort).surest_first()
+        run = initialise(sample, held_out, width, effort).surest_first()
         for count in range(width, 0, -1):
-            if count == width or fit.doubts[count] < OUT_OF_USE:
-                fit = fit.trained(PLAN.prune, effort, count).rotated(effort).surest_first()
-            mixing, sources = fit.mixing.turned(np.eye(width, count)), fit.scored.sources[:, :count]
-            # Under so much noise a source shows about half of its gain, so it pays half the price.
-            scored = Scored(
-                mixing, sources, fit.scored.fit, fit.scored.fit - PLAN.source_price * count / 2
-            )
-            tried.append(Pruned(part, fit, scored))
-            scores = np.array([one.scored.score for one in tried])
-            if (
-                scores.argmax() < len(scores) - PLAN.patience
-                and scores.max() - scored.score > PLAN.true_loss
-            ):
+            if count == width or run.variances[count] < OUT_OF_USE:
+                run = run.trained(effort.settings.prune, effort, count)
+                run = run.sparsest(effort).surest_first()
+            tried.append((run, objective.of_leading(run.scored, count)))
+            scores = np.array([scored.score for _, scored in tried])
+            is_past = scores.argmax() < len(scores) - 2
+            if is_past and scores.max() - scores[-1] > effort.settings.true_loss:
                 break
     except FitError:
         pass  # the counts so far still stand, beside the other part's
@@ -95,6 +90,6 @@ def _pruned(
 
 def _local_dimension(sample: Sample) -> float:
     """From how fast a row's neighbours multiply with distance (Levina and Bickel 2004)."""
-    distances = cdist(some_of(sample.filled, 500), sample.filled)
+    distances = cdist(some_of(sample.completed, 500), sample.completed)
     nearest = np.sort(distances, axis=1)[:, 1 : NEIGHBOURS + 1] + 1e-6
     return 1 / max(float(np.log(nearest[:, -1:] / nearest[:, :-1]).mean()), 1e-3)

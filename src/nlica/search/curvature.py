@@ -35,15 +35,15 @@ def curvature(sample: Sample) -> float:
 
 def _gain(sample: Sample, rng: np.random.Generator) -> float:
     held_out, train = sample.at_most(MOST_ROWS, rng).split(0.25, rng)
-    table = np.vstack([train.filled, held_out.filled]).astype(float)
+    table = np.vstack([train.completed, held_out.completed]).astype(float)
     is_seen = ~np.isnan(held_out.table)
     gains = []
     order = rng.permutation(train.n_variables)
     for targets in np.array_split(order, min(SPLITS, len(order))) if len(order) > 1 else ():
         inputs = np.setdiff1d(order, targets)
-        straight = np.c_[np.ones(len(table)), table[:, inputs]]
-        left = _errors(straight, table[:, targets], len(train), 1e-3)
-        curves = _errors(straight, _curves(table[:, inputs], len(train)), len(train), 1e-3)
+        linear = np.c_[np.ones(len(table)), table[:, inputs]]
+        left = _errors(linear, table[:, targets], len(train), 1e-3)
+        curves = _errors(linear, _curves(table[:, inputs], len(train)), len(train), 1e-3)
         errors = [left, _errors(curves, left, len(train), RIDGE_ROWS)]
         before, after = (
             (error[len(train) :] ** 2 * is_seen[:, targets]).mean(axis=0) + 1e-4 for error in errors
@@ -58,8 +58,8 @@ def _curves(inputs: NDArray, n_train: int) -> NDArray:
     axes = np.linalg.eigh(inputs.T @ inputs)[1][:, ::-1][:, :count]
     scores = np.clip(standardised(inputs @ axes), -4, 4)
     first, second = np.triu_indices(scores.shape[1])
-    bent = inputs if inputs.shape[1] <= 2 * count else scores
-    return np.c_[scores[:, first] * scores[:, second], np.tanh(2 * bent), np.abs(bent)]
+    originals = inputs if inputs.shape[1] <= 2 * count else scores
+    return np.c_[scores[:, first] * scores[:, second], np.tanh(2 * originals), np.abs(originals)]
 
 
 def _errors(inputs: NDArray, targets: NDArray, n_train: int, ridge: float) -> NDArray:

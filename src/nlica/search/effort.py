@@ -8,6 +8,7 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from nlica.progress import Progress
+from nlica.search.settings import Settings
 from nlica.threads import one_blas_thread
 
 Result = TypeVar("Result")
@@ -15,13 +16,14 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Effort:
-    """The user's limits, with the generator and the progress bar of one strand of the search."""
+    """The user's limits and the search's settings, with the generator and the bar of one strand."""
 
     n_steps: int
     n_starts: int
     n_jobs: int | None
     rng: np.random.Generator
     progress: Progress
+    settings: Settings
 
     def steps(self, share: float) -> int:
         return int(share * self.n_steps)

@@ -1,5 +1,7 @@
-"""Maximum-likelihood factor analysis: the linear mixing, up to a rotation."""
+"""Maximum-likelihood factor analysis: the linear model, up to a rotation."""
 
+from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -7,38 +9,50 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 
 from nlica.preparation.sample import Sample
-from nlica.search.plan import PLAN
 
-NOISE_PRICE = 1e-3  # where the data leave the noise open, as with m = n, take the least
+NOISE_WEIGHT = 1e-3  # where the data leave the noise open, as with m = n, take the least
 WEAKEST_FACTOR = 1e-4
+ITERATIONS = 100
 
 
 class Factors(NamedTuple):
-    loadings: NDArray  # (variable, source)
+    loadings: NDArray  # (variable, factor)
     level: NDArray
     n_iterations: int
 
 
-def factor_analysis(sample: Sample, n_sources: int, max_iter: int = 100) -> Factors:
-    """Given the noise, the best loadings are eigenvectors (Jöreskog 1967): only it is searched."""
+def factor_analysis(sample: Sample, n_factors: int, max_iter: int = ITERATIONS) -> Factors:
+    """Only the noise `Ψ` is searched for (Jöreskog 1967).
+
+    With `λ` and `U` the leading eigenvalues and eigenvectors of `Ψ^-½ S Ψ^-½`, the best loadings
+    are `Ψ^½ U √(λ − 1)`.
+    """
     covariance = sample.covariance
+    is_short = n_factors < len(sample) < sample.n_variables / 2
+    root = (sample.completed - sample.mean) / np.sqrt(len(sample)) if is_short else None
 
     def loadings_and_cost(log_noise: NDArray) -> tuple[NDArray, float]:
         noise = np.exp(log_noise)
-        values, vectors = np.linalg.eigh(covariance / np.outer(noise, noise))
-        kept = np.maximum(values[::-1][:n_sources], 1 + WEAKEST_FACTOR)
-        loadings = noise[:, None] * vectors[:, ::-1][:, :n_sources] * np.sqrt(kept - 1)
-        explained = (values[::-1][:n_sources] * (1 - 1 / kept) - np.log(kept)).sum()
-        return loadings, (values.sum() - explained) / 2 + (1 + NOISE_PRICE) * log_noise.sum()
+        if root is None:
+            values, vectors = np.linalg.eigh(covariance / np.outer(noise, noise))
+            values, vectors = values[::-1], vectors[:, ::-1]
+        else:  # the same, from the side that is shorter
+            vectors, singular, _ = np.linalg.svd((root / noise).T, full_matrices=False)
+            values = singular**2
+        kept = np.maximum(values[:n_factors], 1 + WEAKEST_FACTOR)
+        loadings = noise[:, None] * vectors[:, :n_factors] * np.sqrt(kept - 1)
+        explained = (values[:n_factors] * (1 - 1 / kept) - np.log(kept)).sum()
+        trace = (np.diag(covariance) / noise**2).sum()
+        return loadings, (trace - explained) / 2 + (1 + NOISE_WEIGHT) * log_noise.sum()
 
     def cost_and_gradient(log_noise: NDArray) -> tuple[float, NDArray]:
         loadings, cost = loadings_and_cost(log_noise)
         left = np.diag(covariance) - (loadings**2).sum(axis=1)
-        return cost, 1 + NOISE_PRICE - left / np.exp(2 * log_noise)
+        return cost, 1 + NOISE_WEIGHT - left / np.exp(2 * log_noise)
 
     floors = np.log(sample.noise_floors.astype(float))
     unique = 1 / np.diag(np.linalg.inv(covariance + 1e-6 * np.eye(len(covariance))))
-    start = np.maximum(np.log(unique * (1.001 - n_sources / len(unique))) / 2, floors)
+    start = np.maximum(np.log(unique * (1.001 - n_factors / len(unique))) / 2, floors)
     bounds = [(floor, max(floor, 1)) for floor in floors]
     options = {"maxiter": max_iter, "ftol": 1e-7}
     best = minimize(cost_and_gradient, start, jac=True, bounds=bounds, options=options)
@@ -65,14 +79,33 @@ def constrained_factors(sample: Sample, start: Factors, allowed: NDArray, max_it
     return Factors(*unpacked(best.x), start.n_iterations)
 
 
-def count_factors(train: Sample, held_out: Sample) -> int:
-    """The number of Gaussian factors that scores best, from the covariance alone."""
-    most, scores = min(train.n_variables, PLAN.most_sources), [-np.inf]
-    for count in range(most + 1):
-        loadings, level, _ = factor_analysis(train, count)
+def count_factors(train: Sample, held_out: Sample, weight: float, most: int) -> Factors:
+    """The Gaussian factors that score best on held-out rows if each costs that `weight`."""
+    factors = cache(lambda count: factor_analysis(train, count, ITERATIONS // 3))
+
+    def score(count: int) -> float:
+        loadings, level, _ = factors(count)
         covariance = loadings @ loadings.T + np.diag(level**2)
-        fit = np.trace(np.linalg.solve(covariance, held_out.covariance))
-        scores.append(-(fit + np.linalg.slogdet(covariance)[1]) / 2 - PLAN.source_price * count)
-        if len(scores) - np.argmax(scores) > PLAN.patience:
-            break
-    return int(np.argmax(scores)) - 1
+        trace = np.trace(np.linalg.solve(covariance, held_out.covariance))
+        return -(trace + np.linalg.slogdet(covariance)[1]) / 2 - weight * count
+
+    return factors(best_count(score, 0, 0, min(most, train.n_variables, len(train) - 1)))
+
+
+def best_count(score: Callable[[int], float], start: int, least: int, most: int) -> int:
+    """A count that scores higher than the one below it and the two above.
+
+    The step doubles while that pays, and then halves, in both directions.
+    """
+    score, best, step = cache(score), start, 1
+    while True:
+        nearby = [step] if step > 2 else [1, 2]
+        counts = [best] + [min(max(best + move, least), most) for move in nearby]
+        if (better := max(counts, key=score)) > best:
+            best, step = better, 2 * step
+        elif score(lower := max(best - step, least)) > score(best):
+            best = lower
+        elif step > 1:
+            step //= 2
+        else:
+            return best

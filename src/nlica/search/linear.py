@@ -1,41 +1,124 @@
-"""The best linear mixing: factor analysis, then the jumps."""
+"""The best linear model: factor analysis, its rotation, and its number of latent variables."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nlica.jacobian.guided import guided_rotation
 from nlica.jacobian.rotation import second_moments
-from nlica.model.mixing import Mixing
-from nlica.preparation.sample import Sample
+from nlica.model.latent import LatentModel
+from nlica.preparation.sample import Sample, Split
+from nlica.search.candidates import Candidate, best_candidate, everything, finished
 from nlica.search.effort import Effort
-from nlica.search.factors import constrained_factors, factor_analysis
-from nlica.search.jumps import proposals
-from nlica.search.score import Scored, best_of
+from nlica.search.factors import Factors, best_count, constrained_factors, factor_analysis
+from nlica.search.orientation import FEW, oriented
+from nlica.search.proposals import context_basis, in_basis, proposals
 
 
-def fit_linear(sample: Sample, held_out: Sample, n_sources: int, effort: Effort) -> Scored:
-    factors = factor_analysis(sample, n_sources, effort.n_steps)
-    if (known := sample.known) is not None:
-        turn = guided_rotation(second_moments(factors.loadings[None]), known, effort.rng)
-        factors = factors._replace(loadings=factors.loadings @ turn)
-        factors = constrained_factors(sample, factors, known != 0, effort.n_steps)
-    mixing = Mixing.linear(factors.loadings, factors.level)
-    sources = mixing.encoder(sample.filled.T).T
-    doubts = np.maximum(1 - np.diag(mixing.encoder.slopes @ mixing.decoder.slopes), 1e-9)
-    jumps = proposals(mixing, sources, doubts, known, effort)
-    best = best_of(Scored.on(held_out, jump.mixing) for jump in jumps)
+def best_linear(
+    split: Split, start: int, least: int, n_sources: int | None, effort: Effort
+) -> Candidate:
+    """From `start` latent variables, which the covariance shows. Shapes and paces can show more."""
+    effort.progress.begin("Fitting a linear mixing", None)
+    tried: dict[int, Candidate] = {}
+
+    def score(count: int) -> float:
+        tried[count] = linear_candidate(split, count, n_sources, effort)
+        return tried[count].scored.score
+
+    count = max(start, least)
+    if split.sample.known is not None or count > 2 * FEW:  # any more would only be shared noise
+        score(count)
+    else:
+        most = min(split.sample.n_variables, effort.settings.most_latents, len(split.train) - 1)
+        count = best_count(score, count, least, max(most, count))
+    constant, objective = tried[count], effort.settings.objective
+    is_source = np.arange(count) < constant.model.n_sources
+    growing = _with_growing_noise(constant.model, split.train)
+    growing_candidate = finished(growing, split, is_source, n_sources, objective)
+    return replace(
+        best_candidate([constant, growing_candidate], objective),
+        n_steps=constant.n_steps,
+        has_converged=constant.n_steps < effort.n_steps,
+        by_count={} if n_sources else {k: one.scored.log_likelihood for k, one in tried.items()},
+    )
+
+
+def linear_candidate(
+    split: Split,
+    n_latents: int,
+    n_sources: int | None,
+    effort: Effort,
+    *,
+    seeks_evidence: bool = True,
+) -> Candidate:
+    factors = factor_analysis(split.train, n_latents, effort.n_steps)
+    model, is_apart = rotated_factors(factors, split.train, effort, seeks_evidence=seeks_evidence)
+    candidate = finished(model, split, is_apart, n_sources, effort.settings.objective)
     effort.progress.advance(0)
-    return replace(best, n_steps=factors.n_iterations)
+    return replace(candidate, n_steps=factors.n_iterations)
 
 
-def with_growing_noise(line: Scored, sample: Sample, held_out: Sample) -> Scored:
-    """That fit, with a noise that follows the size of its errors."""
-    mixing = line.mixing
-    fitted = mixing.decoder(mixing.encoder(sample.filled.T))
-    sizes = np.abs(sample.filled.T - fitted)
-    growth = (sizes * fitted).mean(axis=1) / (sizes.mean(axis=1) * fitted.var(axis=1) + 1e-9)
-    log_level = mixing.noise.log_level - np.log1p(growth**2 * fitted.var(axis=1)) / 2
-    noise = replace(mixing.noise, log_level=log_level, growth=growth, least=sample.noise_floors)
-    grown = Scored.on(held_out, replace(mixing, noise=noise))
-    return replace(grown, n_steps=line.n_steps)
+def with_refits(linear: Candidate, train: Sample, effort: Effort) -> Candidate:
+    def refit(half: Sample, effort: Effort) -> LatentModel:
+        factors = factor_analysis(half, linear.model.n_latents, effort.n_steps)
+        return rotated_factors(factors, half, effort)[0]
+
+    halves = train.halves(effort.settings.linear_refits, effort.rng)
+    tasks = [partial(refit, half) for half in halves]
+    return replace(linear, refits=effort.in_parallel("Fitting halves of the rows", 0, tasks))
+
+
+def rotated_factors(
+    factors: Factors, sample: Sample, effort: Effort, *, seeks_evidence: bool = True
+) -> tuple[LatentModel, NDArray]:
+    """The model of those factors in its best basis, and which of its sources are set apart."""
+    if (known := sample.known) is None:
+        return oriented(model_of(factors, sample), sample, effort, seeks_evidence=seeks_evidence)
+    rotation = guided_rotation(second_moments(factors.loadings[None]), known, effort.rng)
+    factors = factors._replace(loadings=factors.loadings @ rotation)
+    model = likeliest_rotation(
+        constrained_factors(sample, factors, known != 0, effort.n_steps), sample, effort
+    )
+    if sample.context.is_evidence:
+        latents, variances = _moments(model, sample)
+        basis = context_basis(latents, variances, sample.context, known)
+        model = in_basis(model, latents, variances, basis).model
+    return model, everything(model)
+
+
+def likeliest_rotation(factors: Factors, sample: Sample, effort: Effort) -> LatentModel:
+    """The best of the proposals on these same rows: a rotation has too little room to overfit."""
+    model, objective = model_of(factors, sample), effort.settings.objective
+    proposed = proposals(model, *_moments(model, sample), sample.known, effort)
+    return objective.best(objective.evaluate(one.model, sample) for one in proposed).model
+
+
+def model_of(factors: Factors, sample: Sample) -> LatentModel:
+    model = LatentModel.linear(factors.loadings, factors.level)
+    shift = -model.encoder.slopes @ sample.mean[:, None]
+    return LatentModel(
+        replace(model.decoder, offset=sample.mean),
+        model.prior,
+        replace(model.noise, bounds=sample.bounds),
+        replace(model.encoder, offset=shift),
+    )
+
+
+def _moments(model: LatentModel, sample: Sample) -> tuple[NDArray, NDArray]:
+    """The rows' latent variables under a Gaussian prior, and their posterior variances."""
+    variances = 1 - np.diag(model.encoder.slopes @ model.decoder.slopes)
+    return model.encoder(sample.completed.T).T.astype(float), variances.clip(1e-9)
+
+
+def _with_growing_noise(model: LatentModel, sample: Sample) -> LatentModel:
+    """With a noise that follows the size of its errors."""
+    predicted = model.decoder(model.encoder(sample.completed.T))
+    sizes, variances = np.abs(sample.completed.T - predicted), predicted.var(axis=1)
+    centred = predicted - predicted.mean(axis=1, keepdims=True)
+    growth = (sizes * centred).mean(axis=1) / (sizes.mean(axis=1) * variances + 1e-9)
+    log_level = model.noise.log_level - np.log1p(growth**2 * variances) / 2
+    noise = replace(model.noise, log_level=log_level, growth=growth, floor=sample.noise_floors)
+    return replace(model, noise=noise)

@@ -13,17 +13,17 @@ from numpy.typing import NDArray
 from nlica.model.compiled import compiled
 from nlica.model.decoder import Decoder
 from nlica.model.encoder import Encoder
-from nlica.model.mixing import JACOBIAN_ROWS, Mixing
-from nlica.model.noise import Noise, residuals
+from nlica.model.latent import JACOBIAN_ROWS, LatentModel
+from nlica.model.noise import Noise
 from nlica.model.prior import Prior
 from nlica.preparation.sample import Sample
 from nlica.search.chunks import adam_state, adam_step, batches, chunks, to_numpy
 from nlica.search.effort import Effort
-from nlica.search.plan import PLAN, SLOWING
+from nlica.search.settings import SLOWING
 from nlica.stats.samples import some_of
 
 UNITS_PER_SOURCE, ENCODER_WIDTHS = 12, (96, 256)
-MOST_COPIES, IMAGINED_CELLS = 4, 8_000_000
+MOST_COPIES, SIMULATED_CELLS = 4, 8_000_000
 
 
 def slopes_of(inputs: NDArray, outputs: NDArray, ridge: float = 0.01) -> NDArray:
@@ -39,35 +39,39 @@ def encoder_of(table: NDArray, sources: NDArray, share: float, effort: Effort) -
     return _regress(_encoder_chunk, encoder, table, sources, None, share, effort)
 
 
-def with_imagined_rows(
-    mixing: Mixing, table: NDArray, sources: NDArray, rng: np.random.Generator
+def with_simulated_rows(
+    model: LatentModel, table: NDArray, latents: NDArray, rng: np.random.Generator
 ) -> tuple[NDArray, NDArray]:
-    """A table and sources of which two thirds are drawn from the mixing, to reach its far corners.
+    """A table and its latents, two thirds of them drawn from the model to reach its far corners.
 
     The real rows are repeated to make up the rest.
     """
-    copies = np.clip(IMAGINED_CELLS // table.size // 2, 1, MOST_COPIES)
-    imagined = rng.permuted(np.tile(sources, (2 * copies, 1)), axis=0)
-    fitted = np.hstack([mixing.decoder(own.T) for own in np.array_split(imagined, 32 * copies)])
-    fitted += mixing.noise(fitted) * rng.standard_normal(fitted.shape, np.float32)
-    return np.vstack([table] * copies + [fitted.T]), np.vstack([sources] * copies + [imagined])
+    copies = np.clip(SIMULATED_CELLS // table.size // 2, 1, MOST_COPIES)
+    drawn = rng.permuted(np.tile(latents, (2 * copies, 1)), axis=0)
+    rows = np.hstack([model.decoder(block.T) for block in np.array_split(drawn, 32 * copies)])
+    rows += model.noise(rows) * rng.standard_normal(rows.shape, np.float32)
+    if (bounds := model.noise.bounds) is not None:
+        rows = np.fmin(np.fmax(rows, bounds[0, :, None]), bounds[1, :, None])
+    return np.vstack([table] * copies + [rows.T]), np.vstack([latents] * copies + [drawn])
 
 
-def mixing_of(
-    sample: Sample, sources: NDArray, prior: Prior, allowed: NDArray, share: float, effort: Effort
-) -> Mixing:
-    """Regress each variable on its allowed sources."""
-    sources, allowed = sources.astype(np.float32), allowed.astype(np.float32)
-    decoder = Decoder.linear(slopes_of(sources, sample.filled)).with_hidden_units(effort.rng)
-    decoder = decoder.masked(allowed)
-    decoder = _regress(_decoder_chunk, decoder, sources, sample.table, allowed, share, effort)
-    rows = some_of(np.arange(len(sample)), JACOBIAN_ROWS)
-    squares = np.ma.masked_invalid(sample.table[rows] - decoder(sources[rows].T).T) ** 2
-    level = np.sqrt(squares.mean(axis=0).filled(1))
-    noise = Noise.constant(
-        np.maximum(level, np.maximum(sample.noise_floors, PLAN.settle.floors[1]))
+def regressed_model(
+    sample: Sample, latents: NDArray, prior: Prior, allowed: NDArray, share: float, effort: Effort
+) -> LatentModel:
+    """Regress each variable on its allowed latent variables."""
+    latents, allowed = latents.astype(np.float32), allowed.astype(np.float32)
+    table = sample.table if sample.excess is None else sample.table + sample.excess
+    decoder = Decoder.linear(slopes_of(latents, sample.completed)).with_hidden_units(effort.rng)
+    decoder = _regress(
+        _decoder_chunk, decoder.masked(allowed), latents, table, allowed, share, effort
     )
-    return Mixing(decoder, noise, prior, encoder_of(sample.filled, sources, share / 2, effort))
+    rows = some_of(np.arange(len(sample)), JACOBIAN_ROWS)
+    squares = np.ma.masked_invalid(table[rows] - decoder(latents[rows].T).T) ** 2
+    floors = np.maximum(sample.noise_floors, effort.settings.settle.floors[1])
+    noise = Noise.constant(
+        np.maximum(np.sqrt(squares.mean(axis=0).filled(1)), floors), sample.bounds
+    )
+    return LatentModel(decoder, prior, noise, encoder_of(sample.filled, latents, share / 2, effort))
 
 
 def _regress(
@@ -104,7 +108,7 @@ def _distance(encoder: Encoder, table: Array, sources: Array) -> Array:
 
 
 def _error(decoder: Decoder, sources: Array, table: Array) -> Array:
-    return (residuals(table, decoder(sources)) ** 2).sum(axis=0).mean()
+    return (jnp.where(jnp.isnan(table), 0, table - decoder(sources)) ** 2).sum(axis=0).mean()
 
 
 _encoder_chunk = compiled(partial(_train_chunk, _distance))

@@ -1,142 +1,115 @@
-"""A curved mixing on its way: training refines it, jumps propose, and the score decides."""
+"""Stochastic gradient steps on Laplace's approximation, with a penalty on the support.
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+Each row keeps its latent variables from one visit to the next, so they are near their mode.
+"""
 
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import jax
 import numpy as np
+from jaxtyping import Array
 from numpy.typing import NDArray
 
-from nlica.jacobian.rotation import second_moments
-from nlica.model.mixing import Mixing
-from nlica.model.posterior import Posterior
-from nlica.model.tries import RETRIES
+from nlica.errors import FitError
+from nlica.inference.laplace import clipped, local_gaussian
+from nlica.inference.modes import Joint
+from nlica.inference.posterior import map_estimate
+from nlica.inference.restarts import has_ample_spare
+from nlica.model.compiled import compiled
+from nlica.model.decoder import Decoder
+from nlica.model.latent import LatentModel
+from nlica.model.noise import Noise
+from nlica.model.shapes import Shapes
 from nlica.preparation.sample import Sample
-from nlica.search import laplace
-from nlica.search.chunks import BATCH_ROWS, CHUNK_STEPS
+from nlica.search.chunks import adam_state, adam_step, batches, chunks, to_numpy
 from nlica.search.effort import Effort
-from nlica.search.jumps import proposals, sparsest
-from nlica.search.plan import PLAN, Stage
-from nlica.search.regression import encoder_of, with_imagined_rows
-from nlica.search.score import Scored, unrelated_fits
-from nlica.stats.samples import some_of
+from nlica.search.gradient import loss_and_gradient
+from nlica.search.settings import Span, Stage
 
-GLIMPSED_ROWS = 512
-PRESSURE = 0.06  # of what a variable gains from the model
+DIVERGED = "The fit diverged: its loss is no longer a finite number."
+LONGEST_STEP = 0.5  # of a row's latent variables
+
+Parameters = tuple[Decoder, Noise]
 
 
-@dataclass(frozen=True, eq=False)
-class Fit:
-    """A mixing, the rows that it trains on with their sources, and the rows that judge it."""
+class Hyperparameters(NamedTuple):
+    """What may change between chunks without compiling again."""
 
-    mixing: Mixing
-    sources: NDArray
-    sample: Sample
-    held_out: Sample
-    losses: tuple[float, ...] = ()
+    rate: float
+    entry_weights: NDArray
+    softness: float
+    allowed: NDArray
+    decay: float  # a standard normal prior on the hidden units, which matters with few rows
 
-    @classmethod
-    def of(
-        cls, mixing: Mixing, sample: Sample, held_out: Sample, hint: NDArray | None = None
-    ) -> "Fit":
-        return cls(mixing, mixing.sources(sample.table, hint, 1), sample, held_out)
 
-    @cached_property
-    def scored(self) -> Scored:
-        scored = Scored.on(self.held_out, self.mixing)
-        return replace(scored, losses=self.losses, n_steps=CHUNK_STEPS * len(self.losses))
+def train(
+    model: LatentModel,
+    sample: Sample,
+    latents: NDArray | None,
+    stage: Stage,
+    entry_weights: NDArray,
+    effort: Effort,
+) -> tuple[LatentModel, NDArray, tuple[float, ...]]:
+    """The model with a trained decoder and noise, the rows' latents, and each chunk's loss.
 
-    @property
-    def doubts(self) -> NDArray:
-        """Each source's mean posterior variance, which is 1 for a source out of use."""
-        return self._glimpse[1].variances.mean(axis=0)
-
-    @property
-    def known(self) -> NDArray | None:
-        return self.sample.known_for(self.mixing.n_sources)
-
-    def trained(self, stage: Stage, effort: Effort, n_active: int | None = None) -> "Fit":
-        """After a stage of a start. Sources past `n_active` are switched off, and keep the shapes.
-
-        A start pays more for an entry than the score asks, to be drawn to a sparse answer. A fixed
-        price would not matter on a clean table, and would erase true entries on a square one.
-        """
-        rows, found = self._glimpse
-        gain = np.median(found.log_likelihood - unrelated_fits(self.sample)[rows])
-        price = np.clip(PRESSURE * gain / self.sample.n_variables, *PLAN.pressures)
-        is_active = np.arange(self.mixing.n_sources) < (n_active or np.inf)
-        fit = self._trained(stage, np.where(is_active, price, np.inf), effort)
-        return fit.encoded(effort, PLAN.encoder_shares[0])
-
-    def polished(self, effort: Effort) -> "Fit":
-        """After the last stage, in which an entry pays just enough to prevent overfitting."""
-        price = np.clip(PLAN.polish_pressure / len(self.sample), *PLAN.pressures)
-        return self._trained(PLAN.polish, price, effort).encoded(effort)
-
-    def streamed(self, further: NDArray, effort: Effort) -> "Fit":
-        """After one pass through rows that the search has not seen."""
-        share = min(len(further) / BATCH_ROWS / effort.n_steps, PLAN.stream.share)
-        rows, prices = Sample(further, self.sample.noise_floors), self._prices(PLAN.pressures[0])
-        stage = replace(PLAN.stream, share=share)
-        mixing, _, losses = laplace.train(self.mixing, rows, None, stage, prices, effort)
-        return replace(self, mixing=mixing, losses=self.losses + losses).encoded(effort)
-
-    def encoded(self, effort: Effort, share: float = PLAN.encoder_shares[1]) -> "Fit":
-        """With a fresh encoder, which calls back the rows that have strayed from the others."""
-        rows = with_imagined_rows(self.mixing, self.sample.filled, self.sources, effort.rng)
-        encoder = encoder_of(*rows, share, effort)
-        return self.of_mixing(replace(self.mixing, encoder=encoder), self.sources, RETRIES)
-
-    def rotated(self, effort: Effort) -> "Fit":
-        """At the sparsest rotation. With Gaussian sources, that can only raise the score."""
-        moments = second_moments(self.mixing.jacobians(self.sources))
-        return self._turned(sparsest(self.mixing, moments, self.known, effort))
-
-    def narrowed(self, n_sources: int) -> "Fit":
-        """With at most so many sources: those that move the variables most.
-
-        Doubts would mislead here, since a few rows near a fold inflate those of a true source.
-        """
-        if n_sources >= self.mixing.n_sources:
-            return self
-        strengths = (self.mixing.influence(self.sources) ** 2).sum(axis=0)
-        kept = np.sort(np.argsort(-strengths)[:n_sources])
-        return self._turned(np.eye(len(strengths))[:, kept])
-
-    def surest_first(self) -> "Fit":
-        return self._turned(np.eye(self.mixing.n_sources)[:, np.argsort(self.doubts)])
-
-    def jumped(self, effort: Effort) -> "Fit":
-        """After the jump that scores best."""
-        jumps = proposals(self.mixing, self.sources, self.doubts, self.known, effort)
-        scores = [
-            Scored.on(self.held_out, jump.mixing, jump.carried(self.scored.sources)).score
-            for jump in jumps
-        ]
-        best = jumps[np.argmax(scores)]
-        return self.of_mixing(best.mixing, best.carried(self.sources))
-
-    def of_mixing(self, mixing: Mixing, hint: NDArray, retries: int = 0) -> "Fit":
-        return replace(
-            self, mixing=mixing, sources=mixing.sources(self.sample.table, hint, retries)
+    An entry of the support costs its weight, in nats a row; an infinite one forbids it. Without
+    `latents`, each row's are searched for when it comes up.
+    """
+    allowed = np.isfinite(entry_weights).astype(np.float32)
+    entry_weights = np.where(allowed, entry_weights, 0).astype(np.float32)
+    decoder, noise = model.decoder.masked(allowed), model.noise
+    kept = np.zeros((len(sample), model.n_latents), np.float32)
+    kept[:] = 0 if latents is None else latents
+    state, losses = adam_state((decoder, noise)), []
+    for rows, progress, rate in chunks(len(sample), stage.share, stage.rates, effort):
+        floor = np.maximum(sample.noise_floors, _between(stage.floors, progress))
+        noise, softness = replace(noise, floor=floor), _between(stage.softness, progress)
+        if latents is None:
+            now = replace(model, decoder=to_numpy(decoder), noise=to_numpy(noise))
+            kept[rows.ravel()] = map_estimate(now, sample.table[rows.ravel()], None, 0)
+        data = batches(sample.table, rows), batches(kept, rows)
+        hyperparameters = Hyperparameters(rate, entry_weights, softness, allowed, 1 / len(sample))
+        ((decoder, noise), state), (moved, loss) = _train_chunk(
+            (decoder, noise), state, model.prior.shapes, data, hyperparameters
         )
+        kept[rows] = np.asarray(moved).mT
+        losses.append(float(np.mean(np.asarray(loss))))
+        if not np.isfinite(losses[-1]):
+            raise FitError(DIVERGED)
+    return replace(model, decoder=to_numpy(decoder), noise=to_numpy(noise)), kept, tuple(losses)
 
-    @cached_property
-    def _glimpse(self) -> tuple[NDArray, Posterior]:
-        rows = some_of(np.arange(len(self.sample)), GLIMPSED_ROWS)
-        return rows, self.mixing.infer(self.sample.table[rows], self.sources[rows], 0)
 
-    def _turned(self, turn: NDArray) -> "Fit":
-        fit = replace(self, mixing=self.mixing.turned(turn), sources=self.sources @ turn)
-        return fit if len(turn) == len(turn.T) else fit.of_mixing(fit.mixing, fit.sources)
+def _between(ends: Span, progress: float) -> float:
+    return float(ends[0] ** (1 - progress) * ends[1] ** progress)
 
-    def _prices(self, price: NDArray | float) -> NDArray:
-        prices = np.broadcast_to(price, self.mixing.decoder.slopes.shape)
-        if self.known is None:
-            return prices
-        return np.select([self.known == 0, self.known == 1], [np.inf, 0], prices)
 
-    def _trained(self, stage: Stage, price: NDArray | float, effort: Effort) -> "Fit":
-        mixing, sources, losses = laplace.train(
-            self.mixing, self.sample, self.sources, stage, self._prices(price), effort
+@compiled
+def _train_chunk(
+    parameters: Parameters, state: Any, shapes: Shapes, data: Any, given: Hyperparameters
+) -> Any:
+    def step(carry: tuple[Parameters, Any], batch: tuple[Array, Array]) -> tuple[Any, Any]:
+        ((decoder, noise), state), (table, latents) = carry, batch
+        joint = Joint(decoder, noise.projected(), shapes)
+        if not has_ample_spare(decoder):
+            latents = _caught_up(joint, table, latents)
+        loss, (grad_decoder, grad_noise), newton_step = loss_and_gradient(
+            joint, table, latents, given.entry_weights, given.softness
         )
-        return replace(self, mixing=mixing, sources=sources, losses=self.losses + losses)
+        grad_decoder = replace(
+            grad_decoder,
+            weights=grad_decoder.weights + given.decay * decoder.weights,
+            readout=grad_decoder.readout + given.decay * decoder.readout,
+        )
+        gradient = grad_decoder.masked(given.allowed), grad_noise
+        moved = latents + clipped(newton_step, LONGEST_STEP)
+        return adam_step((decoder, joint.noise), gradient, state, given.rate), (moved, loss)
+
+    return jax.lax.scan(step, (parameters, state), data)
+
+
+def _caught_up(joint: Joint, table: Array, latents: Array) -> Array:
+    """After a further step, since the decoder has moved since the rows' last visit."""
+    predicted, jacobian = joint.decoder.linearise(latents)
+    local = local_gaussian(joint.shapes, latents, joint.residuals(table, predicted), jacobian)
+    return latents + clipped(local.step, LONGEST_STEP)

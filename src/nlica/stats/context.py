@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 LAGS = (1, 2, 3, 5, 8, 13, 21, 34, 55)
-LEAST_SPREAD = 0.03  # of a value's own, or one that stands still would be worth without end
+LEAST_SCALE = 0.03  # of a value's own, or one that stands still would be worth without end
 PRIOR_ROWS = 5.0  # of all conditions, which steady the spread of a rare one
 
 
@@ -51,7 +51,7 @@ class Context:
 
     @cached_property
     def groups(self) -> NDArray:
-        """Rows that share a mean and a spread: of one condition, and all with a past or without."""
+        """Rows that share a mean and a scale: of one condition, and all with a past or without."""
         return 2 * self.labels + (self.depths > 0)
 
     def past(self, values: Float[NDArray, "*column row"]) -> Float[NDArray, "*column lag row"]:
@@ -62,28 +62,28 @@ class Context:
         means = self._sums(values * weights) / (self._sums(weights) + weights.mean())
         return values - self._of_rows(means)
 
-    def memory(self, values: NDArray, weights: NDArray) -> Float[NDArray, " lag"]:
-        """The autoregression of one column."""
+    def autoregression(self, values: NDArray, weights: NDArray) -> Float[NDArray, " lag"]:
+        """The coefficients of one column on its past, by weighted ridge regression."""
         past = self.centred(self.past(values), weights)
-        weighted, ridge = past * weights, LEAST_SPREAD**2 * weights.sum() * np.eye(len(past))
+        weighted, ridge = past * weights, LEAST_SCALE**2 * weights.sum() * np.eye(len(past))
         return np.linalg.solve(weighted @ past.T + ridge, weighted @ values).astype(past.dtype)
 
-    def spreads(self, squares: NDArray, is_fitted: NDArray) -> NDArray:
+    def scales(self, squares: NDArray, is_training: NDArray) -> NDArray:
         """The root mean of these squares in each row's group."""
-        sums, counts = self._sums(np.array([squares * is_fitted, is_fitted]))
+        sums, counts = self._sums(np.array([squares * is_training, is_training]))
         kinds = np.arange(len(sums)) % 2
         pooled = np.bincount(kinds, sums) + PRIOR_ROWS * sums.sum() / counts.sum()
         pooled /= np.bincount(kinds, counts) + PRIOR_ROWS
         means = (sums + PRIOR_ROWS * pooled[kinds]) / (counts + PRIOR_ROWS)
-        return self._of_rows(np.sqrt(means + LEAST_SPREAD**2).astype(squares.dtype))
+        return self._of_rows(np.sqrt(means + LEAST_SCALE**2).astype(squares.dtype))
 
-    def innovations(self, values: NDArray, is_fitted: NDArray) -> tuple[NDArray, NDArray]:
-        """What each cell's context does not foretell, and its spread, by the fitted rows alone."""
-        weights = is_fitted.astype(float)
+    def innovations(self, values: NDArray, is_training: NDArray) -> tuple[NDArray, NDArray]:
+        """What each cell's context does not foretell, and its scale, by the training rows alone."""
+        weights = is_training.astype(float)
         columns = np.ascontiguousarray(values.T)
-        left = [own - self.memory(own, weights) @ self.past(own) for own in columns]
+        left = [x - self.autoregression(x, weights) @ self.past(x) for x in columns]
         errors = self.centred(np.array(left), weights)
-        return errors.T, np.transpose([self.spreads(own**2, is_fitted) for own in errors])
+        return errors.T, np.transpose([self.scales(x**2, is_training) for x in errors])
 
     @cached_property
     def _runs(self) -> tuple[NDArray, NDArray, csr_array]:

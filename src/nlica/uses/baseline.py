@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri, stdtrit
 
 from nlica.errors import InputError
-from nlica.model.mixing import Mixing
+from nlica.model.latent import LatentModel
 from nlica.preparation.columns import Columns
 from nlica.stats.samples import independent_rows
 from nlica.uses.surprise import Scales, surprise_of
@@ -32,8 +32,8 @@ class Baseline:
         is_assumed: Whether no rows were at hand, so that these are the model's own.
     """
 
-    quantiles: Float[NDArray, "score source"]
-    reach: Float[NDArray, "2 source"]
+    quantiles: Float[NDArray, "score latent"]
+    reach: Float[NDArray, "2 latent"]
     slack: Float[NDArray, " fitted"]
     levels: Float[NDArray, " row"]
     held_out: Float[NDArray, " held_out"]
@@ -41,12 +41,17 @@ class Baseline:
 
     @classmethod
     def of(
-        cls, rows: NDArray, sources: NDArray, is_held_out: NDArray, columns: Columns, mixing: Mixing
+        cls,
+        rows: NDArray,
+        sources: NDArray,
+        is_held_out: NDArray,
+        columns: Columns,
+        model: LatentModel,
     ) -> "Baseline":
         quantiles = np.quantile(sources.astype(float), ndtr(SCORES), axis=0)
         reach = np.maximum(quantiles[[0, -1]] / SCORES[[0, -1], None], 1)
         tame, plain = np.where(columns.is_wild(rows), np.nan, rows), np.ones(len(columns.fitted))
-        surprise = surprise_of(tame, sources, columns, mixing, Scales(reach, plain))
+        surprise = surprise_of(tame, sources, columns, model, Scales(reach, plain))
         levels, errors = surprise.level.astype(np.float32), surprise.excess[:, columns.fitted]
         # Held-out rows lie between fitted ones, and so stray less than later rows will.
         more_reach, slack = (
@@ -75,12 +80,6 @@ class Baseline:
         spread = np.sqrt(held_out.var() + 1 / len(held_out))
         by_moments = held_out.mean() + spread * _next_score(held_out[:, None], share)[0]
         return float(max(by_moments, *(np.quantile(own, share) for own in (held_out, self.levels))))
-
-    def ranks(self, sources: NDArray) -> NDArray:
-        """Each source on a scale on which healthy rows lie evenly. It goes on past their range."""
-        even = np.sqrt(12) * (ndtr(SCORES) - 1 / 2)
-        within = [np.interp(*pair, even) for pair in zip(sources.T, self.quantiles.T, strict=True)]
-        return np.transpose(within) + sources - sources.clip(*self.quantiles[[0, -1]])
 
 
 def _next_score(values: NDArray, share: float) -> NDArray:

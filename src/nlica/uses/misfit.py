@@ -5,27 +5,27 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nlica.model.mixing import Mixing
+from nlica.inference.posterior import Posterior
+from nlica.model.latent import LatentModel
 from nlica.model.noise import TAIL, cell_energies
-from nlica.model.posterior import Posterior
 from nlica.preparation.columns import Columns
 from nlica.uses.surprise import FARTHEST, breaches_of
 
 
 def misfits(
-    table: NDArray, rows: NDArray, posterior: Posterior, columns: Columns, mixing: Mixing
+    table: NDArray, rows: NDArray, posterior: Posterior, columns: Columns, model: LatentModel
 ) -> NDArray:
     """About 1 for a usual row. A wild value had no say in the sources, but it counts here."""
-    is_wild, energies, _ = _wild_cells(table, posterior, columns, mixing)
+    is_wild, energies, _ = _wild_cells(table, posterior, columns, model)
     n_seen = np.maximum((is_wild | ~np.isnan(rows)).sum(axis=1), 1)
     return np.sqrt(2 * np.maximum(posterior.surprise + energies.sum(axis=1), 0) / n_seen)
 
 
 def log_likelihoods(
-    table: NDArray, rows: NDArray, posterior: Posterior, columns: Columns, mixing: Mixing
+    table: NDArray, rows: NDArray, posterior: Posterior, columns: Columns, model: LatentModel
 ) -> NDArray:
     """In the variables' own units, with the wild values and the broken relations."""
-    is_wild, energies, noise = _wild_cells(table, posterior, columns, mixing)
+    is_wild, energies, noise = _wild_cells(table, posterior, columns, model)
     wild = (is_wild * (energies + np.log(noise * np.sqrt(2 * np.pi)))).sum(axis=1)
     breaches = breaches_of(table, columns)
     broken = (cell_energies(breaches, 1) * (np.abs(breaches) > TAIL)).sum(axis=1)
@@ -34,12 +34,12 @@ def log_likelihoods(
 
 
 def _wild_cells(
-    table: NDArray, posterior: Posterior, columns: Columns, mixing: Mixing
+    table: NDArray, posterior: Posterior, columns: Columns, model: LatentModel
 ) -> tuple[NDArray, NDArray, NDArray]:
     """Which fitted cells are wild, their energies, and their noise."""
     fitted = columns.fitted
-    is_wild, noise = columns.is_wild(table)[:, fitted], mixing.noise(posterior.fitted.T).T
+    is_wild, noise = columns.is_wild(table)[:, fitted], model.noise_scales(posterior.predicted)
     with np.errstate(over="ignore"):
         values = (table[:, fitted] - columns.centre[fitted]) / columns.scale[fitted]
-    errors: Any = np.where(is_wild, values - posterior.fitted, 0).clip(-FARTHEST, FARTHEST)
+    errors: Any = np.where(is_wild, values - posterior.predicted, 0).clip(-FARTHEST, FARTHEST)
     return is_wild, cell_energies(errors, noise), noise

@@ -12,7 +12,8 @@ import numpy as np
 from jaxtyping import Float
 from numpy.typing import NDArray
 
-from nlica.model.mixing import Mixing
+from nlica.model.latent import LatentModel
+from nlica.model.noise import Residuals
 from nlica.preparation.columns import Columns
 from nlica.preparation.redundancy import SLIGHT, TOLERANCE
 
@@ -69,21 +70,21 @@ class Surprise(NamedTuple):
 
 
 def surprise_of(
-    table: NDArray, sources: NDArray, columns: Columns, mixing: Mixing, scales: Scales
+    table: NDArray, sources: NDArray, columns: Columns, model: LatentModel, scales: Scales
 ) -> Surprise:
     size = max(BLOCK_CELLS // table.shape[1], 1)
     blocks = [np.s_[start : start + size] for start in range(0, len(table), size)]
-    pieces = [_surprise(table[own], sources[own], columns, mixing, scales) for own in blocks]
+    pieces = [_surprise(table[own], sources[own], columns, model, scales) for own in blocks]
     return Surprise(*map(np.concatenate, zip(*pieces, strict=True)))
 
 
 def contributions_of(
-    table: NDArray, sources: NDArray, columns: Columns, mixing: Mixing, scales: Scales
+    table: NDArray, sources: NDArray, columns: Columns, model: LatentModel, scales: Scales
 ) -> Float[NDArray, "row variable"]:
     """The surprise, shared out. One bad sensor makes its neighbours look bad, so it goes first."""
-    whole = surprise_of(table, sources, columns, mixing, scales)
+    whole = surprise_of(table, sources, columns, model, scales)
     is_culprit = whole.culprit[:, None] == np.arange(table.shape[1])
-    rest = surprise_of(np.where(is_culprit, np.nan, table), sources, columns, mixing, scales)
+    rest = surprise_of(np.where(is_culprit, np.nan, table), sources, columns, model, scales)
     return rest.parts + is_culprit * np.maximum(whole.total - rest.total, 0)[:, None]
 
 
@@ -103,7 +104,7 @@ def _standardised(table: NDArray, columns: Columns) -> tuple[NDArray, NDArray]:
 
 
 def _surprise(
-    table: NDArray, sources: NDArray, columns: Columns, mixing: Mixing, scales: Scales
+    table: NDArray, sources: NDArray, columns: Columns, model: LatentModel, scales: Scales
 ) -> Surprise:
     values, units = _standardised(table, columns)
     is_gap = np.isnan(values)
@@ -120,7 +121,7 @@ def _surprise(
     # With the total's slope and curvature along each variable, both halved.
     parts, slopes, curvatures = terms = np.zeros((3, *table.shape))
     by_source, terms[:, :, columns.fitted] = _of_fitted(
-        values[:, columns.fitted], sources.astype(float), mixing, scales
+        values[:, columns.fitted], sources.astype(float), model, scales
     )
     for rows, part, column, gain in stand_ins:
         terms[:, rows, column] = terms[:, rows, part] * gain ** np.arange(3)[:, None]
@@ -138,20 +139,21 @@ def _surprise(
 
 
 def _of_fitted(
-    values: NDArray, sources: NDArray, mixing: Mixing, scales: Scales
+    values: NDArray, latents: NDArray, model: LatentModel, scales: Scales
 ) -> tuple[NDArray, tuple[NDArray, ...]]:
-    fitted, spreads = mixing.variables(sources), np.where(sources < 0, *scales.sources)
-    weights = ~np.isnan(values) / (mixing.noise(fitted.T).T * scales.noise)
-    gains = np.ascontiguousarray(mixing.slopes(sources)) * weights[..., None] * spreads[:, None]
-    targets = np.nan_to_num(values - fitted) * weights + _times(gains, sources / spreads)
-    covariances = np.linalg.inv(gains.mT @ gains + np.eye(mixing.n_sources))
+    predicted, ranges = model.predict(latents), np.where(latents < 0, *scales.sources)
+    residuals = Residuals(model.noise, values.T, predicted.T, model.noise(predicted.T))
+    weights = (residuals.is_active / residuals.scales).T / scales.noise
+    gains = np.ascontiguousarray(model.jacobians(latents)) * weights[..., None] * ranges[:, None]
+    targets = residuals.errors.T * weights + _times(gains, latents / ranges)
+    covariances = np.linalg.inv(gains.mT @ gains + np.eye(model.n_latents))
     unmixing = gains @ covariances
     scores = _times(unmixing.mT, targets)
     errors = targets - _times(gains, scores)
-    by_source = scores**2 / np.maximum(1 - np.einsum("rjj->rj", covariances), 1e-9)
+    by_latent = scores**2 / np.maximum(1 - np.einsum("rjj->rj", covariances), 1e-9)
     parts = errors**2 + _times(gains**2, scores**2 / ((gains**2).sum(axis=1) + 1e-300))
     curvatures = (1 - np.einsum("rij,rij->ri", unmixing, gains)) * weights**2
-    return by_source, (parts, errors * weights, curvatures)
+    return by_latent[:, : model.n_sources], (parts, errors * weights, curvatures)
 
 
 def _relations(columns: Columns) -> Float[NDArray, "set_aside variable"]:

@@ -16,11 +16,13 @@ from nlica.flows.tables import Bends, TableFlow
 from nlica.flows.unmixing import FlowUnmixing
 from nlica.model.coupling import Block, CouplingFlow, Layer, Subnet
 from nlica.model.decoder import Decoder
+from nlica.model.dynamics import Dynamics
 from nlica.model.encoder import Encoder
-from nlica.model.mixing import Mixing
+from nlica.model.flow import Flow
+from nlica.model.latent import LatentModel
 from nlica.model.noise import Noise
 from nlica.model.prior import Prior
-from nlica.model.warped import WarpedMixing
+from nlica.model.shapes import Shapes
 from nlica.moebius.fit import MoebiusMixing
 from nlica.moebius.transformation import Moebius
 from nlica.preparation.cells.record import Cells
@@ -53,6 +55,7 @@ FITTED_ATTRIBUTES = {
     "cells": "_cells",
     "columns": "_columns",
     "units": "_units",
+    "model": "_model",
     "mixing": "_mixing",
     "unmixing": "_unmixing",
     "baseline": "_baseline",
@@ -70,8 +73,10 @@ RECORDS: dict[str, type] = {
     "baseline": Baseline,
     "quantity": Quantity,
     "surrogate": Surrogate,
-    "sparse_mixing": Mixing,
-    "warped_mixing": WarpedMixing,
+    "latent_model": LatentModel,
+    "shapes": Shapes,
+    "dynamics": Dynamics,
+    "flow": Flow,
     "decoder": Decoder,
     "noise": Noise,
     "prior": Prior,

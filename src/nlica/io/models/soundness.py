@@ -18,13 +18,14 @@ AXES = {"influence": "variable source", "support": "variable source", "variable_
 def check_soundness(model: Any) -> None:
     """Hold each array to the axes in its annotation, and run a row through the layers."""
     sizes = {"variable": model.n_features_in_, "source": model.n_components_}
-    sizes |= {"output": sizes["source"], "score": len(SCORES)}
+    sizes["latent"] = sizes["source"] + (model._model.n_shared if hasattr(model, "_model") else 0)
+    sizes |= {"output": sizes["latent"], "score": len(SCORES)}
     sizes["fitted"] = (
         len(model._columns.fitted) if hasattr(model, "_columns") else sizes["variable"]
     )
     sizes["input"] = sizes["fitted"] + 2 * sizes["source"]
     for name, attribute in FITTED_ATTRIBUTES.items():
-        own = sizes | {"variable": sizes["fitted" if name == "mixing" else "variable"]}
+        own = sizes | {"variable": sizes["fitted" if name == "model" else "variable"]}
         _check(getattr(model, attribute, None), [name], AXES.get(name, ""), own)
     repr(getattr(model, "diagnostics_", None))  # its sentences must refer to sources that exist
     model.inverse_transform(np.zeros((1, sizes["source"])))
@@ -43,7 +44,7 @@ def _check(value: Any, path: list[str], axes: str, sizes: dict[str, int]) -> Non
         raise InputError(f"its {'.'.join(path)} has the wrong shape, {np.shape(value)}")
     if isinstance(value, float | np.ndarray) and np.asarray(value).dtype.kind == "f":
         is_bad = np.isnan(value) if path[-1] in MAY_BE_INFINITE else ~np.isfinite(value)
-        if is_bad.any() and path[0] not in MAY_BE_NAN:
+        if is_bad.any() and path[0] not in MAY_BE_NAN and path[-2:] != ["noise", "bounds"]:
             raise InputError(f"its {'.'.join(path)} holds a value that is not a finite number")
 
 

@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 from nlica.errors import FitError, InputError
 from nlica.estimators.blocks import blocks_of, map_in_threads
 from nlica.estimators.sparse_base import MixingICA
-from nlica.model.mixing import Mixing
-from nlica.model.posterior import Posterior
+from nlica.inference.posterior import Posterior
 from nlica.preparation.cells.record import Cells
 
 Task = Callable[[Any, pd.DataFrame], Any]  # of a model and some rows
@@ -95,7 +94,8 @@ def _for_one_block(model: Any, before: pd.DataFrame) -> Any:
     twin = copy(model)
     twin._sklearn_output_config = {"transform": "default"}
     if isinstance(model, MixingICA):
-        twin._mixing = _LastSearch(model._mixing)
+        twin._infer = search = _LastSearch(model)
+        twin._map_estimate = search.latents
         twin._cells = _Continued(model._cells, before.to_numpy(float))
     return twin
 
@@ -112,19 +112,16 @@ class _Continued:
 
 
 class _LastSearch:
-    """Stands in for a mixing, and remembers its latest posterior."""
+    """Finds a block's posterior as the model does, and remembers the latest."""
 
-    def __init__(self, mixing: Mixing) -> None:
-        self._mixing = mixing
+    def __init__(self, model: MixingICA) -> None:
+        self._model = model
         self._last: tuple[NDArray, Posterior] | None = None
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._mixing, name)
-
-    def sources(self, rows: NDArray) -> NDArray:
-        return self.infer(rows).sources
-
-    def infer(self, rows: NDArray) -> Posterior:
+    def __call__(self, rows: NDArray) -> Posterior:
         if self._last is None or not np.array_equal(rows, self._last[0], equal_nan=True):
-            self._last = rows, self._mixing.infer(rows)
+            self._last = rows, self._model._infer(rows)
         return self._last[1]
+
+    def latents(self, rows: NDArray) -> NDArray:
+        return self(rows).latents

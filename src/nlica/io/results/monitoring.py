@@ -30,8 +30,8 @@ class Watched(NamedTuple):
 
 def watch(model: MixingICA, rows: pd.DataFrame, *, false_alarms: float) -> Watched:
     table = model._cells.read(rows.to_numpy(float))
-    sources = model._posterior(table)[1].sources
-    surprise = model._surprise(table, sources)
+    latents = model._posterior(table)[1].latents
+    surprise, sources = model._surprise(table, latents), latents[:, : model.n_components_]
     alarms = model._alarms(surprise, false_alarms).set_axis(rows.index)
     alarms["surprise"] = alarms["surprise"].clip(upper=1e30).astype(np.float32)
     sizes = np.c_[surprise.excess, sources][np.arange(len(rows)), surprise.culprit]

@@ -28,7 +28,6 @@ def _sparse_model_to_version_2(fitted: Node, arrays: Arrays) -> None:
     mixing["noise"] = record("noise", log_level=level, growth=0 * level, least=0 * level)
     zeros = np.zeros((fitted["n_sources"], 1), np.float32)
     mixing["prior"] = record("prior", log_weights=zeros, means=zeros, spreads=zeros + 1)
-    mixing["is_version_1"] = True
     diagnostics["pattern_verdicts"] = diagnostics["verdicts"]
     diagnostics["evidence"], diagnostics["is_ordered"] = [[]] * fitted["n_sources"], False
     diagnostics["names"], fitted["quantities"] = fitted["source_names"], []

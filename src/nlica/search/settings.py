@@ -1,6 +1,8 @@
 """The search's schedules and thresholds, in one record."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from nlica.selection.objective import Objective
 
 Span = tuple[float, float]  # a first and a last value
 
@@ -21,36 +23,37 @@ class Stage:
 
 
 @dataclass(frozen=True)
-class Plan:
-    """One set of defaults for every table. Prices and gains are in nats a row."""
+class Settings:
+    """One set of defaults for every table. Weights and gains are in nats a row."""
 
-    # The score.
-    entry_price: float = 0.0005
-    source_price: float = 0.1
-    softness: float = 0.05
-    stray_share: float = 1e-3
-    bad_luck: float = 0.05  # the share of redrawn held-out blocks on which a curve may lose
+    objective: Objective = field(default_factory=Objective)
 
     # The rows.
     most_rows: int = 16_384
-    held_out_share: float = 0.125
     start_rows: tuple[int, int] = (1500, 4096)  # the fewest to halve for, and the most
+    linear_refits: int = 4
 
-    # The count. It stops once `patience` counts in turn have failed to beat the best.
-    most_sources: int = 64
-    patience: int = 2
+    # The count.
+    most_latents: int = 64
     true_loss: float = 1.0  # spare sources that soak up an overfitted noise cost less to lose
-    prune: Stage = Stage(1 / 20, FAST, (0.2, 0.2))  # what hides below this noise is a weak source
+    prune: Stage = Stage(1 / 20, FAST, (0.2, 0.2))  # what hides below this noise acts linearly
 
-    # Whether to try a curved mixing.
-    least_curved_rows: int = 200
+    # How many times more dependent a blend must be, for a kind of evidence to decide a rotation.
+    decisive_context: float = 10.0
+    decisive_shape: float = 4.0
+
+    # Whether to try a nonlinear model.
+    least_nonlinear_rows: int = 100
+    rows_per_shared_factor: int = 24
     least_curvature: float = 0.01
+    most_searched_variables: int = 128
 
     # The starts. Two are enough if their sources' rank correlations are this near to 1.
     disagreement: Span = (0.02, 0.06)  # on average, and at worst
-    spare_variables: float = 1.5  # for each source, below which there is no surface to chart
-    pressures: Span = (0.008, 0.1)  # the least and the most that training charges for an entry
-    chart: Stage = Stage(1 / 2, (2e-2, 2e-3), (0.05, 0.05))
+    spare_variables: float = 1.5  # for each source, below which the rows lie on no surface
+    entry_weights: Span = (0.008, 0.1)  # the least and the most that training charges for an entry
+    autoencoder: Stage = Stage(1 / 2, (2e-2, 2e-3), (0.05, 0.05))
+    autoencoder_entry_weight: float = 0.03  # a strong or early penalty makes sources collapse
     spare: tuple[Stage, ...] = (
         Stage(1 / 15, FAST, (0.2, 0.15)),
         Stage(1 / 15, FAST, (0.15, 0.1)),
@@ -64,15 +67,10 @@ class Plan:
     settle: Stage = Stage(1 / 8, SLOWING, (0.04, 0.02), (0.1, 0.03))
     encoder_shares: Span = (1 / 15, 1 / 2)  # after a stage of a start, and at the end
 
-    # The best start. It had not settled if a step of the polish gains this much for each variable.
+    # The best start. It had not converged if a step of the polish gains this much a variable.
     polish: Stage = Stage(1 / 3, (5e-3, 1e-4), (0.02, 0.003), (0.05, 0.05))
     stream: Stage = Stage(1, (2e-3, 2e-5), (0.003, 0.003), (0.05, 0.05))  # if rows are left
-    polish_pressure: float = 50.0  # nats over all the rows
-    unsettled_gain: float = 2e-4
+    polish_entry_weight: float = 50.0  # nats over all the rows
+    unconverged_gain: float = 2e-4
 
-    # The flow that the rows' order or conditions may call for.
-    warp: Stage = Stage(1, (6e-3, 1e-4), (0, 0))
-    warp_price: float = 0.05
-
-
-PLAN = Plan()
+    flow_rates: Span = (6e-3, 1e-4)

@@ -31,6 +31,21 @@ def told_apart(strengths: NDArray, n_rows: float, *, is_linear: NDArray | bool) 
     return is_apart | np.eye(len(is_apart), dtype=bool)
 
 
+def has_exact_zeros(loadings: NDArray, n_rows: float) -> bool:
+    """Whether far more loadings lie within sampling error of 0 than just beyond it.
+
+    The sparsest rotation of a dense mixing has many small loadings too, but of every size. It also
+    has a zero for each pair of sources, which proves nothing.
+    """
+    n_sources = loadings.shape[1]
+    sizes = np.abs(loadings) / np.maximum(np.linalg.norm(loadings, axis=0), 1e-12)
+    norms = np.linalg.norm(sizes, axis=1)
+    sizes = (sizes / np.maximum(norms, 1e-12)[:, None])[norms > norms.max() / 10]
+    zero = np.clip(2.5 / np.sqrt(n_rows), 0.02, 0.15)
+    n_zeros, n_small = (sizes < zero).sum(), ((sizes >= zero) & (sizes < 3 * zero)).sum()
+    return bool(n_zeros - n_sources * (n_sources - 1) / 2 > 5 * n_small + 2)
+
+
 def has_markers(strengths: NDArray) -> NDArray:
     """Whether each source leads three noisy variables, where more are led than luck would have it.
 

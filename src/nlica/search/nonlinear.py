@@ -1,0 +1,143 @@
+"""The best nonlinear model: its count, its starts, and the polish of the best of them."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nlica.errors import FitError
+from nlica.inference.posterior import map_estimate
+from nlica.preparation.sample import Sample, Split
+from nlica.search.candidates import Candidate, best_candidate, everything, finished
+from nlica.search.count import count_by_pruning
+from nlica.search.effort import Effort
+from nlica.search.proposals import Proposal, context_basis, in_basis
+from nlica.search.residual_factors import with_residual_factors
+from nlica.search.run import Run, best_run
+from nlica.search.starts import run_starts
+
+
+def best_nonlinear(
+    split: Split,
+    n_factors: int,
+    n_sources: int | None,
+    effort: Effort,
+    further: Callable[[], NDArray],
+) -> Candidate:
+    """A linear model needs `n_factors`. `further` gives rows that the sample left out."""
+    train, held_out, objective = split.train, split.held_out, effort.settings.objective
+    shares = _shares_of(train, effort)
+    parts = [share.at_most(effort.settings.start_rows[1], effort.rng) for share in shares]
+    count, pruned = (
+        (n_sources, []) if n_sources else count_by_pruning(parts, held_out, n_factors, effort)
+    )
+    begun = {one.part: one.run for one in pruned if one.scored.model.n_latents >= count}
+    starts = run_starts(parts, held_out, count, effort, begun)
+    start = best_run(list(starts.values()))
+    others = {part: run for part, run in starts.items() if run is not start}
+
+    whole = replace(Run.of(start.model, train, held_out, effort), losses=start.losses)
+    tasks = [partial(_polished, whole, further())]
+    (polished,) = effort.in_parallel("Polishing", 2 * effort.settings.polish.share, tasks)
+    run = _in_context(best_run([whole, polished]), split)
+    refits = {
+        part: other
+        if run.model in (whole.model, polished.model)
+        else _by_context(other, shares[part])
+        for part, other in others.items()
+    }
+    best = _with_shared_noise(run, split, n_sources, effort)
+    scored = objective.given_refits(
+        best.scored, [refit.scored.latents for refit in refits.values()]
+    )
+    if refits and best.model.n_sources > run.model.n_latents:  # to see whether the weak ones recur
+        runner_up = best_run(list(refits.values()))
+        part = next(part for part, refit in refits.items() if refit is runner_up)
+        refits[part] = (
+            with_residual_factors(_polished(runner_up, further()[:0], effort), effort) or runner_up
+        )
+
+    by_count = sorted((one.scored.model.n_latents, one.scored.log_likelihood) for one in pruned)
+    if pruned and best.model.n_latents > count:
+        by_count = [
+            (one.model.n_latents, one.scored.log_likelihood)
+            for one in (_candidate(run, split, None), best)
+        ]
+    return replace(
+        best,
+        scored=scored,
+        losses=run.losses,
+        n_steps=run.n_steps,
+        has_converged=_has_converged(start, polished, effort),
+        refits=[refit.model for refit in refits.values()],
+        refit_share=len(parts[0]) / len(train),
+        by_count=dict(by_count),
+    )
+
+
+def _shares_of(train: Sample, effort: Effort) -> list[Sample]:
+    """The rows of each start: a half, or three quarters of a short table."""
+    count = max(effort.n_starts, 2)
+    if len(train) >= 2 * effort.settings.start_rows[0]:
+        return train.halves(count, effort.rng)
+    return [train.split(1 / 4, effort.rng)[1] for _ in range(count)]
+
+
+def _polished(run: Run, further: NDArray, effort: Effort) -> Run:
+    """A stage that diverges leaves the run as it was."""
+    with suppress(FitError):
+        run = run.polished(effort)
+        if len(further):
+            run = best_run([run, run.streamed(further, effort)])
+    return run.at_best_proposal(effort)
+
+
+def _in_context(run: Run, split: Split) -> Run:
+    """The run as it is, or at the rotation that the context suggests, whichever scores better."""
+    if not split.sample.context.is_evidence:
+        return run
+    proposal = _context_proposal(run, run.sample, run.latents)
+    rotated = run.with_model(proposal.model, proposal.transformed(run.latents))
+    candidates = [_candidate(one, split, None) for one in (run, rotated)]
+    return run if best_candidate(candidates, run.objective) is candidates[0] else rotated
+
+
+def _by_context(run: Run, rows: Sample) -> Run:
+    """At the rotation that the context of these rows suggests, of which it trained on some."""
+    proposal = _context_proposal(run, rows, map_estimate(run.model, rows.table, None, 1))
+    return replace(run, model=proposal.model, latents=proposal.transformed(run.latents))
+
+
+def _context_proposal(run: Run, rows: Sample, latents: NDArray) -> Proposal:
+    latents, variances = latents.astype(float), np.minimum(run.variances, 1)
+    basis = context_basis(latents, variances, rows.context, run.known)
+    return in_basis(run.model, latents, variances, basis)
+
+
+def _with_shared_noise(run: Run, split: Split, n_sources: int | None, effort: Effort) -> Candidate:
+    candidates = [_candidate(run, split, n_sources)]
+    if run.known is None and (grown := with_residual_factors(run, effort)):
+        is_nonlinear = np.arange(grown.model.n_latents) < run.model.n_latents
+        candidates.append(_candidate(grown, split, n_sources, is_nonlinear))
+    return best_candidate(candidates, run.objective)
+
+
+def _candidate(
+    run: Run, split: Split, n_sources: int | None, is_apart: NDArray | None = None
+) -> Candidate:
+    hint = np.empty((len(split.sample), run.model.n_latents), np.float32)
+    hint[~split.is_held_out], hint[split.is_held_out] = run.latents, run.scored.latents
+    is_apart = everything(run.model) if is_apart is None else is_apart
+    return finished(run.model, split, is_apart, n_sources, run.objective, hint)
+
+
+def _has_converged(start: Run, polished: Run, effort: Effort) -> bool:
+    """What the polish gains by letting the noise below its earlier floor does not count."""
+    settings = effort.settings
+    released = np.maximum(np.log(settings.settle.floors[1]) - polished.model.noise.log_level, 0)
+    gain = polished.scored.log_likelihood - start.scored.log_likelihood - released.sum()
+    n_steps = polished.n_steps - start.n_steps
+    return bool(gain / len(released) < settings.unconverged_gain * n_steps)

@@ -1,0 +1,145 @@
+"""The rotation of a linear model, which its covariance leaves open.
+
+Each kind of evidence has a rotation that suits it best, on any table. That rotation is right only
+if the evidence's assumption holds, and then it shows: the sources come out far less dependent than
+their blends, or with more zeros than luck gives. So a rotation is taken only as far as it
+splits the sources clearly. Each group that nothing splits is put on its principal axes.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse.csgraph import connected_components
+
+from nlica.jacobian.overlap import has_exact_zeros, has_markers
+from nlica.jacobian.rotation import second_moments
+from nlica.model.latent import LatentModel
+from nlica.preparation.sample import Sample
+from nlica.search.effort import Effort
+from nlica.search.proposals import in_basis, sparsest, square_root
+from nlica.stats.components import independent_rotation, shape_contrasts
+from nlica.stats.context import Context
+from nlica.stats.paces import (
+    autoregressive_rotation,
+    context_contrasts,
+    context_covariances,
+    joint_diagonaliser,
+)
+from nlica.stats.samples import independent_rows
+
+FEW = 12  # latent variables, which are always rotated
+FAINT = 0.01  # of the strongest's variance
+SHARP = 0.1  # a posterior variance
+AXES_WEIGHT = 0.3  # of the log-variances, against each lagged covariance
+
+# Of a group: a basis, and whether each two of the sources that it gives are clearly apart.
+Kind = Callable[[NDArray], tuple[NDArray, NDArray]]
+
+
+@dataclass
+class _Frame:
+    """The basis so far, `old = basis @ new`, with the latent variables and loadings in it."""
+
+    basis: NDArray
+    latents: NDArray
+    loadings: NDArray
+    covariance: NDArray  # of a row's posterior
+
+    def change(self, group: NDArray, basis: NDArray) -> None:
+        whole = np.eye(len(self.basis))
+        whole[np.ix_(group, group)] = basis
+        inverse = np.linalg.inv(whole)
+        self.basis, self.loadings = self.basis @ whole, self.loadings @ whole
+        self.latents = self.latents @ inverse.T
+        self.covariance = inverse @ self.covariance @ inverse.T
+
+
+def oriented(
+    model: LatentModel, sample: Sample, effort: Effort, *, seeks_evidence: bool = True
+) -> tuple[LatentModel, NDArray]:
+    """A factor model in its best basis, with learned shapes, and which sources are set apart."""
+    latents, loadings = model.encoder(sample.completed.T).T.astype(float), model.decoder.slopes
+    covariance = np.eye(model.n_latents) - model.encoder.slopes @ loadings
+    frame = _Frame(np.eye(model.n_latents), latents - latents.mean(axis=0), loadings, covariance)
+    frame.change(np.arange(model.n_latents), np.linalg.svd(loadings, full_matrices=False)[2].T)
+    evidence = _Evidence(frame, model, sample.context, effort)
+    is_apart = np.zeros(model.n_latents, bool)
+    for group in _separated(np.arange(_n_leading(frame)), evidence.kinds * seeks_evidence, frame):
+        is_apart[group] = len(group) == 1
+        axes = principal_axes(frame.latents[:, group], frame.loadings[:, group], sample.context)
+        frame.change(group, axes)
+    return in_basis(model, latents, np.diag(covariance).clip(1e-9), frame.basis).model, is_apart
+
+
+def principal_axes(latents: NDArray, loadings: NDArray, context: Context) -> NDArray:
+    """The rotation at which the sources' influences are orthogonal, as far as the context agrees.
+
+    It diagonalises `log AᵀA` together with the lagged covariances and those of each condition. So
+    a weak source is never blended with a strong one, and the context decides between equals.
+    """
+    values, axes = np.linalg.eigh(loadings.T @ loadings)
+    log_gram = axes * np.log(np.maximum(values, 1e-12)) @ axes.T
+    return joint_diagonaliser(
+        np.array([AXES_WEIGHT * log_gram, *context_covariances(latents, context)])
+    )
+
+
+def _n_leading(frame: _Frame) -> int:
+    """All, if even the weakest is sharply measured. A tail that fades into the noise is left."""
+    variances = (frame.loadings**2).sum(axis=0)
+    if frame.covariance[-1, -1] < SHARP and len(variances) <= 4 * FEW:
+        return len(variances)
+    return max(min(FEW, len(variances)), int((variances > FAINT * variances[0]).sum()))
+
+
+def _separated(
+    group: NDArray, kinds: list[Kind], frame: _Frame, spent: Kind | None = None
+) -> list[NDArray]:
+    """The parts of a group that no evidence can split. The kind that made a part cannot."""
+    for kind in (kind for kind in kinds if kind != spent and len(group) > 1):
+        basis, is_apart = kind(group)
+        count, labels = connected_components(~is_apart, directed=False)
+        if count > 1:
+            frame.change(group, basis)
+            parts = (group[labels == label] for label in range(count))
+            return [leaf for part in parts for leaf in _separated(part, kinds, frame, kind)]
+    return [group]
+
+
+@dataclass
+class _Evidence:
+    frame: _Frame
+    model: LatentModel
+    context: Context
+    effort: Effort
+
+    @property
+    def kinds(self) -> list[Kind]:
+        if self.context.is_evidence:
+            return [self.by_sparsity, self.by_context, self.by_shape]
+        return [self.by_sparsity, self.by_shape]
+
+    def by_sparsity(self, group: NDArray) -> tuple[NDArray, NDArray]:
+        loadings = self.frame.loadings[:, group]
+        rotation = sparsest(self.model, second_moments(loadings[None]), None, self.effort)
+        influence = np.abs(loadings @ rotation)
+        n_rows = float(np.median(independent_rows(self.frame.latents[:, group])))
+        is_sparse = has_exact_zeros(influence, n_rows) or has_markers(influence).mean() > 1 / 2
+        return rotation, np.full(rotation.shape, is_sparse)
+
+    def by_context(self, group: NDArray) -> tuple[NDArray, NDArray]:
+        latents = self.frame.latents[:, group]
+        within = self.context.centred(latents.T, np.ones(len(latents))).T
+        white = within @ np.linalg.inv(square_root(covariance := np.cov(within.T)))
+        rotation = autoregressive_rotation(white, self.context)
+        root = square_root(covariance + self.frame.covariance[np.ix_(group, group)])
+        contrasts = context_contrasts(white @ rotation, self.context)
+        return root @ rotation, contrasts > self.effort.settings.decisive_context
+
+    def by_shape(self, group: NDArray) -> tuple[NDArray, NDArray]:
+        latents = self.frame.latents[:, group]
+        white = latents @ np.linalg.inv(square_root(np.cov(latents.T)))
+        rotation = independent_rotation(white, self.effort.rng)
+        return rotation, shape_contrasts(white @ rotation) > self.effort.settings.decisive_shape

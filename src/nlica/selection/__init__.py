@@ -1,0 +1,1 @@
+"""The objective by which models are compared, and which latent variables count as sources."""
