@@ -11,7 +11,7 @@ import pytest
 
 import nlica
 from nlica.cli import main, streaming
-from nlica.model.mixing import Mixing
+from nlica.uses.table_model import TableModel
 
 KEPT = Path(__file__).parents[1] / "io" / "models" / "version-1"
 NAMES = ["flow", "°C", "=1+1", "p1", "p2, inlet", "rpm"]
@@ -108,7 +108,10 @@ def test_a_dead_sensor_and_a_wrong_unit_are_named(table, capsys):
 
 @pytest.mark.parametrize("command", [TRANSFORM, REMOVE])
 def test_each_block_is_searched_once_and_before_the_rest_is_read(command, table, monkeypatch):
-    infer, events = Mixing.infer, []
+    events = []
+
+    def noted(search):
+        return lambda *given: events.append("search") or search(*given)
 
     def read_blocks(*_, **__):
         for start in range(0, len(table), 100):
@@ -116,7 +119,8 @@ def test_each_block_is_searched_once_and_before_the_rest_is_read(command, table,
             yield table[start : start + 100]
 
     monkeypatch.setattr(streaming, "read_blocks", read_blocks)
-    monkeypatch.setattr(Mixing, "infer", lambda *given: events.append("search") or infer(*given))
+    for name in ("posterior", "map_estimate"):
+        monkeypatch.setattr(TableModel, name, noted(getattr(TableModel, name)))
     main(command.split())
     assert events == ["read", "search"] * 5
     assert len(pd.read_csv("out.csv")) == len(table)

@@ -8,6 +8,7 @@ from scipy.signal import lfilter
 import nlica
 from nlica.diagnostics.recurrence import Recurrence
 from nlica.diagnostics.verdicts import RECURS, Facts, judge
+from nlica.inference.posterior import infer
 from nlica.metrics import mcc
 from nlica.model.latent import LatentModel
 from nlica.preparation.sample import Sample
@@ -29,7 +30,7 @@ def fitted(table, n_components="auto", **settings):
 def facts_of(mixing, table, recurrence=None):
     rows = np.arange(len(table))
     sample = Sample(table, np.zeros(table.shape[1]), context=Context(rows, 0 * rows, False))
-    return Facts(mixing, mixing.infer(table), recurrence, sample, rows)
+    return Facts(mixing, infer(mixing, table), recurrence, sample, rows)
 
 
 @pytest.fixture
@@ -84,7 +85,7 @@ def test_a_curved_square_mixing_needs_clean_zeros(rng, leak, is_apart):
     line = LatentModel.linear(loadings, np.full(6, 0.1))
     bent = line.decoder.with_hidden_units(rng)
     mixing = replace(line, decoder=replace(bent, readout=0 * bent.readout))
-    facts = replace(facts_of(line, mixed(rng.normal(size=(ROWS, 6)), loadings)), mixing=mixing)
+    facts = replace(facts_of(line, mixed(rng.normal(size=(ROWS, 6)), loadings)), model=mixing)
     vars(facts)["blends_linearly"] = np.zeros((6, 6), bool)
     assert facts.is_sparsely_apart.all() == is_apart
 
@@ -167,8 +168,8 @@ def test_agreement_counts_for_less_when_starts_share_most_rows(rng):
         mixed(rng.normal(size=(ROWS, 2)), loadings),
         LatentModel.linear(loadings, np.ones(8)),
     )
-    turned = kept.turned(np.array([[0.96, 0.28], [-0.28, 0.96]]))
-    sources = kept.infer(table).sources
+    turned = kept.rotated(np.array([[0.96, 0.28], [-0.28, 0.96]]))
+    sources = infer(kept, table).latents
     halves, most = (Recurrence.of(table, sources, [turned], share).alone for share in (0.5, 0.75))
     np.testing.assert_allclose(halves, 0.96, atol=0.01)
     assert (most < RECURS).all()

@@ -7,14 +7,15 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
-from nlica.search.plan import PLAN
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
 
 import nlica
+from nlica.estimators.mixing import MixingICA
 from nlica.search import search
+from nlica.search.settings import Settings
 
 ESTIMATORS = ["SparseICA", "LinearSparseICA", "OrthogonalICA", "FlowICA"]
 
@@ -25,7 +26,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.fixture(autouse=True)
 def _brief(monkeypatch):
     """The checks make hundreds of fits, and look at no verdict."""
-    monkeypatch.setattr(search, "LINEAR_RIVALS", 1)
+    monkeypatch.setattr(MixingICA, "_settings", Settings(linear_refits=1))
 
 
 @pytest.fixture(params=ESTIMATORS)
@@ -48,9 +49,10 @@ def test_check_estimator(estimator):
 def test_check_estimator_on_the_nonlinear_path(monkeypatch):
     # Its tables are too short and too straight for a curve to be tried, let alone kept. Most have
     # three columns, and each other shape would compile anew.
-    monkeypatch.setattr(search, "PLAN", replace(PLAN, least_curved_rows=0))
+    settings = replace(MixingICA._settings, least_nonlinear_rows=0, rows_per_shared_factor=0)
+    monkeypatch.setattr(MixingICA, "_settings", settings)
     monkeypatch.setattr(search, "curvature", lambda sample: sample.n_variables == 3)
-    monkeypatch.setattr(search, "clearly_beats", lambda *_: True)
+    monkeypatch.setattr(search, "best_candidate", lambda candidates, _: candidates[-1])
     estimator = nlica.SparseICA(2, max_iter=16, n_init=1, random_state=0)
     estimator_checks.check_estimator(estimator)
     table = np.random.default_rng(0).uniform(size=(30, 3))

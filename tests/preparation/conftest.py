@@ -1,6 +1,6 @@
 import pytest
 
-from nlica.estimators.sparse_base import MixingICA
+from nlica.estimators.mixing import MixingICA
 from nlica.search.settings import Settings
 
 

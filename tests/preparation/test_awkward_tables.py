@@ -9,8 +9,8 @@ import pytest
 import nlica
 from nlica.cli import main
 from nlica.errors import InputError
+from nlica.estimators.mixing import MixingICA
 from nlica.metrics import mcc
-from nlica.search.plan import PLAN
 
 MIXING = np.array(
     [
@@ -64,7 +64,7 @@ def test_a_copy_stands_in_for_the_gaps_of_its_original(table):
 
 
 def test_a_rarely_measured_column_is_neither_empty_nor_constant(table, monkeypatch):
-    monkeypatch.setattr("nlica.estimators.sparse_base.PLAN", replace(PLAN, most_rows=200))
+    monkeypatch.setattr(MixingICA, "_settings", replace(MixingICA._settings, most_rows=200))
     table["lab"], table["alarm"] = np.nan, 0
     table.loc[[10, 700], "lab"], table.loc[20, "alarm"] = [1, 2], 1
     assert not fitted(table, 3).diagnostics_.notes

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import nlica
+from nlica.estimators.mixing import MixingICA
 from nlica.metrics import mcc
 from nlica.preparation.rows import Rows
-from nlica.search.plan import PLAN
 
 ROWS = 4000
 MIXING = np.array(
@@ -90,5 +90,5 @@ def test_rows_drawn_from_a_long_table_keep_its_rare_events(monkeypatch):
     sources, table = with_burst(np.arange(100, ROWS, 500))
     drawn = Rows.of(table, 200, "auto", np.zeros(ROWS, bool), None).positions
     assert (table[drawn, 0] > 30).sum() == 8
-    monkeypatch.setattr("nlica.estimators.sparse_base.PLAN", replace(PLAN, most_rows=600))
+    monkeypatch.setattr(MixingICA, "_settings", replace(MixingICA._settings, most_rows=600))
     assert mcc(sources, fitted(table).transform(table), method="pearson") > 0.99

@@ -5,6 +5,7 @@ from scipy.stats import norm
 
 from nlica.model.decoder import Decoder
 from nlica.model.latent import LatentModel
+from nlica.model.prior import Prior
 from nlica.stats.samples import independent_rows, mutual_information, negentropy, some_of
 
 
@@ -44,4 +45,6 @@ def test_an_influence_is_not_lost_in_a_daily_cycle():
     bowl = Decoder(np.zeros(1), np.zeros((1, 1)), weights, biases=-ones, readout=ones)
     sources = np.sin(np.arange(12_000) * np.pi / 12)[:, None]
     exact = np.sqrt((bowl.linearise(sources.T)[1] ** 2).mean())
-    assert LatentModel(bowl, None, None, None).influence(sources) == pytest.approx(exact, rel=0.05)
+    assert LatentModel(bowl, Prior.normal(1), None, None).influence(sources) == pytest.approx(
+        exact, rel=0.05
+    )

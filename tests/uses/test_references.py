@@ -176,8 +176,10 @@ def test_the_surrogate_answers_as_the_regression_does(log):
     table, causes, model = log
     values = np.exp(causes[ROWS, 0] / 2) + causes[ROWS, 1]
     calibrated(model, table, ROWS, values)
-    quantity, sources = model._quantities[0], model.transform(table)
-    inputs = inputs_of(model._columns.standardise(table.to_numpy()), sources, quantity.quantiles)
+    quantity, sources = model.model_.quantities[0], model.transform(table)
+    inputs = inputs_of(
+        model.model_.columns.standardise(table.to_numpy()), sources, quantity.quantiles
+    )
     regression, held_out = Regression.of(inputs[ROWS], values, families_of(9, 3))
     (means, variances), found = regression(inputs), model.measure(table)
     errors = np.sqrt(variances * held_out.overconfidence)
@@ -203,7 +205,7 @@ def test_a_file_holds_no_reference_and_does_not_grow_with_them(log, tmp_path):
     rows = np.arange(7, 6000, 163)
     calibrated(model, table, rows, causes[rows, 0])
     nlica.save(model, tmp_path / "few")
-    standardised = model._columns.standardise(table.to_numpy()[rows])
+    standardised = model.model_.columns.standardise(table.to_numpy()[rows])
     assert not holds_any(tmp_path / "few", np.c_[table.iloc[rows], standardised, causes[rows, 0]])
     calibrated(model, table, slice(None), np.where(np.isin(range(6000), rows), causes[:, 0], -999))
     nlica.save(model, tmp_path / "many")

@@ -14,8 +14,8 @@ from nlica.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
+    from nlica.estimators.mixing import MixingICA
     from nlica.estimators.sparse import SparseICA
-    from nlica.estimators.sparse_base import MixingICA
 
 Count = Annotated[int | None, Parameter(validator=validators.Number(gte=1))]
 Seed = Annotated[int, Parameter(validator=validators.Number(gte=0, lt=2**32))]
@@ -47,7 +47,7 @@ def fit_and_summarise(
 
 
 def load_sparse(path: Path, deed: str) -> "MixingICA":
-    from nlica.estimators.sparse_base import MixingICA
+    from nlica.estimators.mixing import MixingICA
     from nlica.io.models.files import load
 
     if not isinstance(model := load(path), MixingICA):

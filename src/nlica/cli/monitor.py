@@ -70,7 +70,7 @@ def monitor(
             raise InputError(f"No row of {file} has a value for any of the model's variables.")
 
     def doubts() -> list[str]:
-        return tally.doubts() + [NO_BASELINE] * fitted._baseline.is_assumed
+        return tally.doubts() + [NO_BASELINE] * fitted.model_.baseline.is_assumed
 
     def report() -> Iterator[bytes]:  # made once the alarms are written
         title = f"Alarms in {file.name}"

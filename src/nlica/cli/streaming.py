@@ -58,22 +58,22 @@ def matching_blocks(
     """The model's variables, by name or else by position, and then the columns of references."""
     names, keywords = list(getattr(model, "feature_names_in_", [])), reading.keywords()
     keywords["columns"] = keywords["columns"] or names or None
-    blocks = read_blocks(file, **keywords, remembered=model._read_options, appended=references)
+    blocks = read_blocks(file, **keywords, remembered=model.read_options_, appended=references)
     first = next(blocks)
     count = len(first.columns) - first.attrs.get("n_appended", 0)
     _check_columns(model, file, reading, first.iloc[:, :count])
     say(*(told := describe(first)[1:]))  # its first line would count the rows of one block only
-    codes = model._read_options.get("missing", [])
+    codes = model.read_options_.get("missing", [])
     if codes and not reading.missing:
         say(f"Took {', '.join(codes)} for a gap, as in the fit.")
     elif dropped := ", ".join(code for code in codes if code not in reading.missing):
         complain(f"warning: The fit took {dropped} for a gap: to do so here, add it to --missing.")
-    labels = getattr(model, "_column_labels", [])
+    labels = getattr(model, "column_labels_", [])
     given = list(map(label_text, first.columns[:count]))
     is_labelled = sorted(labels) == sorted(given) and len(set(labels)) == len(labels)
     order = [given.index(label) for label in labels] if is_labelled else range(count)
     if labels and not reading.columns and pd.to_numeric(pd.Series(given), "coerce").notna().all():
-        model._check_labels(first.iloc[:, list(order)], reset=False)  # other wavelengths
+        model.check_labels(first.iloc[:, list(order)])  # other wavelengths
     for block in chain([first], blocks):
         if names:
             yield block.set_axis([*names, *block.columns[count:]], axis=1)
@@ -96,7 +96,7 @@ def _check_columns(model: Any, file: Path, reading: ReadOptions, first: pd.DataF
             )
     elif absent := [name for name in names if name not in first.columns]:
         raise InputError(f"The model needs {', '.join(map(repr, absent))} among the variables.")
-    elif not has_header and has_others and "is_by_position" not in model._read_options:
+    elif not has_header and has_others and "is_by_position" not in model.read_options_:
         raise InputError(
             f"{file} has no column names, and more variables than the model's {len(names)}: "
             "choose them with --columns, counting from x0."

@@ -5,7 +5,7 @@ from collections import Counter
 import pandas as pd
 
 from nlica.cli.terminal import complain, say
-from nlica.estimators.sparse_base import MixingICA
+from nlica.estimators.mixing import MixingICA
 from nlica.io.results.applying import wild_cells
 
 BAD_MISFIT = 2

@@ -25,8 +25,11 @@ def transform(
     """
     enable_compilation_cache()
     from nlica.cli.streaming import check_output, stream
+    from nlica.estimators.mixing import MixingICA
     from nlica.io.models.files import load
-    from nlica.io.results.applying import find_sources
+    from nlica.io.results.applying import find_sources, transform_rows
 
     check_output(out, [model, file], force=force)
-    stream(find_sources, load(model), file, reading or ReadOptions(), out, force=force)
+    fitted = load(model).set_output(transform="default")
+    task = find_sources if isinstance(fitted, MixingICA) else transform_rows
+    stream(task, fitted, file, reading or ReadOptions(), out, force=force)

@@ -30,7 +30,7 @@ class BaseICA(TransformerMixin, BaseEstimator):
     random_state: Any
     n_components_: int
     n_features_in_: int
-    _read_options: dict[str, Any]
+    read_options_: dict[str, Any]
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "n_components_")
@@ -74,28 +74,30 @@ class BaseICA(TransformerMixin, BaseEstimator):
                 )
         return np.array([f"s{index + 1}" for index in range(self.n_components_)], dtype=object)
 
-    def _variable_names(self) -> list[str]:
+    @property
+    def variable_names_(self) -> list[str]:
         """The table's column labels as text, or else `x0`, `x1`, … as in scikit-learn."""
-        labels = getattr(self, "_column_labels", [])
+        labels = getattr(self, "column_labels_", [])
         if not are_positions(labels) and len(set(labels)) == len(labels):
             return list(labels)
         numbered = (f"x{index}" for index in range(self.n_features_in_))
         return list(getattr(self, "feature_names_in_", numbered))
 
-    def _variable_labels(self) -> pd.Index:
+    @property
+    def variable_labels_(self) -> pd.Index:
         """Column labels under which a frame of the variables is taken back without a warning."""
-        if hasattr(self, "_column_labels"):
-            return labels_from(self._column_labels)
+        if hasattr(self, "column_labels_"):
+            return labels_from(self.column_labels_)
         return pd.Index(getattr(self, "feature_names_in_", range(self.n_features_in_)))
 
     def _as_variables(self, values: NDArray, given: ArrayLike) -> Any:
-        return labelled(self, values, self._variable_labels(), given)
+        return labelled(self, values, self.variable_labels_, given)
 
     def _check_training_table(self, X: ArrayLike) -> NDArray:
         require_count("max_iter", self.max_iter)
         require_count("n_init", self.n_init)
         table = self._numbers(X, reset=True)
-        self._read_options = dict(getattr(X, "attrs", {}).get(READ_OPTIONS, {}))
+        self.read_options_ = dict(getattr(X, "attrs", {}).get(READ_OPTIONS, {}))
         n_rows = len(table)
         if n_rows < LEAST_ROWS:
             raise InputError(
@@ -111,7 +113,8 @@ class BaseICA(TransformerMixin, BaseEstimator):
                 stacklevel=4,
             )
 
-    def _check_table(self, X: ArrayLike) -> NDArray:
+    def check_table(self, X: ArrayLike) -> NDArray:
+        """The table as an array of floats, or an `InputError` if it is unlike the fitted one."""
         check_is_fitted(self)
         return self._numbers(X, reset=False)
 
@@ -148,21 +151,21 @@ class BaseICA(TransformerMixin, BaseEstimator):
             return np.random.default_rng(self.random_state.integers(2**31, size=4))
         return np.random.default_rng(check_random_state(self.random_state).randint(2**31, size=4))
 
-    def _check_labels(self, X: ArrayLike, *, reset: bool) -> None:
-        """Hold a frame to column labels that are not text, such as wavelengths.
+    def _keep_labels(self, X: ArrayLike) -> None:
+        self.__dict__.pop("column_labels_", None)
+        if isinstance(X, pd.DataFrame) and not all(isinstance(c, str) for c in X.columns):
+            self.column_labels_ = list(map(label_text, X.columns))
+
+    def check_labels(self, X: ArrayLike) -> None:
+        """Hold a frame to the fitted column labels that are not text, such as wavelengths.
 
         scikit-learn would match those by position. The labels 0, 1, … do stand for positions,
         unless the fitted table had them in another order.
         """
         columns = list(X.columns) if isinstance(X, pd.DataFrame) else []
         labels, is_text = list(map(label_text, columns)), all(isinstance(c, str) for c in columns)
-        if reset:
-            self.__dict__.pop("_column_labels", None)
-            if not is_text:
-                self._column_labels = labels
-            return
         names = [] if is_text else map(label_text, getattr(self, "feature_names_in_", []))
-        fitted = getattr(self, "_column_labels", list(names))
+        fitted = getattr(self, "column_labels_", list(names))
         if are_positions(labels) and set(labels) != set(fitted):
             return
         if are_positions(fitted) and set(labels).isdisjoint(fitted):
@@ -176,8 +179,11 @@ class BaseICA(TransformerMixin, BaseEstimator):
 
     def _numbers(self, X: ArrayLike, *, reset: bool) -> NDArray:
         X = as_pandas(X)
-        self._check_labels(X, reset=reset)
-        labels = None if reset else getattr(self, "_column_labels", None)
+        if reset:
+            self._keep_labels(X)
+        else:
+            self.check_labels(X)
+        labels = None if reset else getattr(self, "column_labels_", None)
         if isinstance(X, pd.DataFrame) and list(X.columns) == labels:  # Polars has made them text
             X = X.set_axis(range(X.shape[1]), axis=1)
         X = _only_numbers(X) if isinstance(X, pd.DataFrame) else unmasked(X)
@@ -200,7 +206,7 @@ class BaseICA(TransformerMixin, BaseEstimator):
         for fault, is_fault in faults.items():
             if (cells := is_fault(table)).any():
                 row, column = np.unravel_index(cells.argmax(), cells.shape)
-                name = self._variable_names()[column]
+                name = self.variable_names_[column]
                 raise InputError(f"Column {name!r} has {fault} in row {row + 1}.")
         return table
 

@@ -1,16 +1,42 @@
-"""A fitted model's answer, as a notebook shows it."""
+"""A fitted model's answer, as a data frame and as a notebook shows it."""
 
 from html import escape
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from nlica.diagnostics.record import Diagnostics
+from nlica.uses.calibration.quantity import Quantity
 
 MOST_LISTED = 8
 MARKS = {"reliable": "✓", "ambiguous": "?", "unreliable": "✗"}
 # A notebook's own styles push text to the right, and would take a name with two $ for a formula.
 _CELL = 'style="text-align: left; vertical-align: top; padding: .3em .6em"'
 _NO_FORMULAS = 'class="tex2jax_ignore mathjax_ignore"'
+
+
+def summary_frame(
+    diagnostics: Diagnostics,
+    variables: list[str],
+    influence: NDArray,
+    support: NDArray,
+    quantities: list[Quantity],
+) -> pd.DataFrame:
+    orders = np.argsort(-influence, axis=0, kind="stable").T
+    columns = {
+        "verdict": diagnostics.verdicts,
+        "reason": diagnostics.reasons,
+        "drives": [
+            [variables[i] for i in order if support[i, k]] for k, order in enumerate(orders)
+        ],
+        "explained": diagnostics.explained.mean(axis=0),
+        "standard_error": diagnostics.standard_errors,
+        "pattern_verdict": diagnostics.pattern_verdicts,
+        "evidence": list(map(list, diagnostics.evidence)),
+        "measures": [[q.name for q in quantities if q.follows == k] for k in range(len(orders))],
+    }
+    return pd.DataFrame(columns, pd.Index(diagnostics.names, name="source"))
 
 
 def answer_html(

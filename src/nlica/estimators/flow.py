@@ -156,7 +156,7 @@ class FlowICA(BaseICA):
 
     def _standardised(self, X: ArrayLike) -> NDArray:
         # Not clipped, as for training: a flow must stay invertible however far out a row is.
-        return (self._check_table(X) - self._units.centre) / self._units.scale
+        return (self.check_table(X) - self._units.centre) / self._units.scale
 
     def _training(self) -> Training:
         if self.penalty not in (None, *DEFAULT_WEIGHTS):
@@ -192,7 +192,7 @@ class FlowICA(BaseICA):
             if not np.ptp(table, axis=0).any():
                 raise InputError("All the images are the same.")
             return Units(table.mean(axis=0), ones * table.var(axis=0).mean() ** 0.5), ones
-        own = Units.of(table, self._variable_names())
+        own = Units.of(table, self.variable_names_)
         if self.penalty not in _ANGLE_PENALTIES:
             return own, ones
         common = np.mean(own.scale**2) ** 0.5  # a scale for each column would change the angles

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
-from nlica.estimators.sparse_base import MixingICA
+from nlica.estimators.mixing import MixingICA
 from nlica.preparation.sample import Split
 from nlica.search.effort import Effort
 from nlica.search.search import Found, Further, linear_search

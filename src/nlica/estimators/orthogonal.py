@@ -67,7 +67,7 @@ class OrthogonalICA(BaseICA):
 
     def _fit(self, table: NDArray) -> None:
         n_sources = self._check_n_components(table.shape[1])
-        units = Units.of(table, self._variable_names())
+        units = Units.of(table, self.variable_names_)
         self._warn_of_few_rows(len(table))
         starts = starting_curvatures(self.n_init, n_sources, self._generator())
         with track_progress(self.verbose) as progress:
@@ -90,7 +90,7 @@ class OrthogonalICA(BaseICA):
 
     def transform(self, X: ArrayLike) -> NDArray:
         """Each row's sources, (row, source)."""
-        table = self._check_table(X)
+        table = self.check_table(X)
         return _finite(self._mixing.inverse, table, "its sources to be found")
 
     def inverse_transform(self, X: ArrayLike) -> NDArray:
@@ -100,7 +100,7 @@ class OrthogonalICA(BaseICA):
 
     def score_samples(self, X: ArrayLike) -> NDArray:
         """Each row's exact log-likelihood, in the variables' own units."""
-        table = self._check_table(X)
+        table = self.check_table(X)
         return _finite(self._mixing.log_likelihood, table, "a likelihood")
 
     def mixing_jacobian(self, sources: ArrayLike) -> NDArray:

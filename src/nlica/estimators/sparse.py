@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from nlica.estimators.sparse_base import MixingICA
+from nlica.estimators.mixing import MixingICA
 from nlica.search.search import search
 
 
@@ -38,11 +38,14 @@ class SparseICA(MixingICA):
             quarter of the source's largest if that is under 0.4. Where `support` was given as 0 or
             1, it is that.
         diagnostics_: Each source's verdict and the evidence for it; see `Diagnostics`.
+        model_: The fitted `TableModel`, which gives each row's posterior.
         loss_curve_: The training rows' mean `−log p(x)` in standardised units, every 16 steps.
             A linear mixing is solved at once, and has one value.
         n_iter_: The number of steps that `loss_curve_` covers.
         n_features_in_: The number of variables.
         feature_names_in_: Their names, if the table's column labels were all text.
+        column_labels_: The text of its column labels, if they were not, as wavelengths are not.
+        read_options_: The options of `read_table`, if that read the table.
     """
 
     _search = staticmethod(search)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from nlica.plots.canvas import BLUE, CHARACTERS_PER_INCH, FONT_SIZE, PALE, caption, sized_axes
 from nlica.plots.labels import literal, short_labels
-from nlica.plots.selection import chosen_variables, require_fitted, thinned, variable_names
+from nlica.plots.selection import chosen_variables, require_fitted, thinned
 
 MOST_NUMBERED_SOURCES = 12  # narrower cells have room for a sign alone
 SIGNS = {1: "↑", -1: "↓", 0: "↕"}
@@ -78,7 +78,7 @@ def responses(
 
 def _grid(model: Any, shown: NDArray, ax: Axes | None, *, row_height: float) -> Axes:
     """Axes with a named cell centred on each (source, row)."""
-    every_label = short_labels(variable_names(model))
+    every_label = short_labels(model.variable_names_)
     rows = [every_label[variable] for variable in shown]
     columns = short_labels(model.get_feature_names_out())
     cell_width = float(np.clip(6 / len(columns), 0.22, 0.6))

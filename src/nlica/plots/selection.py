@@ -39,10 +39,6 @@ def diagnostics_of(model: Any) -> Diagnostics:
     return model.diagnostics_
 
 
-def variable_names(model: Any) -> list[str]:
-    return model._variable_names()
-
-
 def chosen_variables(model: Any, variables: Iterable[str] | None) -> tuple[NDArray, str]:
     """The positions to draw, and a note if that leaves out any that were wanted.
 
@@ -81,7 +77,7 @@ def _strongest(influence: NDArray) -> NDArray:
 
 
 def _positions(model: Any, variables: Iterable[Any]) -> NDArray:
-    places = {name: place for place, name in enumerate(variable_names(model))}
+    places = {name: place for place, name in enumerate(model.variable_names_)}
     wanted = [name if name in places else label_text(name) for name in variables]
     if unknown := [name for name in wanted if name not in places]:
         raise InputError(f"The model has no variable {unknown[0]!r}.")

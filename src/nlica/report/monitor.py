@@ -7,7 +7,8 @@ from importlib.metadata import version
 import numpy as np
 import pandas as pd
 
-from nlica.estimators.sparse_base import MixingICA
+from nlica.estimators.mixing import MixingICA
+from nlica.io.results.applying import names_of
 from nlica.io.results.monitoring import SPELL_ALARMS, Log
 from nlica.plots.monitoring import against_ranges, surprises
 from nlica.preparation.clock import clock_of
@@ -51,7 +52,7 @@ def render_monitor(
     culprits, drawn = _culprits(model, log), log.drawn
     positions = drawn["row"].to_numpy()[:, 0]
     where = clock_of(drawn) if any(drawn.index.names) else None, positions
-    variables, sources = model._variable_names(), list(model.get_feature_names_out())
+    variables, sources = model.variable_names_, list(model.get_feature_names_out())
     main = [own for own in culprits if own.drives is None]
     shown = [variables.index(own.name) for own in main[: MOST_DRAWN * log.is_abnormal]]
     is_blamed = drawn["blame"].to_numpy(object) == np.array(variables, object)
@@ -70,7 +71,7 @@ def render_monitor(
             for part in parts
         ]
 
-    healthy = model._baseline.quantiles[[0, -1], : model.n_components_]
+    healthy = model.model_.baseline.quantiles[[0, -1], : model.n_components_]
     return rendered(
         "monitor.html",
         title=title,
@@ -82,7 +83,7 @@ def render_monitor(
         spell_alarms=SPELL_ALARMS,
         n_drawn=len(drawn),
         surprises=[image(surprises, drawn["surprise"].to_numpy()[:, 0], *where)],
-        variables=strips(variables, "variables", model._columns.seen, shown),
+        variables=strips(variables, "variables", model.model_.columns.seen, shown),
         sources=strips(sources, "sources", healthy, list(range(len(sources)))),
         summary=model.summary(),
         nlica_version=version("nlica"),
@@ -90,7 +91,9 @@ def render_monitor(
 
 
 def _culprits(model: MixingICA, log: Log) -> list[Culprit]:
-    summary: pd.DataFrame = model.summary().set_axis(model._culprit_names()[model.n_features_in_ :])
+    summary: pd.DataFrame = model.summary().set_axis(
+        names_of(model).culprits[model.n_features_in_ :]
+    )
     culprits, tallies = [], [log.blames, *(spell.blames for spell in log.spells)]
     leading = {name for tally in tallies for name, _ in tally.most_common(1)}
     for name, count in log.blames.most_common(MOST_CULPRITS):

@@ -12,11 +12,11 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from nlica import plots
-from nlica.estimators.sparse_base import MixingICA
+from nlica.estimators.mixing import MixingICA
 from nlica.plots.canvas import SelfSizingFigure, own_style
 from nlica.plots.labels import short_labels
 from nlica.plots.rows import MOST_MATCHED_ROWS
-from nlica.plots.selection import chosen_variables, require_same_rows, thinned, variable_names
+from nlica.plots.selection import chosen_variables, require_same_rows, thinned
 
 DOTS_PER_INCH = 160
 # A longer grid is cut into several, so that each fits a printed page.
@@ -47,7 +47,7 @@ def draw_pictures(
     model: MixingICA, table: pd.DataFrame, true: ArrayLike | None, conditions: ArrayLike | None
 ) -> Pictures:
     shown, note = chosen_variables(model, None)
-    names, diagnostics = np.array(variable_names(model), dtype=object)[shown], model.diagnostics_
+    names, diagnostics = np.array(model.variable_names_, dtype=object)[shown], model.diagnostics_
     heat_maps = np.array_split(names, -(-len(names) // HEAT_MAP_ROWS))
     responses = np.array_split(names, -(-len(names) // RESPONSE_ROWS))
     return Pictures(
@@ -66,7 +66,7 @@ def draw_pictures(
 
 def altered_names(model: MixingICA) -> dict[str, str]:
     """The full name behind each label that a picture could not give in full."""
-    names = variable_names(model)
+    names = model.variable_names_
     labels = short_labels(names)
     return {labels[k]: names[k] for k in chosen_variables(model, None)[0] if labels[k] != names[k]}
 

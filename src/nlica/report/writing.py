@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from nlica.arrays import as_pandas
 from nlica.errors import InputError
 from nlica.estimators.frames import require_aligned
-from nlica.estimators.sparse_base import MixingICA
+from nlica.estimators.mixing import MixingICA
 from nlica.io.folders import check_folder, write_files
 from nlica.io.results.summary import summarise
 from nlica.report.page import render_report
@@ -42,7 +42,7 @@ def write_report(
     path, given = Path(path), as_pandas(table)
     check_folder(path.parent, [path.name], force=True)
     index = given.index if isinstance(given, pd.DataFrame) else None
-    frame = pd.DataFrame(model._check_table(given), index, model._variable_labels(), copy=False)
+    frame = pd.DataFrame(model.check_table(given), index, model.variable_labels_, copy=False)
     frame.attrs = getattr(given, "attrs", {})
     page = render_report(model, frame, summarise(model, frame), title=title, conditions=conditions)
     write_files(path.parent, {path.name: page.encode()}, force=True)

@@ -1,1 +1,1 @@
-"""What a fitted model is used for: alarms, and quantities in their own units."""
+"""A fitted model in its table's units, and what it is used for: alarms and calibration."""

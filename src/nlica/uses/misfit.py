@@ -12,24 +12,24 @@ from nlica.preparation.columns import Columns
 from nlica.uses.surprise import FARTHEST, breaches_of
 
 
-def misfits(
-    table: NDArray, rows: NDArray, posterior: Posterior, columns: Columns, model: LatentModel
-) -> NDArray:
+def misfits(table: NDArray, posterior: Posterior, columns: Columns, model: LatentModel) -> NDArray:
     """About 1 for a usual row. A wild value had no say in the sources, but it counts here."""
     is_wild, energies, _ = _wild_cells(table, posterior, columns, model)
-    n_seen = np.maximum((is_wild | ~np.isnan(rows)).sum(axis=1), 1)
+    n_seen = np.maximum((is_wild | ~np.isnan(columns.standardise(table))).sum(axis=1), 1)
     return np.sqrt(2 * np.maximum(posterior.surprise + energies.sum(axis=1), 0) / n_seen)
 
 
 def log_likelihoods(
-    table: NDArray, rows: NDArray, posterior: Posterior, columns: Columns, model: LatentModel
+    table: NDArray, posterior: Posterior, columns: Columns, model: LatentModel
 ) -> NDArray:
     """In the variables' own units, with the wild values and the broken relations."""
     is_wild, energies, noise = _wild_cells(table, posterior, columns, model)
     wild = (is_wild * (energies + np.log(noise * np.sqrt(2 * np.pi)))).sum(axis=1)
     breaches = breaches_of(table, columns)
     broken = (cell_energies(breaches, 1) * (np.abs(breaches) > TAIL)).sum(axis=1)
-    units = (is_wild | ~np.isnan(rows)) @ np.log(columns.scale[columns.fitted])
+    units = (is_wild | ~np.isnan(columns.standardise(table))) @ np.log(
+        columns.scale[columns.fitted]
+    )
     return posterior.log_likelihood - wild - broken - units
 
 

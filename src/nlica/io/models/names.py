@@ -32,6 +32,7 @@ from nlica.preparation.wild import Screen
 from nlica.uses.baseline import Baseline
 from nlica.uses.calibration.quantity import Quantity
 from nlica.uses.calibration.surrogate import Surrogate
+from nlica.uses.table_model import TableModel
 
 ESTIMATORS: dict[str, type[BaseICA]] = {
     "SparseICA": SparseICA,
@@ -43,28 +44,24 @@ ESTIMATORS: dict[str, type[BaseICA]] = {
 FITTED_ATTRIBUTES = {
     "n_variables": "n_features_in_",
     "variable_names": "feature_names_in_",
-    "column_labels": "_column_labels",
+    "column_labels": "column_labels_",
     "n_sources": "n_components_",
-    "source_names": "_source_names",
     "influence": "influence_",
     "support": "support_",
     "diagnostics": "diagnostics_",
     "dependence": "dependence_",
     "loss_curve": "loss_curve_",
     "n_steps": "n_iter_",
-    "cells": "_cells",
-    "columns": "_columns",
     "units": "_units",
-    "model": "_model",
+    "model": "model_",
     "mixing": "_mixing",
     "unmixing": "_unmixing",
-    "baseline": "_baseline",
-    "quantities": "_quantities",
-    "read_options": "_read_options",
+    "read_options": "read_options_",
     "output": "_sklearn_output_config",
 }
 
 RECORDS: dict[str, type] = {
+    "table_model": TableModel,
     "cells": Cells,
     "columns": Columns,
     "screen": Screen,

@@ -6,8 +6,15 @@ from typing import Any
 import numpy as np
 
 from nlica.errors import InputError
+from nlica.estimators.mixing import MixingICA
 from nlica.io.models.names import FITTED_ATTRIBUTES
+from nlica.model.encoder import Encoder
+from nlica.model.latent import LatentModel
+from nlica.model.noise import Noise
+from nlica.model.prior import Prior
+from nlica.stats.context import LAGS
 from nlica.uses.baseline import SCORES
+from nlica.uses.calibration.surrogate import Surrogate
 
 # A score may be undefined, and a bound infinite.
 MAY_BE_NAN = {"diagnostics", "dependence", "loss_curve", "cells"}
@@ -18,25 +25,22 @@ AXES = {"influence": "variable source", "support": "variable source", "variable_
 def check_soundness(model: Any) -> None:
     """Hold each array to the axes in its annotation, and run a row through the layers."""
     sizes = {"variable": model.n_features_in_, "source": model.n_components_}
-    sizes["latent"] = sizes["source"] + (model._model.n_shared if hasattr(model, "_model") else 0)
-    sizes |= {"output": sizes["latent"], "score": len(SCORES)}
-    sizes["fitted"] = (
-        len(model._columns.fitted) if hasattr(model, "_columns") else sizes["variable"]
-    )
-    sizes["input"] = sizes["fitted"] + 2 * sizes["source"]
+    sizes |= {"latent": sizes["source"], "fitted": sizes["variable"], "score": len(SCORES)}
+    if isinstance(model, MixingICA):
+        sizes["latent"] += model.model_.latent_model.n_shared
+        sizes["fitted"] = len(model.model_.columns.fitted)
     for name, attribute in FITTED_ATTRIBUTES.items():
-        own = sizes | {"variable": sizes["fitted" if name == "model" else "variable"]}
-        _check(getattr(model, attribute, None), [name], AXES.get(name, ""), own)
+        _check(getattr(model, attribute, None), [name], AXES.get(name, ""), dict(sizes))
     repr(getattr(model, "diagnostics_", None))  # its sentences must refer to sources that exist
     model.inverse_transform(np.zeros((1, sizes["source"])))
 
 
 def _check(value: Any, path: list[str], axes: str, sizes: dict[str, int]) -> None:
     if is_dataclass(value):
-        own = dict(sizes)  # the axes that only this record knows stay within it
+        inner = sizes | _sizes_within(value, sizes)  # a copy, so that its own axes stay within it
         for field in sorted(fields(value), key=lambda x: not hasattr(x.type, "dim_str")):
             axes = getattr(field.type, "dim_str", "")
-            _check(getattr(value, field.name), [*path, field.name], axes, own)
+            _check(getattr(value, field.name), [*path, field.name], axes, inner)
     elif isinstance(value, list):
         for item in filter(is_dataclass, value):
             _check(item, path, "", sizes)
@@ -44,8 +48,24 @@ def _check(value: Any, path: list[str], axes: str, sizes: dict[str, int]) -> Non
         raise InputError(f"its {'.'.join(path)} has the wrong shape, {np.shape(value)}")
     if isinstance(value, float | np.ndarray) and np.asarray(value).dtype.kind == "f":
         is_bad = np.isnan(value) if path[-1] in MAY_BE_INFINITE else ~np.isfinite(value)
-        if is_bad.any() and path[0] not in MAY_BE_NAN and path[-2:] != ["noise", "bounds"]:
+        if is_bad.any() and MAY_BE_NAN.isdisjoint(path) and path[-2:] != ["noise", "bounds"]:
             raise InputError(f"its {'.'.join(path)} holds a value that is not a finite number")
+
+
+def _sizes_within(record: Any, sizes: dict[str, int]) -> dict[str, int]:
+    """The axes whose meaning depends on the record that has them."""
+    match record:
+        case LatentModel():
+            return {"variable": sizes["fitted"], "lag": len(LAGS)}
+        case Prior():
+            return {"column": sizes["latent"]}
+        case Noise():
+            return {"column": sizes["fitted"]}
+        case Encoder():
+            return {"output": sizes["latent"]}
+        case Surrogate():
+            return {"input": sizes["fitted"] + 2 * sizes["source"]}
+    return {}
 
 
 def _has_axes(shape: tuple[int, ...], axes: list[str], sizes: dict[str, int]) -> bool:

@@ -2,51 +2,73 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from copy import copy
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from nlica.errors import FitError, InputError
+from nlica.estimators.base import require_finite
 from nlica.estimators.blocks import blocks_of, map_in_threads
-from nlica.estimators.sparse_base import MixingICA
+from nlica.estimators.calibration import joined_measurements
+from nlica.estimators.mixing import MixingICA
+from nlica.estimators.sources import position_of
 from nlica.inference.posterior import Posterior
-from nlica.preparation.cells.record import Cells
-
-Task = Callable[[Any, pd.DataFrame], Any]  # of a model and some rows
+from nlica.uses.alarms import Names, row_diagnostics_of
+from nlica.uses.calibration.measurement import measurements_of
 
 _ROW_NUMBER = re.compile(r"(?<=^Row )\d+|(?<= in row )\d+(?=\.$)")
 
 
-def find_sources(model: Any, rows: pd.DataFrame) -> pd.DataFrame:
+class Inferred(NamedTuple):
+    """A block of rows with its posterior, which its result and its diagnostics share."""
+
+    rows: pd.DataFrame
+    readings: NDArray
+    posterior: Posterior
+
+
+# Of a sparse estimator and an `Inferred` block, or of any other estimator and the bare rows.
+Task = Callable[[Any, Any], Any]
+
+
+def find_sources(model: MixingICA, block: Inferred) -> pd.DataFrame:
     """The sources, then any calibrated quantities. One that shares a source's name gives way."""
-    # Single precision is all that a fit has, and takes half the digits in a file.
-    sources = np.asarray(model.transform(as_fitted(model, rows)), np.float32)
-    frame = pd.DataFrame(sources, rows.index, model.get_feature_names_out())
-    if not hasattr(model, "calibration_"):
+    latents = block.posterior.latents
+    sources = require_finite(latents[:, : model.n_components_], "sources")
+    frame = _source_frame(model, sources, block.rows)
+    if not (names := [quantity.name for quantity in model.model_.quantities]):
         return frame
-    names = list(model.calibration_.index)
     for place, name in enumerate(names):
         while {name, f"{name}_se"} & {*frame.columns, *names[:place], *names[place + 1 :]}:
             names[place] = name = f"{name}_measured"
-    values = model.measure(as_fitted(model, rows)).to_numpy()
+    values = joined_measurements([measurements_of(model.model_, block.readings, latents)])
     columns = [*names, *(f"{name}_se" for name in names)]
     return pd.concat(
         [frame.reset_index(drop=True), pd.DataFrame(values, columns=columns)], axis=1
-    ).set_axis(rows.index)
+    ).set_axis(block.rows.index)
 
 
-def remove_sources(model: MixingICA, rows: pd.DataFrame, *, names: list[str]) -> pd.DataFrame:
-    cleaned = model.remove_sources(as_fitted(model, rows), names)
+def transform_rows(model: Any, rows: pd.DataFrame) -> pd.DataFrame:
+    """The sources of an estimator that has no posterior."""
+    return _source_frame(model, model.transform(as_fitted(model, rows)), rows)
+
+
+def remove_sources(model: MixingICA, block: Inferred, *, names: list[str]) -> pd.DataFrame:
+    rows, readings, latents = block.rows, block.readings, block.posterior.latents
+    if (offsets := model.model_.offsets(readings)).any():
+        readings = readings - offsets
+        latents = model.model_.map_estimate(readings)
+    positions = [position_of(name, model.diagnostics_.names) for name in names]
+    cleaned = model.model_.without_sources(rows.to_numpy(float), readings, latents, positions)
     return pd.DataFrame(cleaned, rows.index, rows.columns)
 
 
 def wild_cells(model: MixingICA, rows: pd.DataFrame) -> NDArray:
     """Which values lie so far out that the model takes them for gaps."""
-    return model._columns.is_wild(model._cells.read(rows.to_numpy(float)))
+    return model.model_.columns.is_wild(model.model_.read(rows))
 
 
 def apply_in_blocks(
@@ -56,9 +78,12 @@ def apply_in_blocks(
 
     def apply(pair: tuple[pd.DataFrame, pd.DataFrame]) -> tuple | Exception:
         before, rows = pair
-        twin = _for_one_block(model, before)
         try:
-            return rows, task(twin, rows), _judge(twin, rows) if is_judged else None
+            if not isinstance(model, MixingICA):
+                return rows, task(model, rows), None
+            readings = model.model_.read(model.check_table(as_fitted(model, rows)), before)
+            block = Inferred(rows, readings, model.model_.posterior(readings))
+            return rows, task(model, block), _judge(model, block) if is_judged else None
         except (InputError, FitError) as error:
             return error  # raised in its turn, so that the first bad row is the one named
 
@@ -73,11 +98,19 @@ def apply_in_blocks(
             n_done += len(answers[0])
 
 
-def _judge(model: Any, rows: pd.DataFrame) -> pd.DataFrame | None:
-    if not isinstance(model, MixingICA):
-        return None
-    diagnostics = model.row_diagnostics(as_fitted(model, rows)).set_axis(rows.index)
-    return diagnostics.astype(dict.fromkeys(diagnostics.select_dtypes(float), np.float32))
+def names_of(model: MixingICA) -> Names:
+    return Names(model.variable_names_, model.diagnostics_.names)
+
+
+def _source_frame(model: Any, sources: NDArray, rows: pd.DataFrame) -> pd.DataFrame:
+    # Single precision is all that a fit has, and takes half the digits in a file.
+    return pd.DataFrame(np.asarray(sources, np.float32), rows.index, model.get_feature_names_out())
+
+
+def _judge(model: MixingICA, block: Inferred) -> pd.DataFrame:
+    frame = row_diagnostics_of(model.model_, block.readings, block.posterior, names_of(model))
+    single = dict.fromkeys(frame.select_dtypes(float), np.float32)
+    return frame.astype(single).set_axis(block.rows.index)
 
 
 def as_fitted(model: Any, rows: pd.DataFrame) -> pd.DataFrame | NDArray:
@@ -87,41 +120,3 @@ def as_fitted(model: Any, rows: pd.DataFrame) -> pd.DataFrame | NDArray:
 def _renumbered(message: str, n_before: int) -> str:
     """An estimator counts rows from the start of the block, and the user from that of the table."""
     return _ROW_NUMBER.sub(lambda number: str(int(number[0]) + n_before), message)
-
-
-def _for_one_block(model: Any, before: pd.DataFrame) -> Any:
-    """A copy of the model that knows the rows before the block, and searches it only once."""
-    twin = copy(model)
-    twin._sklearn_output_config = {"transform": "default"}
-    if isinstance(model, MixingICA):
-        twin._infer = search = _LastSearch(model)
-        twin._map_estimate = search.latents
-        twin._cells = _Continued(model._cells, before.to_numpy(float))
-    return twin
-
-
-class _Continued:
-    """Stands in for the rules of the cells, by which a value may be stale from an earlier block."""
-
-    def __init__(self, cells: Cells, before: NDArray) -> None:
-        self._cells, self._before = cells, before if cells.patience.any() else before[:0]
-        self.written = cells.written
-
-    def read(self, table: NDArray) -> NDArray:
-        return self._cells.read(np.vstack([self._before, table]))[len(self._before) :]
-
-
-class _LastSearch:
-    """Finds a block's posterior as the model does, and remembers the latest."""
-
-    def __init__(self, model: MixingICA) -> None:
-        self._model = model
-        self._last: tuple[NDArray, Posterior] | None = None
-
-    def __call__(self, rows: NDArray) -> Posterior:
-        if self._last is None or not np.array_equal(rows, self._last[0], equal_nan=True):
-            self._last = rows, self._model._infer(rows)
-        return self._last[1]
-
-    def latents(self, rows: NDArray) -> NDArray:
-        return self(rows).latents

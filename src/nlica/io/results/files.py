@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from nlica.estimators.sparse_base import MixingICA
+from nlica.estimators.mixing import MixingICA
 from nlica.io.models.files import render_model
 from nlica.io.results.applying import apply_in_blocks, find_sources
 from nlica.io.results.csv_output import render_csv

@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from nlica.estimators.sparse_base import MixingICA
+from nlica.estimators.mixing import MixingICA
+from nlica.io.results.applying import Inferred, names_of
+from nlica.uses.alarms import alarms_of
 
 SPELL_ALARMS, MOST_PAUSE = 5, 10  # a spell has so many alarms, none more rows after the last
 GROSS = 10.0  # times the limit, at which even a lone alarm is no chance
@@ -28,11 +30,13 @@ class Watched(NamedTuple):
     sizes: NDArray
 
 
-def watch(model: MixingICA, rows: pd.DataFrame, *, false_alarms: float) -> Watched:
-    table = model._cells.read(rows.to_numpy(float))
-    latents = model._posterior(table)[1].latents
-    surprise, sources = model._surprise(table, latents), latents[:, : model.n_components_]
-    alarms = model._alarms(surprise, false_alarms).set_axis(rows.index)
+def watch(model: MixingICA, block: Inferred, *, false_alarms: float) -> Watched:
+    rows, latents = block.rows, block.posterior.latents
+    surprise, sources = (
+        model.model_.surprise(block.readings, latents),
+        latents[:, : model.n_components_],
+    )
+    alarms = alarms_of(model.model_, surprise, names_of(model), false_alarms).set_axis(rows.index)
     alarms["surprise"] = alarms["surprise"].clip(upper=1e30).astype(np.float32)
     sizes = np.c_[surprise.excess, sources][np.arange(len(rows)), surprise.culprit]
     return Watched(alarms, sources, sizes)

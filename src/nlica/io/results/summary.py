@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nlica.estimators.sparse_base import MixingICA
+from nlica.estimators.mixing import MixingICA
 from nlica.stats.samples import some_of
 
 DIRECTIONS = {1: "rises", -1: "falls", 0: "mixed"}
@@ -28,9 +28,7 @@ def summarise(model: MixingICA, table: pd.DataFrame) -> dict[str, Any]:
         "score": model.score(table.iloc[some_of(np.arange(len(table)), MOST_SCORED_ROWS)]),
         "held_out_fit": diagnostics.held_out_fit,
         "count_evidence": [{"n_sources": count, "held_out_fit": fit} for count, fit in evidence],
-        "sources": [
-            _source(model, model._variable_names(), *source) for source in enumerate(names)
-        ],
+        "sources": [_source(model, model.variable_names_, *source) for source in enumerate(names)],
         "groups": diagnostics.groups,
         "warnings": diagnostics.warnings,
         "notes": diagnostics.notes,

@@ -1,9 +1,9 @@
-"""From the mixings of format versions 1 and 2 to a latent model."""
+"""From the mixings of format versions 1 and 2 to a latent model within a table model."""
 
 from nlica.io.models.values import Node
 
 
-def to_latent_model(fitted: Node) -> None:
+def to_table_model(fitted: Node) -> None:
     """Those versions had no shared noise and no bounds, and kept no dynamics."""
     if "columns" not in fitted:
         return
@@ -20,7 +20,10 @@ def to_latent_model(fitted: Node) -> None:
             shapes=None,
         )
     kept = {name: parts[name] for name in ("decoder", "noise", "encoder")}
-    fitted["model"] = _record("latent_model", prior=_record("prior", **prior), **kept)
+    latent_model = _record("latent_model", prior=_record("prior", **prior), **kept)
+    others = {name: fitted.pop(name) for name in ("cells", "columns", "baseline", "quantities")}
+    fitted["model"] = _record("table_model", latent_model=latent_model, **others)
+    del fitted["source_names"]  # the diagnostics hold them
 
 
 def _record(kind: str, **fields: object) -> Node:

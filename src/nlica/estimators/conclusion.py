@@ -1,0 +1,44 @@
+"""The second half of a sparse fit: from what the search found to the model and its verdicts."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nlica.diagnostics.diagnose import diagnose
+from nlica.diagnostics.effects import shared_noise_notes
+from nlica.diagnostics.record import Diagnostics
+from nlica.diagnostics.sentences import Sentence
+from nlica.estimators.prepared import Prepared
+from nlica.estimators.sources import Wanted
+from nlica.jacobian.sparsity import support_of
+from nlica.preparation.known import contradictions
+from nlica.search.search import Found
+from nlica.search.settings import Settings
+from nlica.uses.baseline import Baseline
+from nlica.uses.table_model import TableModel
+
+
+class Conclusion(NamedTuple):
+    model: TableModel
+    influence: NDArray
+    support: NDArray
+    diagnostics: Diagnostics
+
+
+def conclude(prepared: Prepared, found: Found, wanted: Wanted, settings: Settings) -> Conclusion:
+    model, latents = found.best.model, found.best.posterior.latents
+    columns, split, positions = prepared.columns, prepared.split, prepared.positions
+    names = wanted.names or [f"s{k + 1}" for k in range(model.n_sources)]
+    jacobians = model.sampled_jacobians(latents)[:, :, : model.n_sources]
+    influence = np.sqrt(((columns.expansion @ jacobians) ** 2).mean(axis=0))
+    support = support_of(influence)
+    texts = prepared.notes + shared_noise_notes(model, latents, settings.most_latents)
+    notes: list[Sentence] = [[text] for text in texts]
+    if wanted.known is not None:
+        notes += contradictions(wanted.known, support, prepared.variables)
+        support = np.where(np.isnan(wanted.known), support, wanted.known == 1)
+    diagnostics = diagnose(found, split.sample, positions, columns, names, support, notes)
+    baseline = Baseline.of(prepared.readings[positions], latents, split.is_held_out, columns, model)
+    table_model = TableModel(prepared.cells, columns, model, baseline)
+    return Conclusion(table_model, influence, support, diagnostics)

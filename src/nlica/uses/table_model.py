@@ -1,0 +1,126 @@
+"""A fitted model that answers questions in its table's own units."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+from jaxtyping import Float
+from numpy.typing import ArrayLike, NDArray
+
+from nlica.inference.posterior import Posterior, infer, map_estimate
+from nlica.model.latent import LatentModel
+from nlica.preparation.cells.record import Cells
+from nlica.preparation.columns import Columns
+from nlica.uses.baseline import Baseline
+from nlica.uses.calibration.quantity import Quantity
+from nlica.uses.misfit import log_likelihoods, misfits
+from nlica.uses.offsets import offsets_of
+from nlica.uses.surprise import Surprise, contributions_of, surprise_of
+
+BLOCK_ROWS = 4096  # bounds the memory of the hidden units
+
+
+@dataclass(frozen=True, eq=False)
+class TableModel:
+    """What a sparse estimator has learned of `x = f(s) + noise`, and holds as its `model_`.
+
+    It takes arrays, (row, variable), with the columns in their fitted order, and checks nothing.
+    `read` turns a table into the readings that the other methods take:
+
+    ```py
+    readings = ica.model_.read(ica.check_table(table))
+    posterior = ica.model_.posterior(readings).leading(ica.n_components_)
+    posterior.latents, posterior.variances  # of the sources, (row, source)
+    ```
+
+    Attributes:
+        cells: The rules by which a cell is a gap, a bound or an angle.
+        columns: How the variables are standardised, and which of them are fitted.
+        latent_model: The decoder, the prior and the noise of those standardised variables. Its
+            latent variables are the sources, followed by any noise that the variables share.
+        baseline: What healthy rows look like.
+        quantities: Those that were calibrated.
+    """
+
+    cells: Cells
+    columns: Columns
+    latent_model: LatentModel
+    baseline: Baseline
+    quantities: list[Quantity] = field(default_factory=list)
+
+    @property
+    def n_sources(self) -> int:
+        return self.latent_model.n_sources
+
+    def read(self, table: ArrayLike, before: ArrayLike | None = None) -> NDArray:
+        """The readings: NaN for a code or a stale value, and the bound for a censored one.
+
+        Args:
+            table: The rows.
+            before: The rows that came just before them, since which a value may have been held.
+        """
+        table = np.asarray(table, float)
+        if before is None or not self.cells.patience.any():
+            return self.cells.read(table)
+        joined = np.vstack([np.asarray(before, float), table])
+        return self.cells.read(joined)[len(joined) - len(table) :]
+
+    def posterior(self, readings: NDArray) -> Posterior:
+        """Each row's posterior by Laplace's approximation, from that row alone.
+
+        Returns:
+            The mode, `latents`, and the `variances`, both (row, latent). Its `predicted` values
+            and `log_likelihood` are those of the standardised variables.
+        """
+        return infer(self.latent_model, self.columns.standardise(readings))
+
+    def map_estimate(self, readings: NDArray) -> Float[NDArray, "row latent"]:
+        """The posterior's mode, without the cost of its variances."""
+        return map_estimate(self.latent_model, self.columns.standardise(readings))
+
+    def predict(self, sources: NDArray) -> Float[NDArray, "row variable"]:
+        """The variables that these sources give, without noise."""
+        return self.cells.written(self.columns.centre + self._effects(sources))
+
+    def jacobians(self, sources: NDArray) -> Float[NDArray, "row variable source"]:
+        """`∂x/∂s` at these sources."""
+        slopes = [self.latent_model.jacobians(block) for block in _blocks(sources)]
+        return self.columns.gains @ np.concatenate(slopes)
+
+    def log_likelihoods(self, readings: NDArray, posterior: Posterior) -> Float[NDArray, " row"]:
+        """Each row's `log p(x)`, with its outlying cells and any broken relations."""
+        return log_likelihoods(readings, posterior, self.columns, self.latent_model)
+
+    def misfits(self, readings: NDArray, posterior: Posterior) -> Float[NDArray, " row"]:
+        """About 1 for a row like those in training."""
+        return misfits(readings, posterior, self.columns, self.latent_model)
+
+    def surprise(self, readings: NDArray, latents: NDArray) -> Surprise:
+        """How far each row lies from healthy ones, and what would explain the most of that."""
+        return surprise_of(readings, latents, self.columns, self.latent_model, self.baseline.scales)
+
+    def contributions(self, readings: NDArray, latents: NDArray) -> Float[NDArray, "row variable"]:
+        """Each variable's part in each row's surprise."""
+        scales = self.baseline.scales
+        return contributions_of(readings, latents, self.columns, self.latent_model, scales)
+
+    def offsets(self, readings: NDArray) -> Float[NDArray, " variable"]:
+        """How far each variable's level has shifted since the fit; 0 if within its noise."""
+        return offsets_of(readings, self.columns, self.latent_model)
+
+    def without_sources(
+        self, table: NDArray, readings: NDArray, latents: NDArray, positions: list[int]
+    ) -> Float[NDArray, "row variable"]:
+        """The table with the sources at these positions at 0. Gaps and outlying cells stay."""
+        at_rest = latents.copy()
+        at_rest[:, positions] = 0
+        changed = self.cells.written(table + (self._effects(at_rest) - self._effects(latents)))
+        return np.where(np.isnan(readings) | self.columns.is_wild(readings), table, changed)
+
+    def _effects(self, latents: NDArray) -> NDArray:
+        predicted = [self.latent_model.predict(block.astype(float)) for block in _blocks(latents)]
+        return np.vstack(predicted) @ self.columns.gains.T
+
+
+def _blocks(rows: NDArray) -> Iterator[NDArray]:
+    return (rows[start : start + BLOCK_ROWS] for start in range(0, len(rows), BLOCK_ROWS))
