@@ -25,7 +25,8 @@ class Diagnostics:
         reasons: Each verdict's reason, in plain words.
         pattern_verdicts: The verdict on what each source drives, however rough its value in a row.
         evidence: For each source with a reliable pattern, the kinds that set it apart from all the
-            others, alone or else together: any of "sparsity", "shape", "pace" and "conditions".
+            others, alone or else together: any of "sparsity", "shape", "pace", "conditions" and
+            "influences".
         groups: The names of the sources in each group that cannot be split.
         stability: Each source's correlation with its match in each other start, (start, source), by
             ranks or by values, whichever is more. It is raised to a power above 1 if the starts

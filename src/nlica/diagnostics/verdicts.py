@@ -12,7 +12,13 @@ from nlica.diagnostics.sentences import Sentence, listed
 from nlica.diagnostics.spurious import LEAST_ROWS, is_spurious
 from nlica.identifiability.twins import find_twins
 from nlica.inference.posterior import Posterior
-from nlica.jacobian.overlap import blend_linearly, groups, has_markers, told_apart
+from nlica.jacobian.overlap import (
+    blend_linearly,
+    groups,
+    has_markers,
+    have_independent_influences,
+    told_apart,
+)
 from nlica.jacobian.rotation import second_moments
 from nlica.jacobian.sparsity import SUPPORT_THRESHOLD, sized
 from nlica.jacobian.straightness import is_straight
@@ -41,6 +47,7 @@ EVIDENCE = {
     "shape": "a clearly non-Gaussian shape",
     "pace": "its pace",
     "conditions": "how it changes with the conditions",
+    "influences": "acting at right angles to the others in every row (independent influences)",
 }
 
 
@@ -159,13 +166,22 @@ class Facts:
         """For each kind of evidence and each two sources, whether it tells them apart."""
         # These two tests take every row, so they allow for the error of the unobserved ones too.
         variances = np.maximum(self.posterior.variances, 0).mean(axis=0, dtype=float)
-        doubted = self.posterior.latents, variances, self.sample.context
+        estimates = self.posterior.latents, variances, self.sample.context
         return {
             "sparsity": self.is_sparsely_apart,
             "shape": self.is_shaped | self.is_shaped[:, None],
-            "pace": differ_in_pace(*doubted),
-            "conditions": differ_by_condition(*doubted),
+            "pace": differ_in_pace(*estimates),
+            "conditions": differ_by_condition(*estimates),
+            "influences": self.is_apart_by_influences,
         }
+
+    @property
+    def is_apart_by_influences(self) -> NDArray:
+        """A linear mixing can always be rotated to right angles, so only a bent one shows them."""
+        jacobians = self.model.sampled_jacobians(self.posterior.latents)
+        n_rows = float(np.median(independent_rows(self.posterior.latents)))
+        is_apart = have_independent_influences(jacobians * self.sample.units[:, None], n_rows)
+        return is_apart & ~self.blends_linearly
 
     @cached_property
     def is_sparsely_apart(self) -> NDArray:
@@ -220,13 +236,13 @@ def judge(facts: Facts) -> tuple[list[Verdict], list[str], list[NDArray]]:
     faults = [_fault(facts, source) for source in range(facts.model.n_sources)]
     found = [Verdict("unreliable", [fault]) if fault else None for fault in faults]
     # Three curves of one source pin it down, even if the others' variables all follow it too.
-    ambiguous, is_own = [], (facts.n_private >= 3) & ~facts.is_straight
+    ambiguous, is_pinned = [], (facts.n_private >= 3) & ~facts.is_straight
     is_apart = np.any(list(facts.is_apart_by.values()), axis=0)
     # A much weaker source that does not hold up is what a curve has left, and no cause.
     is_remnant = facts.is_much_weaker & np.array([bool(fault) for fault in faults])
     for group in groups(is_apart | is_remnant | is_remnant.T, np.flatnonzero(facts.n_driven >= 2)):
         stable = np.array(
-            [source for source in group if not (faults[source] or is_own[source])], int
+            [source for source in group if not (faults[source] or is_pinned[source])], int
         )
         for source in stable:
             found[source] = Verdict("ambiguous", _ambiguity(facts, source, group))
@@ -308,8 +324,8 @@ def _evidence(facts: Facts, source: int) -> tuple[str, ...]:
     """The kinds that each set it apart from all the others or, with none, that together do."""
     is_other = np.arange(facts.model.n_sources) != source
     reach = {kind: is_apart[source, is_other] for kind, is_apart in facts.is_apart_by.items()}
-    alone = tuple(kind for kind, own in reach.items() if own.all() and own.any())
-    partly = tuple(kind for kind, own in reach.items() if own.any())
+    alone = tuple(kind for kind, apart in reach.items() if apart.all() and apart.any())
+    partly = tuple(kind for kind, apart in reach.items() if apart.any())
     return alone or partly or ("sparsity",) * bool(is_other.any())
 
 

@@ -13,6 +13,7 @@ ABSENT = 0.06  # an influence between this and the support's threshold proves no
 CHANCE = 0.05
 LEANING = 0.3
 NOISY, LEADING = 0.8, 0.6  # the sources' share of a variable's variance, and one source's of that
+RIGHT_ANGLE = 0.1  # a cosine
 MOST_WANDERING = 0.08  # of a gradient's direction, in radians
 
 
@@ -72,6 +73,18 @@ def blend_linearly(moments: Float[NDArray, "variable source source"]) -> NDArray
     areas = squares[:, :, None] * squares[:, None] - moments**2
     lengths = (squares[:, :, None] + squares[:, None]) ** 2
     return (areas * is_shared).sum(axis=0) <= MOST_WANDERING**2 * (lengths * is_shared).sum(axis=0)
+
+
+def have_independent_influences(jacobians: NDArray, n_rows: float) -> NDArray:
+    """For each two sources, whether their columns are orthogonal in every row, and differ in length.
+
+    With equal lengths, any rotation of the two would be orthogonal as well (Proposition 3).
+    """
+    gram = jacobians.mT @ jacobians
+    squares = np.einsum("rjj->rj", gram) + 1e-12
+    cosines = np.sqrt((gram**2 / squares[:, :, None] / squares[:, None]).mean(axis=0))
+    sizes = np.log(squares).mean(axis=0)
+    return (cosines < RIGHT_ANGLE) & (abs(sizes - sizes[:, None]) > 10 / np.sqrt(n_rows))
 
 
 def _chance_of_zeros(strengths: NDArray, n_rows: float) -> NDArray:

@@ -7,6 +7,8 @@ from jaxtyping import Float
 from numpy.typing import NDArray
 from scipy.stats import ortho_group
 
+from nlica.jacobian.sparsity import SUPPORT_THRESHOLD
+
 SOFTNESS = (0.3, 0.1, 0.03)
 # Where gradients keep their directions, a rotation can make entries small by luck, but not zero.
 FINE_SOFTNESS = (*SOFTNESS, 0.005)
@@ -18,6 +20,7 @@ REWEIGHTINGS = 5
 # A quarter turn only swaps two sources, so these angles cover every distinct plane rotation.
 COARSE_TURNS = np.exp(2j * np.arange(-6, 6) * np.pi / 24)
 REFINEMENTS = 3
+NESTING_COST = 2.0  # about a third of an entry
 TIE = 1e-5  # a pair that gains less stays as it is
 
 
@@ -49,6 +52,8 @@ def sparse_rotation(
     n_sources = moments.shape[-1]
     if n_sources < 2:
         return np.eye(n_sources)
+    if n_sources <= FEW_SOURCES and len(moments) <= n_sources:  # many basins are about as deep
+        n_starts *= FEW_SOURCES
     starts = [np.eye(n_sources)]
     starts += [ortho_group.rvs(n_sources, random_state=rng) for _ in range(n_starts - 1)]
     skips = [index % len(softness) for index in range(n_starts)]
@@ -57,7 +62,19 @@ def sparse_rotation(
         fine.append(_column_by_column(moments, rng, softness[-1]))
     skips = [len(softness) - 1] * len(fine) + skips
     rotations = _descend(moments, np.array(fine + starts), np.array(skips), softness)
-    return min(rotations, key=lambda turn: density(turn.T @ moments @ turn, softness[-1]))
+    rotated = rotations.mT[:, None] @ moments @ rotations[:, None]
+    costs = [density(each, softness[-1]) + NESTING_COST * _n_nested(each) for each in rotated]
+    return rotations[np.argmin(costs)]
+
+
+def _n_nested(moments: NDArray) -> int:
+    """How often one source's variables lie among another's, which Theorem 1 assumes away.
+
+    A square cycle has a triangular twin with as many zeros, and only this tells them apart.
+    """
+    drives = (np.einsum("ijj->ij", moments) > SUPPORT_THRESHOLD**2).astype(int)
+    is_inside = (drives.T @ (1 - drives) == 0) & drives.any(axis=0)[:, None]
+    return int(is_inside.sum() - np.trace(is_inside))
 
 
 def _column_by_column(moments: NDArray, rng: np.random.Generator, softness: float) -> NDArray:

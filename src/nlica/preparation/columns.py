@@ -105,7 +105,13 @@ class Columns:
             )
         steps = [_blur(column) for column in standardised.T]
         floors = np.maximum(steps, LEAST_NOISE * np.sqrt(len(steps)), dtype=np.float32)
-        sample = Sample(self.for_training(standardised), floors, known, context[is_kept])
+        sample = Sample(
+            self.for_training(standardised),
+            floors,
+            known,
+            context[is_kept],
+            scales=self.scale[self.fitted],
+        )
         below, above = table[is_kept][:, self.fitted] == bounds[:, None, self.fitted]
         if not (below | above).any():
             return sample

@@ -26,6 +26,7 @@ class Sample:
         known: What the user knows of the support: 1, 0, or NaN for unknown.
         context: Each row's place and condition. By default they say nothing.
         bounds: Those of each variable, or NaN. None if no cell is censored.
+        scales: Each variable's standard deviation in its own unit. None if they are all alike.
         excess: How far past its bound each censored cell may plausibly lie; 0 for the others.
     """
 
@@ -35,6 +36,7 @@ class Sample:
     context: Context = NO_CONTEXT
     bounds: Float[NDArray, "2 variable"] | None = None
     excess: Float[NDArray, "row variable"] | None = None
+    scales: Float[NDArray, " variable"] | None = None
 
     def __len__(self) -> int:
         return len(self.table)
@@ -46,6 +48,11 @@ class Sample:
     @property
     def n_variables(self) -> int:
         return self.table.shape[1]
+
+    @property
+    def units(self) -> NDArray:
+        """The standard deviations against the largest, for variables that share one unit."""
+        return np.ones(self.n_variables) if self.scales is None else self.scales / self.scales.max()
 
     @property
     def is_censored(self) -> NDArray:
@@ -109,8 +116,8 @@ class Sample:
     def of_variables(self, chosen: NDArray) -> "Sample":
         known = None if self.known is None else self.known[chosen]
         bounds, excess = (None if x is None else x[:, chosen] for x in (self.bounds, self.excess))
-        floors = self.noise_floors[chosen]
-        return Sample(self.table[:, chosen], floors, known, self.context, bounds, excess)
+        floors, scales = self.noise_floors[chosen], self.units[chosen]
+        return Sample(self.table[:, chosen], floors, known, self.context, bounds, excess, scales)
 
     def as_normal_scores(self) -> "Sample":
         """Each variable as normal scores, which undoes a sensor's own monotone curve."""

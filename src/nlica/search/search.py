@@ -12,6 +12,7 @@ from nlica.model.shapes import Shapes
 from nlica.preparation.sample import Sample, Split
 from nlica.search.candidates import Candidate, best_candidate
 from nlica.search.chunks import BATCH_ROWS
+from nlica.search.conformal import conformal_candidate
 from nlica.search.curvature import curvature
 from nlica.search.deep import best_deep
 from nlica.search.effort import Effort
@@ -59,7 +60,8 @@ def search(split: Split, n_sources: int | None, effort: Effort, further: Further
     rest = partial(further, effort.steps(settings.stream.share) * BATCH_ROWS, chosen)
     nonlinear = best_nonlinear(narrow, n_factors, n_sources, effort, rest)
     linear = _linear_rival(narrow, n_factors, nonlinear, n_sources, quick)
-    best = best_candidate([linear, nonlinear], settings.objective)
+    conformal = conformal_candidate(linear, nonlinear, narrow, effort)
+    best = best_candidate([linear, nonlinear, *filter(None, [conformal])], settings.objective)
     if is_whole:
         best = best_deep(linear, nonlinear, best, split, n_sources, effort)
     by_kind = {

@@ -1,7 +1,7 @@
 """The objective, and the one way to compare two models by it. Its unit is nats a row.
 
 objective = mean log p(x | context) over held-out rows
-            − 0.0005 · entries − 0.1 · latent variables − 0.05 · flows + Σⱼ log ρⱼ
+            − 0.0005 · entries − 0.1 · latent variables − 0.05 · flows + 2 Σⱼ log ρⱼ
 
 `entries` is a soft count of the mixing Jacobian's support. `ρⱼ` is how well a refit recovers latent
 variable `j` of a nonlinear model. Such a model can take many forms that fit alike, so it must pay
@@ -86,7 +86,7 @@ class Objective:
         for latents in refits:
             correlations = abs(rank_correlations(scored.latents, latents))
             matched = correlations[linear_sum_assignment(-correlations)]
-            penalties.append(-np.log(matched + 1e-9).sum())
+            penalties.append(-np.log(matched**2 + 1e-9).sum())
         return replace(scored, penalty=scored.penalty + min(penalties, default=0))
 
     def beats(self, challenger: Scored, holder: Scored) -> bool:

@@ -23,7 +23,7 @@ def context_covariances(values: NDArray, context: Context) -> list[NDArray]:
     matrices = []
     for lag in LAGS if context.is_ordered else ():
         rows = np.flatnonzero(context.depths >= lag)
-        lagged = values[rows].T @ values[rows - lag] / max(len(rows), len(values) / 2)
+        lagged = values[rows].T @ values[rows - lag] / len(values)
         matrices.append((lagged + lagged.T) / 2)
     for label in np.unique(context.labels) if context.labels.any() else ():
         members = values[context.labels == label]
