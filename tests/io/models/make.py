@@ -4,21 +4,33 @@ Run it once for each new format version. The files of earlier versions are never
 """
 
 import json
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 
 import nlica
 from nlica.io.models.container import FORMAT_VERSION
-from nlica.search import evidence
+from nlica.search.settings import Settings
+from nlica.selection.objective import Objective
 
 folder = Path(__file__).parent / f"version-{FORMAT_VERSION}"
 folder.mkdir()
 
-# So brief a fit would not keep its flow.
-evidence.PLAN = replace(evidence.PLAN, warp_price=-10.0)
+
+def messy_log() -> np.ndarray:
+    """Two slow causes in shared noise, with a code for a gap and a sensor that saturates."""
+    rng = np.random.default_rng(0)
+    causes = lfilter([0.4], [1, -0.9], rng.normal(size=(1000, 2)), axis=0)
+    shared = rng.normal(0, 0.15, (1000, 1)) * rng.choice([-1, 1], 10)
+    log = np.repeat(causes, 5, axis=1) + shared + rng.normal(0, 0.1, (1000, 10))
+    log[:, 0] = log[:, 0].clip(max=0.8)
+    log[rng.random(1000) < 0.05, 7] = -999
+    # The first rows are those whose answers are kept.
+    log[1, 0], log[2, 7] = 0.8, -999
+    return log
+
 
 names = list("abcdef")
 linear = nlica.datasets.make_linear_mixture(2, 6, n_rows=500, noise=0.1, random_state=0)
@@ -32,11 +44,14 @@ brief = {"n_blocks": 3, "batch_size": 32, "max_iter": 30, "random_state": 0}
 fits = {
     "sparse": (nlica.SparseICA(2, max_iter=600, n_init=2, random_state=0), curved),
     "deep": (nlica.SparseICA(2, max_iter=300, n_init=1, random_state=0), runs.table),
+    "log": (nlica.LinearSparseICA(2, random_state=0), messy_log()),
     "linear": (nlica.LinearSparseICA(support=known, random_state=0), linear.table),
     "orthogonal": (nlica.OrthogonalICA(random_state=np.random.default_rng(0)), round_table),
     "flow": (nlica.FlowICA(2, flow="glow", **brief), curved),
     "image-flow": (nlica.FlowICA(2, image_shape=(4, 4), **brief), images),
 }
+# So brief a fit would not keep its flow.
+fits["deep"][0]._settings = Settings(objective=Objective(flow_weight=-10.0))
 for name, (model, table) in fits.items():
     given = pd.DataFrame(table, columns=names) if table.shape[1] == len(names) else table
     labels = {"conditions": runs.conditions} if name == "deep" else {}

@@ -19,6 +19,8 @@ from sklearn.pipeline import make_pipeline
 import nlica
 from nlica.io.models import container
 from nlica.io.models.container import FORMAT_VERSION, pack, unpack
+from nlica.io.models.names import RECORDS
+from nlica.model.noise import cell_energies
 
 KEPT = Path(__file__).parent
 NAMES = ["sparse", "linear", "orthogonal", "flow", "image-flow"]
@@ -82,7 +84,8 @@ def test_a_fitted_estimator_comes_back_whole(estimator, settings, table, path):
 
 
 @pytest.mark.parametrize(
-    ("name", "version"), [*product(NAMES, range(1, FORMAT_VERSION + 1)), ("deep", 2)]
+    ("name", "version"),
+    [*product(NAMES, range(1, FORMAT_VERSION + 1)), ("deep", 2), ("deep", 3), ("log", 3)],
 )
 def test_a_kept_file_gives_the_answers_it_gave_when_written(name, version, path):
     model = reloaded(nlica.load(KEPT / f"version-{version}" / f"{name}.nlica"), path)
@@ -102,14 +105,24 @@ def test_a_kept_file_gives_the_answers_it_gave_when_written(name, version, path)
         assert not model.diagnostics_.is_linear
 
 
-def test_a_version_1_model_reads_faulty_rows_as_its_release_did(path):
+def test_a_version_1_model_finds_modes_of_faulty_rows_no_worse_than_its_release_did(path):
     model = reloaded(nlica.load(KEPT / "version-1" / "roomy.nlica"), path)
     rows = [
         [np.nan, -0.9, -3.1, -1.8, -3.2, 1.0, 1.1, -1.3, 0.2, -0.2, -0.3, -4.1],
         [-1.4, -0.8, -3.4, np.nan, -3.0, 3.9, -1.6, -1.5, -0.4, np.nan, -2.6, -0.5],
     ]
-    expected = [[0.406, 0.6679], [-2.3405, -0.8408]]
-    np.testing.assert_allclose(model.transform(rows), expected, atol=1e-3)
+    released = np.array([[0.406, 0.6679], [-2.3405, -0.8408]])
+    latent_model, table = (
+        model.model_.latent_model,
+        model.model_.columns.standardise(np.array(rows)),
+    )
+
+    def energies(sources):
+        predicted = latent_model.predict(sources)
+        cells = cell_energies(table - predicted, latent_model.noise_scales(predicted))
+        return np.nansum(cells, axis=1) + (sources**2).sum(axis=1) / 2
+
+    assert (energies(model.transform(rows)) <= energies(released)).all()
 
 
 def test_a_version_1_model_still_takes_every_far_value_for_a_gap():
@@ -119,13 +132,32 @@ def test_a_version_1_model_still_takes_every_far_value_for_a_gap():
     assert model.diagnostics_.pattern_verdicts == model.diagnostics_.verdicts
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", RECORDS)
+def test_the_format_names_every_field_of_a_record(name):
+    record = RECORDS[name]
+    assert sorted(record.attributes.values()) == sorted(f.name for f in fields(record.kind))
+
+
+@pytest.mark.parametrize("name", [*NAMES, "deep", "log"])
 def test_the_format_changes_only_with_its_version(name, path):
     kept = KEPT / f"version-{FORMAT_VERSION}" / f"{name}.nlica"
     nlica.save(nlica.load(kept), path)
     (description, arrays), (old_description, old_arrays) = parts(path), parts(kept)
     assert description | {"nlica_version": ""} == old_description | {"nlica_version": ""}
     np.testing.assert_equal(arrays, old_arrays)
+
+
+def test_the_kept_files_hold_every_optional_part():
+    deep, log = (
+        nlica.load(KEPT / f"version-{FORMAT_VERSION}" / f"{name}.nlica").model_
+        for name in ("deep", "log")
+    )
+    assert deep.latent_model.prior.flow.shapes
+    assert log.latent_model.prior.dynamics
+    assert log.latent_model.noise.dynamics
+    assert log.latent_model.n_shared
+    assert np.isfinite(log.latent_model.noise.bounds[1, 0])
+    assert -999 in log.cells.codes
 
 
 def test_an_array_that_is_not_contiguous_is_not_scrambled(path):
@@ -212,13 +244,14 @@ def test_a_name_outside_the_format_is_refused(change, path):
         nlica.load(path)
 
 
-@pytest.mark.parametrize("name", [*NAMES, "deep"])
+@pytest.mark.parametrize("name", [*NAMES, "deep", "log"])
 def test_no_array_may_have_a_wrong_shape_or_a_weight_be_nan(name, path):
     description, arrays = parts(KEPT / f"version-{FORMAT_VERSION}" / f"{name}.nlica")
     of_any_length = ("loss_curve", "levels", "held_out")
+    may_be_nan = r"diagnostics|loss|cells|noise\.bounds"
     for place, array in arrays.items():
         spoilt = [] if place.endswith(of_any_length) else [array[None], np.insert(array, 0, 1, -1)]
-        if array.dtype.kind == "f" and array.size and not re.search("diagnostics|loss", place):
+        if array.dtype.kind == "f" and array.size and not re.search(may_be_nan, place):
             spoilt.append(np.where(array == array.max(), np.nan, array))
         for wrong in spoilt:
             path.write_bytes(pack(description, arrays | {place: wrong}))

@@ -58,7 +58,7 @@ def render_model(model: BaseICA) -> bytes:
         raise InputError(f"a {type(model).__name__} is not one of {', '.join(ESTIMATORS)}")
     check_is_fitted(model)
     held = vars(model)
-    fitted = {name: held[own] for name, own in FITTED_ATTRIBUTES.items() if own in held}
+    fitted = {name: held[key] for name, key in FITTED_ATTRIBUTES.items() if key in held}
     arrays: Arrays = {}
     description = {
         "nlica_version": version("nlica"),

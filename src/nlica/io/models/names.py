@@ -3,6 +3,8 @@
 The keys belong to the format and never change; the classes and attributes may be renamed freely.
 """
 
+from typing import Any
+
 import numpy as np
 
 from nlica.diagnostics.record import Diagnostics
@@ -34,6 +36,20 @@ from nlica.uses.calibration.quantity import Quantity
 from nlica.uses.calibration.surrogate import Surrogate
 from nlica.uses.table_model import TableModel
 
+
+class Record:
+    """A class, and for the name of each field in a file, the attribute that holds it."""
+
+    def __init__(self, kind: type, /, **attributes: str) -> None:
+        self.kind, self.attributes = kind, attributes
+
+    def parts_of(self, value: Any) -> dict[str, Any]:
+        return {name: getattr(value, attribute) for name, attribute in self.attributes.items()}
+
+    def built_from(self, parts: dict[str, Any]) -> Any:
+        return self.kind(**{self.attributes[name]: part for name, part in parts.items()})
+
+
 ESTIMATORS: dict[str, type[BaseICA]] = {
     "SparseICA": SparseICA,
     "LinearSparseICA": LinearSparseICA,
@@ -60,35 +76,158 @@ FITTED_ATTRIBUTES = {
     "output": "_sklearn_output_config",
 }
 
-RECORDS: dict[str, type] = {
-    "table_model": TableModel,
-    "cells": Cells,
-    "columns": Columns,
-    "screen": Screen,
-    "units": Units,
-    "diagnostics": Diagnostics,
-    "baseline": Baseline,
-    "quantity": Quantity,
-    "surrogate": Surrogate,
-    "latent_model": LatentModel,
-    "shapes": Shapes,
-    "dynamics": Dynamics,
-    "flow": Flow,
-    "decoder": Decoder,
-    "noise": Noise,
-    "prior": Prior,
-    "encoder": Encoder,
-    "moebius_mixing": MoebiusMixing,
-    "moebius": Moebius,
-    "flow_unmixing": FlowUnmixing,
-    "coupling_flow": CouplingFlow,
-    "table_flow": TableFlow,
-    "bends": Bends,
-    "image_flow": ImageFlow,
-    "coupling_blocks": Block,
-    "subnet": Subnet,
-    "layer": Layer,
+RECORDS = {
+    "table_model": Record(
+        TableModel,
+        cells="cells",
+        columns="columns",
+        latent_model="latent_model",
+        baseline="baseline",
+        quantities="quantities",
+    ),
+    "cells": Record(
+        Cells, codes="codes", marks="marks", bounds="bounds", patience="patience", circles="circles"
+    ),
+    "columns": Record(
+        Columns,
+        centre="centre",
+        scale="scale",
+        screen="screen",
+        seen="seen",
+        fitted="fitted",
+        expansion="expansion",
+    ),
+    "screen": Record(Screen, bounds="bounds", echoes="echoes"),
+    "units": Record(Units, centre="centre", scale="scale"),
+    "diagnostics": Record(
+        Diagnostics,
+        verdicts="verdicts",
+        reason_parts="reason_parts",
+        groups="groups",
+        stability="stability",
+        standard_errors="standard_errors",
+        support_frequency="support_frequency",
+        explained="explained",
+        directions="directions",
+        is_linear="is_linear",
+        held_out_fit="held_out_fit",
+        counts="counts",
+        count_fits="count_fits",
+        warning_parts="warning_parts",
+        note_parts="note_parts",
+        pattern_verdicts="pattern_verdicts",
+        evidence="evidence",
+        is_ordered="is_ordered",
+        names="names",
+    ),
+    "baseline": Record(
+        Baseline,
+        quantiles="quantiles",
+        reach="reach",
+        slack="slack",
+        levels="levels",
+        held_out="held_out",
+        is_assumed="is_assumed",
+    ),
+    "quantity": Record(
+        Quantity,
+        name="name",
+        quantiles="quantiles",
+        gap_factors="gap_factors",
+        surrogate="surrogate",
+        follows="follows",
+        error="error",
+        table_error="table_error",
+        mean="mean",
+        spread="spread",
+        n_references="n_references",
+        n_discounted="n_discounted",
+    ),
+    "surrogate": Record(
+        Surrogate,
+        centre="centre",
+        views="views",
+        radii="radii",
+        offset="offset",
+        slopes="slopes",
+        floor="floor",
+        growth="growth",
+        weights="weights",
+    ),
+    "latent_model": Record(
+        LatentModel,
+        decoder="decoder",
+        prior="prior",
+        noise="noise",
+        encoder="encoder",
+        n_shared="n_shared",
+    ),
+    "shapes": Record(Shapes, log_weights="log_weights", means="means", scales="scales"),
+    "dynamics": Record(
+        Dynamics,
+        deviations="deviations",
+        coefficients="coefficients",
+        means="means",
+        scales="scales",
+        innovations="innovations",
+    ),
+    "flow": Record(Flow, coupling="coupling", centre="centre", matrix="matrix", shapes="shapes"),
+    "decoder": Record(
+        Decoder,
+        offset="offset",
+        slopes="slopes",
+        weights="weights",
+        biases="biases",
+        readout="readout",
+    ),
+    "noise": Record(
+        Noise,
+        log_level="log_level",
+        growth="growth",
+        floor="floor",
+        bounds="bounds",
+        dynamics="dynamics",
+    ),
+    "prior": Record(Prior, shapes="shapes", flow="flow", dynamics="dynamics"),
+    "encoder": Record(
+        Encoder,
+        slopes="slopes",
+        offset="offset",
+        first="first",
+        first_biases="first_biases",
+        second="second",
+        second_biases="second_biases",
+        readout="readout",
+    ),
+    "moebius_mixing": Record(
+        MoebiusMixing,
+        centre="centre",
+        scale="scale",
+        basis="basis",
+        leftover_variance="leftover_variance",
+        moebius="moebius",
+        spreads="spreads",
+    ),
+    "moebius": Record(Moebius, curvature="curvature", rotation="rotation", shift="shift"),
+    "flow_unmixing": Record(FlowUnmixing, flow="flow", centre="centre", scale="scale", kept="kept"),
+    "coupling_flow": Record(CouplingFlow, blocks="blocks"),
+    "table_flow": Record(TableFlow, bends="bends", couplings="couplings", matrix="matrix"),
+    "bends": Record(Bends, turns="turns", knees="knees", log_widths="log_widths"),
+    "image_flow": Record(
+        ImageFlow, fine="fine", coarse="coarse", dense="dense", height="height", width="width"
+    ),
+    "coupling_blocks": Record(
+        Block,
+        of_top="of_top",
+        of_bottom="of_bottom",
+        shuffle="shuffle",
+        unshuffle="unshuffle",
+        preserves_volume="preserves_volume",
+    ),
+    "subnet": Record(Subnet, first="first", second="second", last="last", is_smooth="is_smooth"),
+    "layer": Record(Layer, weights="weights", biases="biases"),
 }
+RECORD_NAMES = {record.kind: name for name, record in RECORDS.items()}
 
 BIT_GENERATORS: dict[str, type[np.random.BitGenerator]] = {
     "MT19937": np.random.MT19937,

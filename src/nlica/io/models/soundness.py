@@ -1,13 +1,14 @@
 """Whether a loaded model's arrays fit together. A checksum shows only that none has changed."""
 
 from dataclasses import fields, is_dataclass
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from nlica.errors import InputError
 from nlica.estimators.mixing import MixingICA
-from nlica.io.models.names import FITTED_ATTRIBUTES
+from nlica.io.models.names import FITTED_ATTRIBUTES, RECORD_NAMES, RECORDS
+from nlica.model.dynamics import Dynamics
 from nlica.model.encoder import Encoder
 from nlica.model.latent import LatentModel
 from nlica.model.noise import Noise
@@ -16,7 +17,7 @@ from nlica.stats.context import LAGS
 from nlica.uses.baseline import SCORES
 from nlica.uses.calibration.surrogate import Surrogate
 
-# A score may be undefined, and a bound infinite.
+# By their names in the file. A score may be undefined, and a bound infinite.
 MAY_BE_NAN = {"diagnostics", "dependence", "loss_curve", "cells"}
 MAY_BE_INFINITE = {"bounds", "seen", "log_weights", "levels", "held_out"}
 AXES = {"influence": "variable source", "support": "variable source", "variable_names": "variable"}
@@ -38,9 +39,10 @@ def check_soundness(model: Any) -> None:
 def _check(value: Any, path: list[str], axes: str, sizes: dict[str, int]) -> None:
     if is_dataclass(value):
         inner = sizes | _sizes_within(value, sizes)  # a copy, so that its own axes stay within it
-        for field in sorted(fields(value), key=lambda x: not hasattr(x.type, "dim_str")):
-            axes = getattr(field.type, "dim_str", "")
-            _check(getattr(value, field.name), [*path, field.name], axes, inner)
+        attributes = RECORDS[RECORD_NAMES[type(value)]].attributes
+        axes_of = {field.name: _axes_in(field.type) for field in fields(value)}
+        for name, attribute in sorted(attributes.items(), key=lambda pair: not axes_of[pair[1]]):
+            _check(getattr(value, attribute), [*path, name], axes_of[attribute], inner)
     elif isinstance(value, list):
         for item in filter(is_dataclass, value):
             _check(item, path, "", sizes)
@@ -52,11 +54,18 @@ def _check(value: Any, path: list[str], axes: str, sizes: dict[str, int]) -> Non
             raise InputError(f"its {'.'.join(path)} holds a value that is not a finite number")
 
 
+def _axes_in(annotation: Any) -> str:
+    """Those of an array, or of an optional one."""
+    return "".join(getattr(kind, "dim_str", "") for kind in (annotation, *get_args(annotation)))
+
+
 def _sizes_within(record: Any, sizes: dict[str, int]) -> dict[str, int]:
     """The axes whose meaning depends on the record that has them."""
     match record:
         case LatentModel():
-            return {"variable": sizes["fitted"], "lag": len(LAGS)}
+            return {"variable": sizes["fitted"]}
+        case Dynamics():
+            return {"lag": len(LAGS) if record.coefficients.size else 0}  # none without an order
         case Prior():
             return {"column": sizes["latent"]}
         case Noise():

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import fields
 from typing import Any
 
 import jax
@@ -12,12 +11,10 @@ from numpy.typing import NDArray
 
 from nlica.arrays import unmasked
 from nlica.errors import InputError
-from nlica.io.models.names import BIT_GENERATORS, RECORDS
+from nlica.io.models.names import BIT_GENERATORS, RECORD_NAMES, RECORDS
 
 Arrays = dict[str, NDArray]
 Node = dict[str, Any]  # an object of the JSON description
-
-_RECORD_NAMES = {record: name for name, record in RECORDS.items()}
 
 
 def encode_each(values: Mapping[str, Any], place: str, arrays: Arrays) -> dict[str, Any]:
@@ -51,9 +48,9 @@ def _encode(value: Any, place: str, arrays: Arrays) -> Any:
 
 def _take_apart(value: Any, place: str) -> tuple[str, Mapping[str, Any]]:
     match value:
-        case _ if type(value) in _RECORD_NAMES:
-            parts = {field.name: getattr(value, field.name) for field in fields(value)}
-            return _RECORD_NAMES[type(value)], parts
+        case _ if type(value) in RECORD_NAMES:
+            name = RECORD_NAMES[type(value)]
+            return name, RECORDS[name].parts_of(value)
         case dict() if all(isinstance(key, str) for key in value):
             return "mapping", value
         case tuple():
@@ -105,4 +102,4 @@ def _put_together(kind: str, parts: dict[str, Any]) -> Any:
             legacy = np.random.RandomState(BIT_GENERATORS[parts["bit_generator"]]())
             legacy.set_state(parts)
             return legacy
-    return RECORDS[kind](**parts)
+    return RECORDS[kind].built_from(parts)
