@@ -45,7 +45,7 @@ def run_console(code, capsys):
         printed = capsys.readouterr().out.splitlines()
         for line in shown:
             start = line.removesuffix("…")
-            assert any(own.startswith(start) for own in printed), "\n".join(printed)
+            assert any(output.startswith(start) for output in printed), "\n".join(printed)
 
 
 def check_picture(drawn, text):

@@ -4,7 +4,7 @@ from nlica.threads import one_blas_thread
 
 
 def counts():
-    return {own["num_threads"] for own in threadpool_info() if own["user_api"] == "blas"}
+    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
 
 def test_calls_that_overlap_restore_the_users_threads():

@@ -6,7 +6,7 @@ import pytest
 from scipy.signal import lfilter
 
 import nlica
-from nlica.diagnostics.recurrence import Recurrence
+from nlica.diagnostics.stability import Stability
 from nlica.diagnostics.verdicts import RECURS, Facts, judge
 from nlica.inference.posterior import infer
 from nlica.metrics import mcc
@@ -27,10 +27,10 @@ def fitted(table, n_components="auto", **settings):
     return nlica.SparseICA(n_components, random_state=0, **settings).fit(table)
 
 
-def facts_of(mixing, table, recurrence=None):
+def facts_of(mixing, table, stability=None):
     rows = np.arange(len(table))
     sample = Sample(table, np.zeros(table.shape[1]), context=Context(rows, 0 * rows, False))
-    return Facts(mixing, infer(mixing, table), recurrence, sample, rows)
+    return Facts(mixing, infer(mixing, table), stability, sample, rows)
 
 
 @pytest.fixture
@@ -72,9 +72,9 @@ def test_a_twin_counts_even_where_every_start_finds_the_same_mixing(rng, n_priva
     loadings = np.vstack([cycle / 1.25**0.5, *[np.eye(6)] * 3 * n_private])
     mixing = LatentModel.linear(loadings, np.full(len(loadings), 0.1))
     table = mixed(rng.normal(size=(ROWS, 6)), loadings)
-    recurrence = Recurrence(np.ones((3, 6)), np.ones((3, 6)), np.zeros(0))
-    verdicts = judge(facts_of(mixing, table, recurrence))[0]
-    assert [own.word for own in verdicts] == [verdict] * 6
+    stability = Stability(np.ones((3, 6)), np.ones((3, 6)), np.zeros(0))
+    verdicts = judge(facts_of(mixing, table, stability))[0]
+    assert [found.word for found in verdicts] == [verdict] * 6
     assert ("has a twin" in verdicts[0].reason[-1]) == (verdict == "ambiguous")
 
 
@@ -158,7 +158,7 @@ def test_a_slow_series_gets_no_reliable_blend_from_a_chance_shape(seed):
 def test_a_source_must_recur_in_most_other_starts(rng, matches, verdict):
     mixing = LatentModel.linear(np.ones((8, 1)), np.full(8, 0.1))
     table, alone = mixed(rng.normal(size=(500, 1)), np.ones((8, 1))), np.transpose([matches])
-    facts = facts_of(mixing, table, Recurrence(alone, alone, None))
+    facts = facts_of(mixing, table, Stability(alone, alone, None))
     assert judge(facts)[0][0].word == verdict
 
 
@@ -170,7 +170,7 @@ def test_agreement_counts_for_less_when_starts_share_most_rows(rng):
     )
     turned = kept.rotated(np.array([[0.96, 0.28], [-0.28, 0.96]]))
     sources = infer(kept, table).latents
-    halves, most = (Recurrence.of(table, sources, [turned], share).alone for share in (0.5, 0.75))
+    halves, most = (Stability.of(table, sources, [turned], share).alone for share in (0.5, 0.75))
     np.testing.assert_allclose(halves, 0.96, atol=0.01)
     assert (most < RECURS).all()
 

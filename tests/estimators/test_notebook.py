@@ -115,7 +115,7 @@ def test_the_display_gives_the_answer_and_names_stay_text(model):
 @pytest.mark.parametrize("kind", ["pandas", "polars"])
 def test_frames_come_back_labelled(model, table, kind):
     plain = [model.remove_sources(table, [0]), model.inverse_transform(model.transform(table))]
-    assert all(isinstance(own, np.ndarray) for own in plain)
+    assert all(isinstance(result, np.ndarray) for result in plain)
     plain.append(model.contributions(table).to_numpy())
     given = table if kind == "pandas" else pl.DataFrame(table.to_numpy(), NAMES)
     sources = model.set_output(transform=kind).transform(given)

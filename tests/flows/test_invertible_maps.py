@@ -34,7 +34,7 @@ def shaken(kind, n, rng):
     """A table's flow whose bends and matrix are not as they start."""
     flow = TableFlow.around(random_flow(kind, n, rng), rng)
     bends, matrix = jax.tree.map(
-        lambda own: own + np.float32(rng.normal(0, 0.3, own.shape)), (flow.bends, flow.matrix)
+        lambda leaf: leaf + np.float32(rng.normal(0, 0.3, leaf.shape)), (flow.bends, flow.matrix)
     )
     return TableFlow(bends, flow.couplings, matrix)
 

@@ -23,7 +23,7 @@ def log_of(causes, seed=0):
 def causes():
     steps = np.random.default_rng(1).normal(size=(3, N_ROWS))
     paces = zip((0.6, 0.85, 0.95), steps, strict=True)
-    return np.transpose([lfilter([np.sqrt(1 - a * a)], [1, -a], own) for a, own in paces])
+    return np.transpose([lfilter([np.sqrt(1 - a * a)], [1, -a], shocks) for a, shocks in paces])
 
 
 @pytest.fixture

@@ -133,7 +133,7 @@ def test_other_indexes_are_no_clock(index):
 def test_a_finely_sampled_log_is_fitted_in_strides():
     rng = np.random.default_rng(0)
     steps = zip(rng.normal(size=(3, 200_000)), (100, 300, 700), strict=True)
-    sources = np.transpose([gaussian_filter1d(own, width) for own, width in steps])
+    sources = np.transpose([gaussian_filter1d(noise, width) for noise, width in steps])
     table = sources / sources.std(axis=0) @ rng.normal(size=(3, 9))
     table += rng.normal(0, 0.3, table.shape)
     model = nlica.LinearSparseICA(3, random_state=0).fit(table)

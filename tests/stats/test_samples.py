@@ -6,7 +6,7 @@ from scipy.stats import norm
 from nlica.model.decoder import Decoder
 from nlica.model.latent import LatentModel
 from nlica.model.prior import Prior
-from nlica.stats.samples import independent_rows, mutual_information, negentropy, some_of
+from nlica.stats.samples import effective_sample_size, mutual_information, negentropy, some_of
 
 
 @pytest.fixture
@@ -27,10 +27,10 @@ def test_mutual_information_is_near_a_gaussians(rng):
 
 
 @pytest.mark.parametrize("memory", [0, 0.5, 0.95])
-def test_the_independent_rows_of_an_autoregression_follow_bartletts_formula(rng, memory):
+def test_the_effective_size_of_an_autoregression_follows_bartletts_formula(rng, memory):
     series = lfilter([1], [1, -memory], rng.normal(size=(50_000, 1)), axis=0)
     expected = 50_000 * (1 - memory**2) / (1 + memory**2)
-    assert independent_rows(series)[0] == pytest.approx(expected, rel=0.15)
+    assert effective_sample_size(series)[0] == pytest.approx(expected, rel=0.15)
 
 
 @pytest.mark.parametrize("period", [2, 7, 12, 24])

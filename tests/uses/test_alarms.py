@@ -70,7 +70,9 @@ def test_sensors_that_wander_slowly_do_not_cry_wolf():
 def test_fewer_or_more_dependent_rows_raise_the_limit():
     levels = np.random.default_rng(0).normal(size=30)
     few, slow, many = levels, np.repeat(levels, 20), np.tile(levels, 20)
-    limits = [Baseline(None, None, None, levels, own).limit(0.001) for own in (few, slow, many)]
+    limits = [
+        Baseline(None, None, None, levels, held_out).limit(0.001) for held_out in (few, slow, many)
+    ]
     assert min(limits[:2]) > limits[2] + 0.2
 
 

@@ -41,7 +41,7 @@ def test_a_process_agrees_with_scikit_learn_and_with_leaving_rows_out():
             return GaussianProcessRegressor(kernel, optimizer=None).fit(inputs[rows], targets[rows])
 
     process = processes._Process(inputs, targets, np.ones(2))
-    means, variances = (own[10] for own in process(new))
+    means, variances = (moment[10] for moment in process(new))
     expected, spreads = peer(slice(None)).predict(new, return_std=True)
     np.testing.assert_allclose(means, expected, atol=1e-6)
     np.testing.assert_allclose(variances, spreads**2 * process.squares[10] / 9, rtol=1e-5)

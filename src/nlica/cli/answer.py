@@ -27,12 +27,13 @@ def print_answer(summary: dict[str, Any]) -> None:
 
 
 def print_calibration(calibration: "pd.DataFrame") -> None:
-    for name, own in calibration.iterrows():
-        follows = own.follows if isinstance(own.follows, str) else "no one source"
+    for name, quantity in calibration.iterrows():
+        follows = quantity.follows if isinstance(quantity.follows, str) else "no one source"
         say(
-            f"{name} follows {follows}, by {own.n_references:,} references with a spread of "
-            f"{own.spread:.3g}.",
-            f"  Cross-validated error: {own.error:.3g}; without sources, {own.table_error:.3g}.",
+            f"{name} follows {follows}, by {quantity.n_references:,} references with a spread of "
+            f"{quantity.spread:.3g}.",
+            f"  Cross-validated error: {quantity.error:.3g}; "
+            f"without sources, {quantity.table_error:.3g}.",
         )
 
 

@@ -69,15 +69,16 @@ def monitor(
         if min(tally.gaps.values()) == tally.rows:
             raise InputError(f"No row of {file} has a value for any of the model's variables.")
 
-    def doubts() -> list[str]:
-        return tally.doubts() + [NO_BASELINE] * fitted.model_.baseline.is_assumed
+    def warnings() -> list[str]:
+        return tally.warnings() + [NO_BASELINE] * fitted.model_.baseline.is_assumed
 
     def report() -> Iterator[bytes]:  # made once the alarms are written
         title = f"Alarms in {file.name}"
         page = partial(render_monitor, fitted, log, title=title, model_name=model.name)
-        yield page_or_excuse(lambda: page(warnings=doubts(), reading_notes=reading_notes)).encode()
+        html = page_or_excuse(lambda: page(warnings=warnings(), reading_notes=reading_notes))
+        yield html.encode()
 
     write_files(out, {ALARMS_FILE: alarms(), REPORT_FILE: report()}, force=force)
     print_alarms(log)
-    complain(*(f"warning: {doubt}" for doubt in doubts()))
+    complain(*(f"warning: {text}" for text in warnings()))
     print_whereabouts(out / REPORT_FILE)

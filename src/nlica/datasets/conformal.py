@@ -5,12 +5,12 @@ from numpy.typing import NDArray
 from scipy.stats import ortho_group
 
 from nlica.datasets.mixture import Mixture
-from nlica.datasets.settings import Seed, random_spreads, require_count
+from nlica.datasets.settings import Seed, random_scales, require_count
 from nlica.moebius.transformation import Moebius
 
 POLE_RADII = 2
 POLE_DEVIATIONS = 6
-POLAR_SPREADS = (0.3, 0.6)  # the angle passes ±π, where the map overlaps, once in six million rows
+POLAR_SCALES = (0.3, 0.6)  # the angle passes ±π, where the map overlaps, once in six million rows
 
 
 def make_moebius_mixture(
@@ -29,11 +29,11 @@ def make_moebius_mixture(
     require_count("n_sources", n_sources, minimum=2)
     require_count("n_rows", n_rows, minimum=1)
     rng = np.random.default_rng(random_state)
-    spreads = random_spreads(n_sources, rng)
-    scales = np.sqrt(rng.permutation(np.geomspace(0.5, 3, n_sources))) / spreads
+    deviations = random_scales(n_sources, rng)
+    scales = np.sqrt(rng.permutation(np.geomspace(0.5, 3, n_sources))) / deviations
     scales /= np.exp(np.log(scales).mean())
-    mixing = _random_moebius(spreads * scales, rng)
-    sources = spreads * rng.normal(size=(n_rows, n_sources))
+    mixing = _random_moebius(deviations * scales, rng)
+    sources = deviations * rng.normal(size=(n_rows, n_sources))
     return Mixture(mixing(sources * scales), sources, np.ones((n_sources, n_sources), bool))
 
 
@@ -50,18 +50,19 @@ def make_polar_mixture(*, n_rows: int = 10_000, random_state: Seed = None) -> Mi
     require_count("n_rows", n_rows, minimum=1)
     rng = np.random.default_rng(random_state)
     heading = rng.uniform(-np.pi, np.pi)
-    sources = rng.normal(size=(n_rows, 2)) * POLAR_SPREADS
+    sources = rng.normal(size=(n_rows, 2)) * POLAR_SCALES
     radius, angle = np.exp(sources[:, 0]), heading + sources[:, 1]
     table = np.column_stack([radius * np.cos(angle), radius * np.sin(angle)])
     return Mixture(table, sources, np.ones((2, 2), bool))
 
 
-def _random_moebius(spreads: NDArray, rng: np.random.Generator) -> Moebius:
+def _random_moebius(deviations: NDArray, rng: np.random.Generator) -> Moebius:
     """The pole lies well outside the sources, or a few rows would dwarf the rest."""
-    rotation = ortho_group.rvs(len(spreads), random_state=rng)
-    direction = rng.normal(size=len(spreads))
+    rotation = ortho_group.rvs(len(deviations), random_state=rng)
+    direction = rng.normal(size=len(deviations))
     direction /= np.linalg.norm(direction)
     distance = max(
-        POLE_RADII * np.linalg.norm(spreads), POLE_DEVIATIONS * np.linalg.norm(spreads * direction)
+        POLE_RADII * np.linalg.norm(deviations),
+        POLE_DEVIATIONS * np.linalg.norm(deviations * direction),
     )
-    return Moebius(rotation @ direction / distance, rotation, np.zeros(len(spreads)))
+    return Moebius(rotation @ direction / distance, rotation, np.zeros(len(deviations)))

@@ -11,7 +11,7 @@ from nlica.datasets.settings import Seed, require_count, require_noise
 
 TIME_CONSTANTS = 1.5, 20.0  # in rows, of the quickest source and of the slowest
 WARM_UP_ROWS = 400
-SPREADS = 0.4, 1.8
+SCALES = 0.4, 1.8
 LAYERS = 2
 
 
@@ -43,7 +43,7 @@ def make_series_mixture(
     require_noise(noise)
 
     rng = np.random.default_rng(random_state)
-    networks = [curved_network(own, rng) for own in rng.normal(size=(n_variables, n_sources))]
+    networks = [curved_network(row, rng) for row in rng.normal(size=(n_variables, n_sources))]
     paces = np.geomspace(*TIME_CONSTANTS, n_sources)
     sources = np.column_stack([_swing(pace, n_rows, rng) for pace in paces])
     table = np.column_stack([network(sources) for network in networks])
@@ -77,12 +77,12 @@ def make_conditions_mixture(
     require_noise(noise)
 
     rng = np.random.default_rng(random_state)
-    *turns, last = ortho_group.rvs(n_sources, LAYERS + 1, rng)
-    spreads = np.exp(rng.uniform(np.log(SPREADS[0]), np.log(SPREADS[1]), (n_conditions, n_sources)))
+    *rotations, last = ortho_group.rvs(n_sources, LAYERS + 1, rng)
+    scales = np.exp(rng.uniform(np.log(SCALES[0]), np.log(SCALES[1]), (n_conditions, n_sources)))
     runs = np.arange(n_rows) * n_conditions // n_rows
-    table = sources = spreads[runs] * rng.normal(size=(n_rows, n_sources))
-    for turn in turns:
-        table = table @ turn
+    table = sources = scales[runs] * rng.normal(size=(n_rows, n_sources))
+    for rotation in rotations:
+        table = table @ rotation
         table = 0.8 * table + 0.5 * (np.hypot(table, 0.5) - 1)
     table = table @ last + noise * rng.normal(size=table.shape)
     labels = np.array([f"run {run + 1}" for run in range(n_conditions)])[runs]

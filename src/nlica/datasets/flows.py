@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from nlica.datasets.mixture import Mixture
-from nlica.datasets.settings import Seed, random_spreads, require_count
+from nlica.datasets.settings import Seed, random_scales, require_count
 
 
 def make_volume_preserving_mixture(
@@ -50,6 +50,6 @@ def _coupling_mixture(
 
     rng = np.random.default_rng(random_state)
     flow = random_flow(kind, n_sources, rng)
-    sources = random_spreads(n_sources, rng) * rng.normal(size=(n_rows, n_sources))
+    sources = random_scales(n_sources, rng) * rng.normal(size=(n_rows, n_sources))
     table = np.array(mix(flow, sources), dtype=np.float64)
     return Mixture(table, sources, np.ones((n_sources, n_sources), bool))

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nlica.datasets.mixture import Mixture
-from nlica.datasets.settings import Seed, random_spreads, require_count, require_noise
+from nlica.datasets.settings import Seed, random_scales, require_count, require_noise
 from nlica.datasets.sparse import cycle_slopes
 
 RINGS = 4
@@ -38,10 +38,10 @@ def make_linear_mixture(
 
     rng = np.random.default_rng(random_state)
     loadings = _random_loadings(n_sources, n_variables, rng)
-    spreads = random_spreads(n_sources, rng)
+    scales = random_scales(n_sources, rng)
     standard_sources = rng.normal(size=(n_rows, n_sources))
     table = standard_sources @ loadings.T + noise * rng.normal(size=(n_rows, n_variables))
-    return Mixture(table, standard_sources * spreads, loadings != 0)
+    return Mixture(table, standard_sources * scales, loadings != 0)
 
 
 def _random_loadings(n_sources: int, n_variables: int, rng: np.random.Generator) -> NDArray:
@@ -59,7 +59,7 @@ def _ring(n_sources: int, index: int) -> NDArray[np.bool_]:
     After four rings, any k sources drive over k variables beyond those of any one of them. That
     outnumbers the rank of their overlap, and further rows cannot undo it.
     """
-    own = np.eye(n_sources, dtype=bool)
+    identity = np.eye(n_sources, dtype=bool)
     if n_sources == 1 or (n_sources == 2 and index < RINGS - 1):
-        return own  # two sources are told apart only by variables that they do not share
-    return own | np.roll(own, 1 + index % (n_sources - 1), axis=1)
+        return identity  # two sources are told apart only by variables that they do not share
+    return identity | np.roll(identity, 1 + index % (n_sources - 1), axis=1)

@@ -10,7 +10,7 @@ from nlica.errors import InputError
 Seed = int | np.random.Generator | None
 
 
-def random_spreads(n_sources: int, rng: np.random.Generator) -> NDArray:
+def random_scales(n_sources: int, rng: np.random.Generator) -> NDArray:
     """Standard deviations whose squares are drawn from U[0.5, 3]."""
     return np.sqrt(rng.uniform(0.5, 3, n_sources))
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from nlica.datasets.mixture import Mixture
 from nlica.datasets.networks import Network, curved_network, monotone_network
-from nlica.datasets.settings import Seed, random_spreads, require_count, require_noise
+from nlica.datasets.settings import Seed, random_scales, require_count, require_noise
 
 SHORTEST_CYCLE = 3  # one of two would be dense
 
@@ -41,10 +41,10 @@ def make_sparse_mixture(
 
     rng = np.random.default_rng(random_state)
     mixing = random_mixing(n_sources, n_variables, rng)
-    spreads = random_spreads(n_sources, rng)
+    scales = random_scales(n_sources, rng)
     standard_sources = rng.normal(size=(n_rows, n_sources))
     table = mixing(standard_sources) + noise * rng.normal(size=(n_rows, n_variables))
-    return Mixture(table, standard_sources * spreads, mixing.support)
+    return Mixture(table, standard_sources * scales, mixing.support)
 
 
 @dataclass(frozen=True)
@@ -81,12 +81,12 @@ def cycle_slopes(n_sources: int, neighbour_weight: float, rng: np.random.Generat
     The Jacobian's determinant is `∏ diagonal − ∏ (−neighbours)`. With an odd number of rising
     neighbours every principal minor is positive, so the map is injective (Gale-Nikaidô).
     """
-    own = np.eye(n_sources)
+    identity = np.eye(n_sources)
     if n_sources < SHORTEST_CYCLE:
-        return own
+        return identity
     signs = rng.choice([-1, 1], n_sources)
     signs[-1] = np.prod(-signs[:-1])
-    return own + neighbour_weight * signs[:, None] * np.roll(own, 1, axis=1)
+    return identity + neighbour_weight * signs[:, None] * np.roll(identity, 1, axis=1)
 
 
 def _random_slopes(n_sources: int, rng: np.random.Generator) -> NDArray:

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from nlica.datasets.mixture import Mixture
 from nlica.datasets.networks import CALIBRATION_ROWS, Network, monotone_network
-from nlica.datasets.settings import Seed, random_spreads, require_count
+from nlica.datasets.settings import Seed, random_scales, require_count
 from nlica.datasets.sparse import SHORTEST_CYCLE
 from nlica.errors import InputError
 from nlica.identifiability.matching import match_variables
@@ -46,16 +46,16 @@ def make_structured_mixture(
     rng = np.random.default_rng(random_state)
     drives = random_support(n_sources, rng) if support is None else _checked(support, n_sources)
     mixing = StructuredMixing.random(drives, rng)
-    spreads = random_spreads(n_sources, rng)
+    scales = random_scales(n_sources, rng)
     standard_sources = rng.normal(size=(n_rows, n_sources))
-    return Mixture(mixing(standard_sources), standard_sources * spreads, drives)
+    return Mixture(mixing(standard_sources), standard_sources * scales, drives)
 
 
 @dataclass(frozen=True)
 class StructuredMixing:
-    """`own` is each variable's own source, and `curves` are keyed by variable and other parent."""
+    """`matched` is each variable's own source; `curves` are keyed by variable and other parent."""
 
-    own: NDArray
+    matched: NDArray
     curves: dict[tuple[int, int], Network]
     bends: list[Network]
 
@@ -66,15 +66,15 @@ class StructuredMixing:
         # Slopes below 1 / (spectral radius) make a contraction in some weighted maximum norm.
         steepest = CONTRACTION / max(np.abs(np.linalg.eigvals(links)).max(), 1)
         curves = {
-            (int(variables[own]), int(parent)): _random_curve(steepest, rng)
-            for own, parent in np.argwhere(links)
+            (int(variables[source]), int(parent)): _random_curve(steepest, rng)
+            for source, parent in np.argwhere(links)
         }
         return cls(
             np.argsort(variables), curves, [monotone_network(np.ones(1), rng) for _ in links]
         )
 
     def __call__(self, sources: NDArray) -> NDArray:
-        sums = sources[:, self.own]
+        sums = sources[:, self.matched]
         for (variable, parent), curve in self.curves.items():
             sums[:, variable] += curve(sources[:, [parent]])
         return np.column_stack([bend(sums[:, [i]]) for i, bend in enumerate(self.bends)])

@@ -11,7 +11,7 @@ SIDE = 32
 # Rotation (radians), width and height (pixels), grey level. Within three deviations a triangle
 # stays in the frame, and turns less than the 60° at which one corner could pass for another.
 MEANS = np.array([0.0, 16.0, 15.0, 0.6])
-SPREADS = np.array([0.25, 2.5, 2.5, 0.13])
+SCALES = np.array([0.25, 2.5, 2.5, 0.13])
 CUT_OFF = 3
 BLOCK_ROWS = 64  # small enough for the drawing to stay in the processor's cache
 
@@ -29,12 +29,12 @@ def make_triangles(*, n_rows: int = 25_000, random_state: Seed = None) -> Mixtur
     """
     require_count("n_rows", n_rows, minimum=1)
     rng = np.random.default_rng(random_state)
-    sources = truncnorm.rvs(-CUT_OFF, CUT_OFF, MEANS, SPREADS, (n_rows, 4), random_state=rng)
+    sources = truncnorm.rvs(-CUT_OFF, CUT_OFF, MEANS, SCALES, (n_rows, 4), random_state=rng)
     table, support = np.empty((n_rows, SIDE**2)), np.zeros((SIDE**2, 4), bool)
     for start in range(0, n_rows, BLOCK_ROWS):
         block = slice(start, start + BLOCK_ROWS)
         table[block] = draw_triangles(sources[block])
-        for source, nudge in enumerate(np.diag(1e-4 * SPREADS)):
+        for source, nudge in enumerate(np.diag(1e-4 * SCALES)):
             unseen = np.flatnonzero(~support[:, source])
             change = draw_triangles(sources[block] + nudge, unseen) - table[block][:, unseen]
             support[unseen, source] = (np.abs(change) > 1e-12).any(axis=0)

@@ -6,7 +6,7 @@ from scipy.linalg import block_diag
 
 from nlica.datasets.mixture import Mixture
 from nlica.datasets.networks import curved_network
-from nlica.datasets.settings import Seed, random_spreads, require_count
+from nlica.datasets.settings import Seed, random_scales, require_count
 from nlica.datasets.sparse import SHORTEST_CYCLE, cycle_slopes
 
 
@@ -34,12 +34,12 @@ def make_unit_determinant_mixture(
     sizes = [size for size in (n_first, n_sources - n_first) if size]
     matrix = block_diag(*(_unit_cycle(size, 1.0 if balanced else 0.5, rng) for size in sizes))
     curves = [curved_network(rng.choice([-1.0, 1.0], 1), rng) for _ in range(n_first)]
-    spreads = random_spreads(n_sources, rng)
+    scales = random_scales(n_sources, rng)
 
-    sources = spreads * rng.normal(size=(n_rows, n_sources))
+    sources = scales * rng.normal(size=(n_rows, n_sources))
     table, support = sources @ matrix.T, matrix != 0
     for source, curve in enumerate(curves):
-        table[:, n_first + source] += curve(sources[:, [source]] / spreads[source])
+        table[:, n_first + source] += curve(sources[:, [source]] / scales[source])
         support[n_first + source, source] = True
     return Mixture(table, sources, support)
 

@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 
 from nlica.diagnostics.effects import directions, explained_shares
 from nlica.diagnostics.record import Diagnostics
-from nlica.diagnostics.recurrence import Recurrence
 from nlica.diagnostics.sentences import Sentence, listed
+from nlica.diagnostics.stability import Stability
 from nlica.diagnostics.verdicts import Facts, Verdict, judge
 from nlica.jacobian.sparsity import support_of
 from nlica.model.latent import JACOBIAN_ROWS
@@ -33,21 +33,21 @@ def diagnose(
     best, model, posterior = found.best, found.best.model, found.best.posterior
     rows, latents = (some_of(x, 2 * JACOBIAN_ROWS) for x in (sample.table, posterior.latents))
     sources = latents[:, : model.n_sources]
-    recurrence = Recurrence.of(rows, sources, best.refits, best.refit_share)
-    facts = Facts(model, posterior.leading(model.n_sources), recurrence, sample, positions)
+    stability = Stability.of(rows, sources, best.refits, best.refit_share)
+    facts = Facts(model, posterior.leading(model.n_sources), stability, sample, positions)
     (verdicts, patterns, groups), warnings = judge(facts), _dependence_warnings(facts)
     gain = max(found.by_kind.values()) - found.by_kind["unrelated"]
     if gain < LEAST_GAIN or facts.n_driven.max() < 2:
         verdicts, groups = [Verdict("unreliable", [NOTHING_SHARED])] * len(names), []
         patterns, warnings = ["unreliable"] * len(names), [[NOTHING_SHARED]]
-    in_refits = support_of(np.abs(columns.expansion) @ recurrence.influence).sum(axis=0)
+    in_refits = support_of(np.abs(columns.expansion) @ stability.influence).sum(axis=0)
     by_count = sorted(best.by_count.items())
     by_count = [(0, found.by_kind["unrelated"]), *by_count] if by_count else []
     return Diagnostics(
         verdicts=[verdict.word for verdict in verdicts],
         reason_parts=[verdict.reason for verdict in verdicts],
         groups=[[names[source] for source in group] for group in groups],
-        stability=recurrence.alone,
+        stability=stability.alone,
         standard_errors=facts.standard_errors,
         support_frequency=(in_refits + support) / (len(best.refits) + 1),
         explained=explained_shares(model, latents, columns.expansion),

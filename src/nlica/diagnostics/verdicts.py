@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nlica.diagnostics.recurrence import Recurrence
 from nlica.diagnostics.sentences import Sentence, listed
 from nlica.diagnostics.spurious import LEAST_ROWS, is_spurious
+from nlica.diagnostics.stability import Stability
 from nlica.identifiability.twins import find_twins
 from nlica.inference.posterior import Posterior
 from nlica.jacobian.overlap import (
@@ -26,7 +26,7 @@ from nlica.model.latent import LatentModel
 from nlica.preparation.sample import Sample
 from nlica.stats.paces import differ_by_condition, differ_in_pace
 from nlica.stats.samples import (
-    independent_rows,
+    effective_sample_size,
     is_clearly_shaped,
     is_shaped,
     mutual_information,
@@ -68,7 +68,7 @@ class Facts:
 
     model: LatentModel
     posterior: Posterior
-    recurrence: Recurrence
+    stability: Stability
     sample: Sample
     positions: NDArray
 
@@ -179,14 +179,14 @@ class Facts:
     def is_apart_by_influences(self) -> NDArray:
         """A linear mixing can always be rotated to right angles, so only a bent one shows them."""
         jacobians = self.model.sampled_jacobians(self.posterior.latents)
-        n_rows = float(np.median(independent_rows(self.posterior.latents)))
+        n_rows = float(np.median(effective_sample_size(self.posterior.latents)))
         is_apart = have_independent_influences(jacobians * self.sample.units[:, None], n_rows)
         return is_apart & ~self.blends_linearly
 
     @cached_property
     def is_sparsely_apart(self) -> NDArray:
         """For each two sources, whether the variables that they drive tell them apart."""
-        n_rows = float(np.median(independent_rows(self.posterior.latents)))
+        n_rows = float(np.median(effective_sample_size(self.posterior.latents)))
         is_apart = told_apart(self.strengths, n_rows, is_linear=self.blends_linearly)
         is_apart &= ~self.has_twin
         if self.is_rough_square:
@@ -277,9 +277,9 @@ def _fault(facts: Facts, source: int) -> str:
         stated = facts.strengths[facts.sample.known[:, source] == 1, source]
         if 2 * (stated > SUPPORT_THRESHOLD).sum() < len(stated):
             return "It barely moves most of the variables that the support gives it."
-    if not len(facts.recurrence.alone):
+    if not len(facts.stability.alone):
         return "There was no second start, so nothing shows that it recurs."
-    if not _in_most(facts.recurrence.together[:, source] >= GROUP_RECURS):
+    if not _in_most(facts.stability.together[:, source] >= GROUP_RECURS):
         return _does_not_recur(facts, source)
     return ""
 
@@ -303,7 +303,7 @@ def _ambiguity(facts: Facts, source: int, group: NDArray) -> Sentence:
 
 
 def _on_its_own(facts: Facts, source: int) -> Verdict:
-    recurs = facts.recurrence.alone[:, source] >= RECURS
+    recurs = facts.stability.alone[:, source] >= RECURS
     if not _in_most(recurs):
         return Verdict("unreliable", [_does_not_recur(facts, source)])
     partners = np.flatnonzero((facts.is_dependent & ~facts.is_much_weaker)[source])
@@ -330,7 +330,7 @@ def _evidence(facts: Facts, source: int) -> tuple[str, ...]:
 
 
 def _does_not_recur(facts: Facts, source: int) -> str:
-    matches = facts.recurrence.alone[:, source]
+    matches = facts.stability.alone[:, source]
     if n_found := (matches >= RECURS).sum():
         return f"It recurs in only {n_found} of {len(matches)} other starts."
     return f"It does not recur: its nearest match in another start correlates {matches.max():.2f}."

@@ -45,12 +45,12 @@ def answer_html(
     rows = [
         [
             str(name),
-            f"{MARKS[own.verdict]}\N{NO-BREAK SPACE}{own.verdict}",
-            _listed(own.drives),
-            f"{own.explained:.0%}",
-            own.reason,
+            f"{MARKS[source.verdict]}\N{NO-BREAK SPACE}{source.verdict}",
+            _listed(source.drives),
+            f"{source.explained:.0%}",
+            source.reason,
         ]
-        for name, own in summary.iterrows()
+        for name, source in summary.iterrows()
     ]
     parts = [
         f"<p><strong>{escape(diagnostics.headline)}</strong></p>",
@@ -61,12 +61,12 @@ def answer_html(
         rows = [
             [
                 str(name),
-                "no one source" if pd.isna(own.follows) else own.follows,
-                f"{own.error:.3g}",
-                f"{own.table_error:.3g}",
-                f"{own.n_references:,}",
+                "no one source" if pd.isna(quantity.follows) else quantity.follows,
+                f"{quantity.error:.3g}",
+                f"{quantity.table_error:.3g}",
+                f"{quantity.n_references:,}",
             ]
-            for name, own in calibration.iterrows()
+            for name, quantity in calibration.iterrows()
         ]
         heads = ["Quantity", "Follows", "Typical error", "Error without the sources", "References"]
         parts.append(_table(heads, rows))

@@ -192,11 +192,11 @@ class FlowICA(BaseICA):
             if not np.ptp(table, axis=0).any():
                 raise InputError("All the images are the same.")
             return Units(table.mean(axis=0), ones * table.var(axis=0).mean() ** 0.5), ones
-        own = Units.of(table, self.variable_names_)
+        units = Units.of(table, self.variable_names_)
         if self.penalty not in _ANGLE_PENALTIES:
-            return own, ones
-        common = np.mean(own.scale**2) ** 0.5  # a scale for each column would change the angles
-        return Units(own.centre, ones * common), own.scale / common
+            return units, ones
+        common = np.mean(units.scale**2) ** 0.5  # a scale for each column would change the angles
+        return Units(units.centre, ones * common), units.scale / common
 
 
 def _is_finite_number(value: Any) -> bool:

@@ -15,14 +15,14 @@ from nlica.errors import InputError
 
 def wanted_frame(model: BaseEstimator) -> str:
     """One of "pandas", "polars" and "default"."""
-    own = getattr(model, "_sklearn_output_config", {})
-    return own.get("transform", get_config()["transform_output"])
+    config = getattr(model, "_sklearn_output_config", {})
+    return config.get("transform", get_config()["transform_output"])
 
 
 def as_frame(model: BaseEstimator, values: Any, columns: Any, given: Any) -> Any:
     """A frame of pandas, with the index of the one that was given, unless Polars is wanted."""
     if wanted_frame(model) == "polars":
-        names = [own if isinstance(own, str) else label_text(own) for own in columns]
+        names = [label if isinstance(label, str) else label_text(label) for label in columns]
         return import_module("polars").DataFrame(values, names, orient="row")
     return pd.DataFrame(values, given.index if isinstance(given, pd.DataFrame) else None, columns)
 
@@ -60,7 +60,7 @@ def labels_from(texts: list[str]) -> pd.Index:
     if all(text.startswith("(") for text in texts):
         parts = pd.DataFrame([text[1:-1].split(", ") for text in texts])
         return pd.MultiIndex.from_arrays(
-            [labels_from(list(own.fillna(""))) for _, own in parts.items()]
+            [labels_from(list(level.fillna(""))) for _, level in parts.items()]
         )
     numbers = pd.to_numeric(pd.Index(texts), errors="coerce")
     return pd.Index(texts) if numbers.hasnans else numbers

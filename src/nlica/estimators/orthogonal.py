@@ -117,8 +117,8 @@ class OrthogonalICA(BaseICA):
         warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
     def _warn_of_close_variances(self, n_rows: int) -> None:
-        order = np.argsort(self._mixing.spreads)
-        variances = self._mixing.spreads[order] ** 2
+        order = np.argsort(self._mixing.source_scales)
+        variances = self._mixing.source_scales[order] ** 2
         gaps = np.diff(variances) / variances[1:]
         names = self.get_feature_names_out()
         pairs = [

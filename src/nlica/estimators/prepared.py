@@ -45,7 +45,7 @@ class Prepared:
         others, pieces = some_of(self.spare, most), [np.empty((0, len(chosen)), np.float32)]
         for block in filter(len, np.array_split(others, 1 + len(others) // BLOCK_ROWS)):
             rows = self.readings[block]
-            kept = self.columns.standardise(rows[~self.columns.screen.is_freak(rows)])
+            kept = self.columns.standardise(rows[~self.columns.screen.is_outlying_row(rows)])
             pieces.append(self.columns.for_training(kept)[:, chosen])
         return np.vstack(pieces)
 

@@ -49,7 +49,9 @@ def _differentiated(n_sources: int, *, n_rows: int, random_state: int) -> Differ
     linear = datasets.make_linear_mixture(n_sources, random_state=rng)
     loadings = np.linalg.lstsq(linear.sources / linear.sources.std(axis=0), linear.table)[0].T
     rows = zip(loadings, linear.support, strict=True)
-    mixing = SparseMixing(linear.support, [monotone_network(row[own], rng) for row, own in rows])
+    mixing = SparseMixing(
+        linear.support, [monotone_network(row[parents], rng) for row, parents in rows]
+    )
     sources, step = rng.normal(size=(n_rows, n_sources)), 1e-5
     changes = [mixing(sources + way) - mixing(sources - way) for way in step * np.eye(n_sources)]
     jacobians = np.stack(changes, axis=-1) / (2 * step)

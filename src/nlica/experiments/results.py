@@ -29,9 +29,9 @@ def summary_table(results: pd.DataFrame) -> pd.DataFrame:
 
 
 def _rows(experiment: Experiment, outcomes: Sequence[Outcome]) -> Iterator[tuple]:
-    own = [outcome for outcome in outcomes if experiment.includes(outcome.run)]
-    own.sort(key=lambda each: (each.run.n_sources, experiment.methods.index(each.run.method)))
-    for outcome in own:
+    included = [outcome for outcome in outcomes if experiment.includes(outcome.run)]
+    included.sort(key=lambda each: (each.run.n_sources, experiment.methods.index(each.run.method)))
+    for outcome in included:
         run = outcome.run
         scores = {run.method: outcome.spearman}
         if experiment.scores_pearson:

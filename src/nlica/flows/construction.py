@@ -56,11 +56,11 @@ def _bent(stacked: Subnet, share: float, rng: np.random.Generator) -> Subnet:
     inputs = rng.normal(size=(stacked.first.weights.shape[-1], CALIBRATION_ROWS))
     last = Layer.random(stacked.last.weights.shape, 1.0, rng)
     n_moved = last.biases.shape[1] // 2
-    spreads = share * np.repeat([LOG_SCALE_SPREAD, SHIFT_SPREAD], n_moved)
+    scales = share * np.repeat([LOG_SCALE_SPREAD, SHIFT_SPREAD], n_moved)
     for index in range(len(last.weights)):
         outputs = jax.tree.map(itemgetter(index), replace(stacked, last=last))(inputs)
         # The floor spares a subnet whose units are nearly all dead from being blown up.
-        gains = spreads / np.maximum(outputs.std(axis=1), LEAST_OUTPUT_SPREAD)
+        gains = scales / np.maximum(outputs.std(axis=1), LEAST_OUTPUT_SPREAD)
         last.weights[index] *= gains[:, None]
         last.biases[index] = gains * (last.biases[index] - outputs.mean(axis=1))
     return replace(stacked, last=last)

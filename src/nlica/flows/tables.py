@@ -18,7 +18,7 @@ class Bends(eqx.Module):
     A coupling cannot bend one variable alone without borrowing another, which fills the Jacobian.
     """
 
-    turns: Float[NDArray, "bend variable 1"]
+    strengths: Float[NDArray, "bend variable 1"]
     knees: Float[NDArray, "bend variable 1"]
     log_widths: Float[NDArray, "bend variable 1"]
 
@@ -34,23 +34,23 @@ class Bends(eqx.Module):
         return chain(Bends._unbend, self, values, reverse=True)
 
     def _bend(self, values: Array) -> tuple[Array, Array]:
-        xp, turn, width = self._shape(values)
+        xp, strength, width = self._shape(values)
         radius = xp.sqrt((values - self.knees) ** 2 + width**2)
-        slopes = 1 + turn * (values - self.knees) / radius
-        return values + turn * radius, xp.log(slopes).sum(axis=0)
+        slopes = 1 + strength * (values - self.knees) / radius
+        return values + strength * radius, xp.log(slopes).sum(axis=0)
 
     def _unbend(self, values: Array) -> tuple[Array, Array]:
-        xp, turn, width = self._shape(values)
-        offsets, rest = values - self.knees, 1 - turn**2
+        xp, strength, width = self._shape(values)
+        offsets, rest = values - self.knees, 1 - strength**2
         radius = xp.sqrt(offsets**2 + rest * width**2)
-        slopes = (1 - turn * offsets / radius) / rest
-        return self.knees + (offsets - turn * radius) / rest, xp.log(slopes).sum(axis=0)
+        slopes = (1 - strength * offsets / radius) / rest
+        return self.knees + (offsets - strength * radius) / rest, xp.log(slopes).sum(axis=0)
 
     def _shape(self, values: Array) -> tuple[Array, Array, Array]:
         # In the values' precision, so that the inverse is exact in double precision too.
         xp, kind = values.__array_namespace__(), values.real.dtype
-        turn, log_width = self.turns.astype(kind), self.log_widths.astype(kind)
-        return xp, xp.tanh(turn), KNEE_WIDTH * xp.exp(log_width)
+        strength, log_width = self.strengths.astype(kind), self.log_widths.astype(kind)
+        return xp, xp.tanh(strength), KNEE_WIDTH * xp.exp(log_width)
 
 
 class TableFlow(eqx.Module):

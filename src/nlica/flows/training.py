@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from nlica.errors import FitError
 from nlica.flows.checkpoint import Checkpoint
-from nlica.flows.jump import rotated
 from nlica.flows.loss import SPARSITY_PENALTIES, WIDE, Batch, flow_loss
+from nlica.flows.rotation_proposal import rotated
 from nlica.flows.tables import TableFlow
 from nlica.flows.unmixing import Flow
 from nlica.model.compiled import compiled
@@ -24,8 +24,8 @@ from nlica.progress import Progress
 INPUT_NOISE = 0.01
 WARM_UP_STEPS = 50
 # Times are shares of the steps. Sparsity is eased in, or it would freeze the first rough fit.
-JUMP_TIMES = 0.25, 0.5
-SPARSITY_PRESSURE = (0.25, 0.4), (0.1, 1.0)
+PROPOSAL_TIMES = 0.25, 0.5
+SPARSITY_SHARE = (0.25, 0.4), (0.1, 1.0)
 SOFTNESS = (0.25, 0.7), (0.3, 0.1)
 RATE = (0.6, 1.0), (1.0, 0.01)
 ROUND = 25  # steps between looks at the loss, each of which waits for a GPU
@@ -40,11 +40,11 @@ _adam_state = compiled(_ADAM.init)
 
 
 class Settings(NamedTuple):
-    """Those of one step. `pressure` is the share of the penalty's weight that is in force."""
+    """Those of one step. `share` is how much of the penalty's weight is in force."""
 
     rate: float
     weight: float
-    pressure: float
+    share: float
     softness: float
 
 
@@ -61,17 +61,17 @@ class Training:
         return self.penalty in SPARSITY_PENALTIES and self.penalty_weight > 0
 
     def at(self, step: int) -> Settings:
-        rate, pressure, softness = (
+        rate, share, softness = (
             float(np.interp(step / self.n_steps, *course))
-            for course in (RATE, SPARSITY_PRESSURE, SOFTNESS)
+            for course in (RATE, SPARSITY_SHARE, SOFTNESS)
         )
         rate *= self.learning_rate * min((step + 1) / WARM_UP_STEPS, 1.0)
-        return Settings(
-            rate, self.penalty_weight, pressure if self.seeks_sparsity else 1.0, softness
-        )
+        return Settings(rate, self.penalty_weight, share if self.seeks_sparsity else 1.0, softness)
 
-    def jumps(self, step: int, flow: Flow) -> bool:
-        is_due = any(step == int(time * self.n_steps / ROUND) * ROUND > 0 for time in JUMP_TIMES)
+    def proposes_rotation(self, step: int, flow: Flow) -> bool:
+        is_due = any(
+            step == int(time * self.n_steps / ROUND) * ROUND > 0 for time in PROPOSAL_TIMES
+        )
         is_narrow = isinstance(flow, TableFlow) and len(flow.matrix) <= WIDE
         return is_due and is_narrow and self.seeks_sparsity and self.penalty == "support"
 
@@ -138,7 +138,7 @@ def _train(
     flow, moments = jax.device_put((flow, moments))
     progress.advance(len(losses))
     for first in range(len(losses), training.n_steps, ROUND):
-        if training.jumps(first, flow):
+        if training.proposes_rotation(first, flow):
             softness, rng = training.at(first).softness, np.random.default_rng([first, seed])
             flow = jax.device_put(rotated(jax.device_get(flow), table, softness, rng))
         latest = []
@@ -175,7 +175,7 @@ def _step(
     def eased(flow: Flow) -> tuple[Any, Any]:
         misfit, cost = flow_loss(flow, batch, penalty, settings.softness)
         cost *= settings.weight
-        return misfit + settings.pressure * cost, misfit + cost
+        return misfit + settings.share * cost, misfit + cost
 
     gradient, loss = eqx.filter_grad(eased, has_aux=True)(flow)
     directions, moments = _ADAM.update(gradient, moments)

@@ -58,20 +58,20 @@ def _descend(
     """Minimise over Cayley's transform, `R (I − A)⁻¹ (I + A)` with A skew."""
     identity = np.eye(len(rotation))
 
-    def turned(flat: NDArray) -> tuple[NDArray, NDArray]:
+    def cayley(flat: NDArray) -> tuple[NDArray, NDArray]:
         square = flat.reshape(identity.shape)
         inverse = np.linalg.inv(identity - square + square.T)
         return rotation @ (2 * inverse - identity), inverse
 
     def cost_and_gradient(flat: NDArray, epsilon: float) -> tuple[float, NDArray]:
-        turn, inverse = turned(flat)
-        softened = _squares(moments, turn) + epsilon**2
-        by_turn = 2 * (moments @ turn * (weights / softened)[:, None]).sum(axis=0)
-        by_skew = 2 * inverse.T @ rotation.T @ by_turn @ inverse.T
-        return (weights * np.log(softened)).sum(), (by_skew - by_skew.T).ravel()
+        rotated, inverse = cayley(flat)
+        softened = _squares(moments, rotated) + epsilon**2
+        grad_rotated = 2 * (moments @ rotated * (weights / softened)[:, None]).sum(axis=0)
+        grad_skew = 2 * inverse.T @ rotation.T @ grad_rotated @ inverse.T
+        return (weights * np.log(softened)).sum(), (grad_skew - grad_skew.T).ravel()
 
     for epsilon in softness:
         start = np.zeros(identity.size)
         best = minimize(cost_and_gradient, start, (epsilon,), "L-BFGS-B", jac=True)
-        rotation = turned(best.x)[0]
+        rotation = cayley(best.x)[0]
     return best.fun, rotation

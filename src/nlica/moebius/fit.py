@@ -23,7 +23,7 @@ START_CURVATURE = 0.5
 
 @dataclass(frozen=True, eq=False)
 class MoebiusMixing:
-    """`x = centre + scale · basis · moebius(spreads · s)`, for sources of unit variance.
+    """`x = centre + scale · basis · moebius(source_scales · s)`, for sources of unit variance.
 
     All variables share the one `scale`: a scale for each would spoil the right angles.
     """
@@ -33,16 +33,16 @@ class MoebiusMixing:
     basis: Float[NDArray, "variable source"]  # the table's leading principal directions
     leftover_variance: float  # in each direction outside the basis, after scaling
     moebius: Moebius
-    spreads: Float[NDArray, " source"]
+    source_scales: Float[NDArray, " source"]
 
     def __call__(self, sources: NDArray) -> NDArray:
-        return self.centre + self.scale * self.moebius(self.spreads * sources) @ self.basis.T
+        return self.centre + self.scale * self.moebius(self.source_scales * sources) @ self.basis.T
 
     def inverse(self, table: NDArray) -> NDArray:
-        return self.moebius.inverse(self._scaled(table) @ self.basis) / self.spreads
+        return self.moebius.inverse(self._scaled(table) @ self.basis) / self.source_scales
 
     def jacobian(self, sources: NDArray) -> NDArray:
-        inner = self.moebius.jacobian(self.spreads * sources) * self.spreads
+        inner = self.moebius.jacobian(self.source_scales * sources) * self.source_scales
         return self.scale * self.basis @ inner
 
     def log_likelihood(self, table: NDArray) -> NDArray:
@@ -52,7 +52,7 @@ class MoebiusMixing:
         leftover = scaled - points @ self.basis.T
         cost = (
             0.5 * (sources**2).sum(axis=1)
-            + np.log(self.spreads).sum()
+            + np.log(self.source_scales).sum()
             + n_sources * np.log(shrinkage(points, -self.moebius.curvature))
             + n_variables * np.log(self.scale * np.sqrt(2 * np.pi))
         )
@@ -63,7 +63,8 @@ class MoebiusMixing:
 
     def reordered(self, signed_permutation: NDArray) -> "MoebiusMixing":
         moebius = replace(self.moebius, rotation=self.moebius.rotation @ signed_permutation)
-        return replace(self, moebius=moebius, spreads=self.spreads @ np.abs(signed_permutation))
+        source_scales = self.source_scales @ np.abs(signed_permutation)
+        return replace(self, moebius=moebius, source_scales=source_scales)
 
     def _scaled(self, table: NDArray) -> NDArray:
         return (table - self.centre) / self.scale

@@ -17,7 +17,7 @@ MOST_NUMBERED_SOURCES = 12  # narrower cells have room for a sign alone
 SIGNS = {1: "↑", -1: "↓", 0: "↕"}
 DARK = 0.71  # the place on the colour scale beyond which white type is clearer than black
 CURVE_POINTS = 25
-USUAL_RANGE = (2, 98)  # percentiles, which leave wild values out
+USUAL_RANGE = (2, 98)  # percentiles, which leave outliers out
 
 
 def influence(

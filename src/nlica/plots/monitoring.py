@@ -52,19 +52,19 @@ def against_ranges(
     """
     ax = sized_axes(ax, 6, 0.7 + len(names) * float(np.clip(5 / len(names), 0.45, 0.9)))
     across, title = time_axis(ax, clock, positions)
-    for strip, (own, (low, high)) in enumerate(zip(values.T, ranges.T, strict=True)):
+    for strip, (column, (low, high)) in enumerate(zip(values.T, ranges.T, strict=True)):
         width = high - low or abs(high) or 1
-        shown = np.r_[low, high, own].clip(low - ROOM * width, high + ROOM * width)
+        shown = np.r_[low, high, column].clip(low - ROOM * width, high + ROOM * width)
         least, most = np.nanmin(shown), np.nanmax(shown)
         heights = strip + 0.42 - 0.84 * (shown - least) / (most - least or 1)
         ax.axhspan(heights[0], heights[1], facecolor="#e3e3e3", edgecolor=PALE)
-        is_odd = (own < low) | (own > high) if is_blamed is None else is_blamed[:, strip]
+        is_odd = (column < low) | (column > high) if is_blamed is None else is_blamed[:, strip]
         _marks(ax, across, heights[2:], is_odd)
         ax.axhline(strip - 0.5, color=GREY, linewidth=0.6)
     labels = short_labels(names)
     if is_blamed is not None:
         pairs = zip(labels, ranges.T, strict=True)
-        labels = [f"{label}\n({_span(*own)})" for label, own in pairs]
+        labels = [f"{label}\n({_span(*ends)})" for label, ends in pairs]
     ax.set_yticks(range(len(names)), labels, **literal(labels))
     ax.tick_params(axis="y", length=0)
     ax.set_ylim(len(names) - 0.5, -0.5)

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from nlica.errors import InputError
 from nlica.preparation.censoring import drawn_past_bounds
+from nlica.preparation.outliers import TRIMMED_SHARE, Screen, inlier_bounds, is_suspect
 from nlica.preparation.redundancy import SLIGHT, derived_columns, lost_noise
 from nlica.preparation.sample import LEAST_ROWS, Sample
 from nlica.preparation.units import FARTHEST
-from nlica.preparation.wild import TRIMMED_SHARE, Screen, is_suspect, tame_bounds
 from nlica.stats.context import Context
 
 # Times the root of the number of columns. With less, a posterior is beyond single precision.
@@ -27,7 +27,7 @@ class Columns:
 
     Attributes:
         scale: The standard deviation, which is 0 for a constant.
-        screen: Which values are wild, and count as gaps.
+        screen: Which cells are outlying, and count as gaps.
         seen: The least and the greatest value in training.
         fitted: The variables that are neither constant nor derived from others.
         expansion: Each standardised variable in terms of the fitted ones.
@@ -45,30 +45,30 @@ class Columns:
         """Learn the ranges from the whole table, and the rest from the chosen `rows` of it."""
         if (is_empty := np.isnan(rows).all(axis=0)).any():
             raise InputError(f"Column {names[is_empty.argmax()]!r} has no values.")
-        bounds = tame_bounds(rows)
-        # A copy repeats its original's wild values, so it must be known before they can be.
-        tame = np.where(is_suspect(rows, bounds), np.nan, rows)
-        centre, scale, fitted, expansion = _relations(tame, least_kept)
+        bounds = inlier_bounds(rows)
+        # A copy repeats its original's outlying cells, so it must be known before they can be.
+        inliers = np.where(is_suspect(rows, bounds), np.nan, rows)
+        centre, scale, fitted, expansion = _relations(inliers, least_kept)
         may_vouch = np.zeros((len(names), len(names)), bool)
         may_vouch[:, fitted] = np.abs(expansion) <= SLIGHT
         screen = Screen.of(rows, bounds, may_vouch)
-        kept = np.where(screen.is_wild(rows), np.nan, rows)[~screen.is_freak(rows)]
+        kept = np.where(screen.is_outlying_cell(rows), np.nan, rows)[~screen.is_outlying_row(rows)]
         if is_suspect(kept, bounds).any():
             centre, scale, fitted, expansion = _relations(kept, least_kept)
-        is_seen = ~(screen.is_wild(table) | np.isnan(table))
+        is_seen = ~(screen.is_outlying_cell(table) | np.isnan(table))
         least = table.min(axis=0, where=is_seen, initial=np.inf)
         greatest = table.max(axis=0, where=is_seen, initial=-np.inf)
         return cls(centre, scale, screen, np.array([least, greatest]), fitted, expansion)
 
-    def is_wild(self, table: NDArray) -> NDArray:
-        return self.screen.is_wild(table)
+    def is_outlying_cell(self, table: NDArray) -> NDArray:
+        return self.screen.is_outlying_cell(table)
 
     def is_out_of_range(self, table: NDArray) -> NDArray:
         return (table < self.seen[0]) | (table > self.seen[1])
 
     def standardise(self, table: NDArray) -> Float[NDArray, "row fitted"]:
-        """The fitted columns, with a gap for each wild value. A copy fills its original's gaps."""
-        table = np.where(self.is_wild(table), np.nan, table)
+        """The fitted columns, with gaps for outlying cells. A copy fills its original's gaps."""
+        table = np.where(self.is_outlying_cell(table), np.nan, table)
         values = (table[:, self.fitted] - self.centre[self.fitted]) / self.scale[self.fitted]
         for copy, original in self.copies.items():
             is_gap = np.isnan(values[:, original])
@@ -98,7 +98,7 @@ class Columns:
         """The rows to fit. `known` is of the fitted columns, and `bounds` are those of `Cells`."""
         standardised = self.standardise(table)
         is_outage = np.isnan(standardised).all(axis=1)
-        standardised = standardised[is_kept := ~(is_outage | self.screen.is_freak(table))]
+        standardised = standardised[is_kept := ~(is_outage | self.screen.is_outlying_row(table))]
         if len(standardised) < LEAST_ROWS:
             raise InputError(
                 f"Only {len(standardised)} rows have values: a fit needs {LEAST_ROWS}."
@@ -133,7 +133,7 @@ class Columns:
             ]
             cause = f"follows exactly from {', '.join(parts)}" if parts else "is constant"
             notes.append(f"{names[column]!r} {cause}, so it was not fitted.")
-        for name, count in zip(names, self.is_wild(table).sum(axis=0), strict=True):
+        for name, count in zip(names, self.is_outlying_cell(table).sum(axis=0), strict=True):
             if count:
                 values = "1 wild value, which was" if count == 1 else f"{count:,} wild values, each"
                 notes.append(f"{name!r} has {values} treated as a gap.")
@@ -141,7 +141,7 @@ class Columns:
 
 
 def _relations(rows: NDArray, least_kept: int) -> tuple[NDArray, NDArray, NDArray, NDArray]:
-    """The `centre`, `scale`, `fitted` and `expansion` of rows that have no wild values."""
+    """The `centre`, `scale`, `fitted` and `expansion` of rows that have no outlying cells."""
     least, greatest = np.fmin.reduce(rows), np.fmax.reduce(rows)
     size = np.fmax(np.maximum(np.abs(least), np.abs(greatest)), np.finfo(float).tiny)
     varies = greatest / size - least / size > 4 * np.finfo(float).eps
@@ -150,16 +150,16 @@ def _relations(rows: NDArray, least_kept: int) -> tuple[NDArray, NDArray, NDArra
     live = np.flatnonzero(varies)
     rows = rows[:, live] / size[live]
     centre, scale = np.nan_to_num(least), np.zeros(len(size))
-    mean, spread = np.nanmean(rows, axis=0), np.nanstd(rows, axis=0)
-    centre[live], scale[live] = mean * size[live], spread * size[live]
-    standardised = (rows - mean) / spread
+    mean, deviation = np.nanmean(rows, axis=0), np.nanstd(rows, axis=0)
+    centre[live], scale[live] = mean * size[live], deviation * size[live]
+    standardised = (rows - mean) / deviation
     recipes = derived_columns(standardised, scale[live], least_kept)
     weights = np.zeros((len(size), len(live)))
-    weights[live] = [recipes.get(place, own) for place, own in enumerate(np.eye(len(live)))]
+    weights[live] = [recipes.get(place, itself) for place, itself in enumerate(np.eye(len(live)))]
     kept = [place for place in range(len(live)) if place not in recipes]
-    for place, own in recipes.items():  # gaps on different rows set their means apart
-        parts = np.abs(own) > SLIGHT
-        offset = np.nanmean(standardised[:, place] - standardised[:, parts] @ own[parts])
+    for place, recipe in recipes.items():  # gaps on different rows set their means apart
+        parts = np.abs(recipe) > SLIGHT
+        offset = np.nanmean(standardised[:, place] - standardised[:, parts] @ recipe[parts])
         centre[live[place]] += scale[live[place]] * offset
     return centre, scale, live[kept], weights[:, kept]
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from nlica.errors import InputError
 from nlica.stats.context import Context
-from nlica.stats.samples import independent_rows, normal_scores
+from nlica.stats.samples import effective_sample_size, normal_scores
 
 LEAST_LABELLED = 20  # of a condition, or it has too few to show a spread
 SHORTEST_RUN = 10  # rows, on average, below which a change of label starts no new run
@@ -55,14 +55,17 @@ def new_runs(labels: NDArray) -> NDArray:
 def labels_tell(components: NDArray, context: Context) -> bool:
     """Whether a component's mean or spread differs by label, beyond what its past foretells."""
     unlabelled = Context(context.ticks, 0 * context.labels, context.is_ordered)
-    errors, spreads = unlabelled.innovations(components, np.ones(len(components), bool))
-    scores, counts = normal_scores(errors / spreads), np.bincount(context.labels)
-    moments = [[np.bincount(context.labels, own**power) for own in scores.T] for power in (1, 2)]
+    errors, scales = unlabelled.innovations(components, np.ones(len(components), bool))
+    scores, counts = normal_scores(errors / scales), np.bincount(context.labels)
+    moments = [
+        [np.bincount(context.labels, column**power) for column in scores.T] for power in (1, 2)
+    ]
     means, squares = np.array(moments) / np.maximum(counts, 1)
     ratios = (scores.var(axis=0)[:, None] + 1e-9) / (np.abs(squares - means**2) + 1e-9)
     gains = np.log(ratios) @ np.where(counts < LEAST_LABELLED, 0, counts) / len(scores)
     freedom = 2 * max(int((counts > 0).sum()) - 1, 1)
-    worth = independent_rows(scores)
-    worth /= 3 - 2 * worth / len(scores)  # a slow series has fewer still, as evidence of its mean
-    chance = (freedom + SURE * np.sqrt(2 * freedom) + 2 * SURE) / worth
+    n_effective = effective_sample_size(scores)
+    # A slow series has fewer still, as evidence of its mean.
+    n_effective /= 3 - 2 * n_effective / len(scores)
+    chance = (freedom + SURE * np.sqrt(2 * freedom) + 2 * SURE) / n_effective
     return bool((gains > SLIGHT + chance).any())

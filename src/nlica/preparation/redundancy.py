@@ -19,8 +19,8 @@ def derived_columns(table: NDArray, scale: NDArray, least_kept: int) -> Recipes:
     rest = [column for column in range(table.shape[1]) if column not in copies]
     totals = _totals(table, scale, rest, least_kept)
     for weights in copies.values():  # a copy of a total
-        for column, own in totals.items():
-            weights += weights[column] * (own - np.eye(1, len(own), column)[0])
+        for column, parts in totals.items():
+            weights += weights[column] * (parts - np.eye(1, len(parts), column)[0])
     return copies | totals
 
 
@@ -36,9 +36,9 @@ def lost_noise(table: NDArray, gains: NDArray, scale: NDArray) -> NDArray:
         scale: Their own standard deviations.
     """
     noise, rng = np.zeros(table.shape), np.random.default_rng(0)
-    for own in gains:
-        parts = np.flatnonzero(np.abs(own) > SLIGHT * scale)
-        if len(parts) > 1 and np.allclose(own[parts], -scale[parts], rtol=0.01, atol=0):
+    for slopes in gains:
+        parts = np.flatnonzero(np.abs(slopes) > SLIGHT * scale)
+        if len(parts) > 1 and np.allclose(slopes[parts], -scale[parts], rtol=0.01, atol=0):
             sizes = scale[parts] / scale[parts].max()
             members = np.nan_to_num(table[:, parts]) * sizes
             values = np.linalg.eigvalsh(np.cov(np.c_[members, -members.sum(axis=1)].T))
@@ -77,7 +77,7 @@ def _totals(table: NDArray, scale: NDArray, columns: list[int], least_kept: int)
     if n_kept > least_kept and len(totals) <= max(n_kept // 4, 1):
         return totals
     # So many exact relations are a noiseless linear mixture, which the fit needs whole.
-    return {column: own for column, own in totals.items() if _is_plain_sum(own, scale)}
+    return {column: parts for column, parts in totals.items() if _is_plain_sum(parts, scale)}
 
 
 def _relations(covariance: NDArray, columns: list[int]) -> Recipes:

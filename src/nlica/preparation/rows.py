@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter1d
 
 from nlica.preparation.conditions import LEAST_LABELLED, labels_tell, new_runs, without_rare
+from nlica.preparation.outliers import with_far_rows
 from nlica.preparation.sample import BLOCKS, LEAST_ROWS
-from nlica.preparation.wild import with_far_rows
 from nlica.stats.context import Context
 from nlica.stats.samples import normal_scores, some_of, standardised
 

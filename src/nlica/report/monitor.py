@@ -53,8 +53,8 @@ def render_monitor(
     positions = drawn["row"].to_numpy()[:, 0]
     where = clock_of(drawn) if any(drawn.index.names) else None, positions
     variables, sources = model.variable_names_, list(model.get_feature_names_out())
-    main = [own for own in culprits if own.drives is None]
-    shown = [variables.index(own.name) for own in main[: MOST_DRAWN * log.is_abnormal]]
+    main = [culprit for culprit in culprits if culprit.drives is None]
+    shown = [variables.index(culprit.name) for culprit in main[: MOST_DRAWN * log.is_abnormal]]
     is_blamed = drawn["blame"].to_numpy(object) == np.array(variables, object)
 
     def strips(names: list[str], kind: str, ranges: np.ndarray, chosen: list[int]) -> list:
@@ -103,6 +103,6 @@ def _culprits(model: MixingICA, log: Log) -> list[Culprit]:
         above = (sizes > 0).mean()
         way = "above" if above > ONE_WAY else "below" if above < 1 - ONE_WAY else "above and below"
         drives, verdict = summary["drives"].get(name), summary["verdict"].get(name)
-        size, most = (float(f"{own:.2g}") for own in np.quantile(np.abs(sizes), [0.5, 1]))
+        size, most = (float(f"{size:.2g}") for size in np.quantile(np.abs(sizes), [0.5, 1]))
         culprits.append(Culprit(name, count, way, size, most, drives, verdict == "reliable"))
     return culprits

@@ -27,7 +27,7 @@ from nlica.stats.paces import (
     context_covariances,
     joint_diagonaliser,
 )
-from nlica.stats.samples import independent_rows
+from nlica.stats.samples import effective_sample_size
 
 FEW = 12  # latent variables, which are always rotated
 FAINT = 0.01  # of the strongest's variance
@@ -125,7 +125,7 @@ class _Evidence:
         loadings = self.frame.loadings[:, group]
         rotation = sparsest(self.model, second_moments(loadings[None]), None, self.effort)
         influence = np.abs(loadings @ rotation)
-        n_rows = float(np.median(independent_rows(self.frame.latents[:, group])))
+        n_rows = float(np.median(effective_sample_size(self.frame.latents[:, group])))
         is_sparse = has_exact_zeros(influence, n_rows) or has_markers(influence).mean() > 1 / 2
         return rotation, np.full(rotation.shape, is_sparse)
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import polar
 
-from nlica.stats.samples import independent_rows, negentropy, some_of, standardised
+from nlica.stats.samples import effective_sample_size, negentropy, some_of, standardised
 
 MOST_STEPS = 100
 MOST_ROWS = 4000
@@ -46,7 +46,7 @@ def shape_contrasts(white: NDArray) -> NDArray:
     halves = [standardised(some_of(white[blocks % 2 == half], MOST_ROWS // 2)) for half in (0, 1)]
     contrasts = np.zeros((2, white.shape[1], white.shape[1]))
     for half, contrast in zip(halves, contrasts, strict=True):
-        columns, n_effective = half.T.astype(np.float32), independent_rows(half)
+        columns, n_effective = half.T.astype(np.float32), effective_sample_size(half)
         for index, column in enumerate(columns[:-1]):
             others = columns[index + 1 :]
             unit = 1 / np.maximum(n_effective[index], n_effective[index + 1 :])

@@ -10,7 +10,7 @@ from jaxtyping import Bool, Float
 from numpy.typing import NDArray
 
 from nlica.stats.context import LAGS, LEAST_SCALE, Context
-from nlica.stats.samples import independent_rows, normal_scores, standardised
+from nlica.stats.samples import effective_sample_size, normal_scores, standardised
 
 FREEDOM = 3.0  # of the innovations' Student distribution, so that a step counts as one event
 MOST_SWEEPS, CONVERGED = 20, 1e-4
@@ -110,7 +110,7 @@ def differ_in_pace(
     scores = standardised(context.centred(normal_scores(sources).T, np.ones(len(sources))).T)
     is_apart, n_effective = (
         np.zeros((len(variances), len(variances)), bool),
-        independent_rows(scores),
+        effective_sample_size(scores),
     )
     for lag in LAGS:
         if len(rows := np.flatnonzero(context.depths >= lag)):
@@ -135,7 +135,7 @@ def differ_by_condition(
     rows = context.depths > 0 if context.depths.any() else every_row
     covariance = np.cov(logs[rows].T).reshape(len(variances), -1)
     swings = np.add.outer(np.diag(covariance), np.diag(covariance)) - 2 * covariance
-    n_effective = len(sources) if context.is_ordered else independent_rows(sources).min()
+    n_effective = len(sources) if context.is_ordered else effective_sample_size(sources).min()
     chance = SURE * (context.labels.max() + SURE) / n_effective
     blurs = np.add.outer(variances, variances) * (1 + np.add.outer(*[logs[rows].std(axis=0)] * 2))
     return swings > chance + (LEAST_SWING + blurs) ** 2

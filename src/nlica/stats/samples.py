@@ -1,4 +1,4 @@
-"""Shape and dependence of samples, by ranks and spacings, so that wild rows count for little."""
+"""Shape and dependence of samples, by ranks and spacings, so that outliers count for little."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +13,8 @@ def some_of(rows: NDArray, most: int) -> NDArray:
     return rows[np.sort(np.random.default_rng(0).choice(len(rows), most, replace=False))]
 
 
-def independent_rows(values: NDArray) -> NDArray:
-    """How many independent rows each column is worth, as evidence of its shape or its dependence.
+def effective_sample_size(values: NDArray) -> NDArray:
+    """Each column's, as evidence of its shape or its dependence.
 
     Bartlett's formula, `N / (1 + 2 Σ ρₖ²)`, over the lags until the autocorrelation has died away.
     """
@@ -63,12 +63,13 @@ def negentropy(values: NDArray) -> NDArray:
 
 def is_shaped(values: NDArray, margin: NDArray | float = 0.0) -> NDArray:
     """Whether each column is farther from a Gaussian than chance takes rows so few or slow."""
-    return negentropy(values) > margin + 0.5 / np.sqrt(len(values)) + 6 / independent_rows(values)
+    n_effective = effective_sample_size(values)
+    return negentropy(values) > margin + 0.5 / np.sqrt(len(values)) + 6 / n_effective
 
 
-def is_clearly_shaped(sources: NDArray, doubts: NDArray) -> NDArray:
+def is_clearly_shaped(sources: NDArray, variances: NDArray) -> NDArray:
     """By more than slight curves give, and the noise's own shape at these posterior variances."""
-    return is_shaped(sources, 0.025 + doubts / 6)
+    return is_shaped(sources, 0.025 + variances / 6)
 
 
 def mutual_information(values: NDArray) -> NDArray:
@@ -87,6 +88,6 @@ def mutual_information(values: NDArray) -> NDArray:
     product = joint.sum(axis=1, keepdims=True) * joint.sum(axis=3, keepdims=True)
     information = (joint * np.log((joint + 1e-12) / (product + 1e-12))).sum(axis=(1, 3))
     seen = (column[~np.isnan(column)] for column in bins.T)
-    shares = [independent_rows(column) / len(column) if len(column) else 0 for column in seen]
+    shares = [effective_sample_size(column) / len(column) if len(column) else 0 for column in seen]
     effective_rows = (n_joint * np.maximum.outer(shares, shares)).clip(min=1)
     return (information - (n_bins - 1) ** 2 / (2 * effective_rows)) * (1 - np.eye(n_columns))

@@ -13,33 +13,33 @@ from nlica.uses.surprise import FARTHEST, breaches_of
 
 
 def misfits(table: NDArray, posterior: Posterior, columns: Columns, model: LatentModel) -> NDArray:
-    """About 1 for a usual row. A wild value had no say in the sources, but it counts here."""
-    is_wild, energies, _ = _wild_cells(table, posterior, columns, model)
-    n_seen = np.maximum((is_wild | ~np.isnan(columns.standardise(table))).sum(axis=1), 1)
+    """About 1 for a usual row. An outlying cell had no say in the sources, but it counts here."""
+    is_outlying, energies, _ = _outlying_cells(table, posterior, columns, model)
+    n_seen = np.maximum((is_outlying | ~np.isnan(columns.standardise(table))).sum(axis=1), 1)
     return np.sqrt(2 * np.maximum(posterior.surprise + energies.sum(axis=1), 0) / n_seen)
 
 
 def log_likelihoods(
     table: NDArray, posterior: Posterior, columns: Columns, model: LatentModel
 ) -> NDArray:
-    """In the variables' own units, with the wild values and the broken relations."""
-    is_wild, energies, noise = _wild_cells(table, posterior, columns, model)
-    wild = (is_wild * (energies + np.log(noise * np.sqrt(2 * np.pi)))).sum(axis=1)
+    """In the variables' own units, with the outlying cells and the broken relations."""
+    is_outlying, energies, noise = _outlying_cells(table, posterior, columns, model)
+    outlying = (is_outlying * (energies + np.log(noise * np.sqrt(2 * np.pi)))).sum(axis=1)
     breaches = breaches_of(table, columns)
     broken = (cell_energies(breaches, 1) * (np.abs(breaches) > TAIL)).sum(axis=1)
-    units = (is_wild | ~np.isnan(columns.standardise(table))) @ np.log(
-        columns.scale[columns.fitted]
-    )
-    return posterior.log_likelihood - wild - broken - units
+    is_seen = is_outlying | ~np.isnan(columns.standardise(table))
+    units = is_seen @ np.log(columns.scale[columns.fitted])
+    return posterior.log_likelihood - outlying - broken - units
 
 
-def _wild_cells(
+def _outlying_cells(
     table: NDArray, posterior: Posterior, columns: Columns, model: LatentModel
 ) -> tuple[NDArray, NDArray, NDArray]:
-    """Which fitted cells are wild, their energies, and their noise."""
+    """Which fitted cells are outlying, their energies, and their noise."""
     fitted = columns.fitted
-    is_wild, noise = columns.is_wild(table)[:, fitted], model.noise_scales(posterior.predicted)
+    is_outlying = columns.is_outlying_cell(table)[:, fitted]
+    noise = model.noise_scales(posterior.predicted)
     with np.errstate(over="ignore"):
         values = (table[:, fitted] - columns.centre[fitted]) / columns.scale[fitted]
-    errors: Any = np.where(is_wild, values - posterior.predicted, 0).clip(-FARTHEST, FARTHEST)
-    return is_wild, cell_energies(errors, noise), noise
+    errors: Any = np.where(is_outlying, values - posterior.predicted, 0).clip(-FARTHEST, FARTHEST)
+    return is_outlying, cell_energies(errors, noise), noise

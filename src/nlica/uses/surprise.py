@@ -3,7 +3,7 @@
     surprise = min over s of  Σᵢ ((xᵢ − fᵢ(s)) / σᵢ)² + Σⱼ (sⱼ / rⱼ)²  + Σ (broken relations)²
 
 with `f` linearised at the row's sources: for a linear mixing, the squared Mahalanobis distance.
-Unlike the model's own likelihood it has no heavy tails, and takes no wild value for a gap.
+Unlike the model's own likelihood it has no heavy tails, and takes no outlying cell for a gap.
 """
 
 from typing import NamedTuple
@@ -70,21 +70,21 @@ class Surprise(NamedTuple):
 
 
 def surprise_of(
-    table: NDArray, sources: NDArray, columns: Columns, model: LatentModel, scales: Scales
+    table: NDArray, latents: NDArray, columns: Columns, model: LatentModel, scales: Scales
 ) -> Surprise:
     size = max(BLOCK_CELLS // table.shape[1], 1)
     blocks = [np.s_[start : start + size] for start in range(0, len(table), size)]
-    pieces = [_surprise(table[own], sources[own], columns, model, scales) for own in blocks]
+    pieces = [_surprise(table[block], latents[block], columns, model, scales) for block in blocks]
     return Surprise(*map(np.concatenate, zip(*pieces, strict=True)))
 
 
 def contributions_of(
-    table: NDArray, sources: NDArray, columns: Columns, model: LatentModel, scales: Scales
+    table: NDArray, latents: NDArray, columns: Columns, model: LatentModel, scales: Scales
 ) -> Float[NDArray, "row variable"]:
     """The surprise, shared out. One bad sensor makes its neighbours look bad, so it goes first."""
-    whole = surprise_of(table, sources, columns, model, scales)
+    whole = surprise_of(table, latents, columns, model, scales)
     is_culprit = whole.culprit[:, None] == np.arange(table.shape[1])
-    rest = surprise_of(np.where(is_culprit, np.nan, table), sources, columns, model, scales)
+    rest = surprise_of(np.where(is_culprit, np.nan, table), latents, columns, model, scales)
     return rest.parts + is_culprit * np.maximum(whole.total - rest.total, 0)[:, None]
 
 
@@ -96,7 +96,7 @@ def breaches_of(table: NDArray, columns: Columns) -> Float[NDArray, "row set_asi
 
 
 def _standardised(table: NDArray, columns: Columns) -> tuple[NDArray, NDArray]:
-    """Every column, with its wild values, and its unit."""
+    """Every column, with its outlying cells, and its unit."""
     units = np.abs(np.where(columns.centre, columns.centre, 1)) * CONSTANT_UNIT
     units = np.where(columns.scale > 0, columns.scale, units)
     with np.errstate(over="ignore"):
@@ -104,7 +104,7 @@ def _standardised(table: NDArray, columns: Columns) -> tuple[NDArray, NDArray]:
 
 
 def _surprise(
-    table: NDArray, sources: NDArray, columns: Columns, model: LatentModel, scales: Scales
+    table: NDArray, latents: NDArray, columns: Columns, model: LatentModel, scales: Scales
 ) -> Surprise:
     values, units = _standardised(table, columns)
     is_gap = np.isnan(values)
@@ -121,7 +121,7 @@ def _surprise(
     # With the total's slope and curvature along each variable, both halved.
     parts, slopes, curvatures = terms = np.zeros((3, *table.shape))
     by_source, terms[:, :, columns.fitted] = _of_fitted(
-        values[:, columns.fitted], sources.astype(float), model, scales
+        values[:, columns.fitted], latents.astype(float), model, scales
     )
     for rows, part, column, gain in stand_ins:
         terms[:, rows, column] = terms[:, rows, part] * gain ** np.arange(3)[:, None]

@@ -115,7 +115,9 @@ class TableModel:
         at_rest = latents.copy()
         at_rest[:, positions] = 0
         changed = self.cells.written(table + (self._effects(at_rest) - self._effects(latents)))
-        return np.where(np.isnan(readings) | self.columns.is_wild(readings), table, changed)
+        return np.where(
+            np.isnan(readings) | self.columns.is_outlying_cell(readings), table, changed
+        )
 
     def _effects(self, latents: NDArray) -> NDArray:
         predicted = [self.latent_model.predict(block.astype(float)) for block in _blocks(latents)]

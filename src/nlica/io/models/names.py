@@ -29,8 +29,8 @@ from nlica.moebius.fit import MoebiusMixing
 from nlica.moebius.transformation import Moebius
 from nlica.preparation.cells.record import Cells
 from nlica.preparation.columns import Columns
+from nlica.preparation.outliers import Screen
 from nlica.preparation.units import Units
-from nlica.preparation.wild import Screen
 from nlica.uses.baseline import Baseline
 from nlica.uses.calibration.quantity import Quantity
 from nlica.uses.calibration.surrogate import Surrogate
@@ -124,7 +124,7 @@ RECORDS = {
         Baseline,
         quantiles="quantiles",
         reach="reach",
-        slack="slack",
+        slack="noise_factors",
         levels="levels",
         held_out="held_out",
         is_assumed="is_assumed",
@@ -206,13 +206,13 @@ RECORDS = {
         basis="basis",
         leftover_variance="leftover_variance",
         moebius="moebius",
-        spreads="spreads",
+        spreads="source_scales",
     ),
     "moebius": Record(Moebius, curvature="curvature", rotation="rotation", shift="shift"),
     "flow_unmixing": Record(FlowUnmixing, flow="flow", centre="centre", scale="scale", kept="kept"),
     "coupling_flow": Record(CouplingFlow, blocks="blocks"),
     "table_flow": Record(TableFlow, bends="bends", couplings="couplings", matrix="matrix"),
-    "bends": Record(Bends, turns="turns", knees="knees", log_widths="log_widths"),
+    "bends": Record(Bends, turns="strengths", knees="knees", log_widths="log_widths"),
     "image_flow": Record(
         ImageFlow, fine="fine", coarse="coarse", dense="dense", height="height", width="width"
     ),

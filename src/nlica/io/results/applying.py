@@ -66,9 +66,9 @@ def remove_sources(model: MixingICA, block: Inferred, *, names: list[str]) -> pd
     return pd.DataFrame(cleaned, rows.index, rows.columns)
 
 
-def wild_cells(model: MixingICA, rows: pd.DataFrame) -> NDArray:
+def outlying_cells(model: MixingICA, rows: pd.DataFrame) -> NDArray:
     """Which values lie so far out that the model takes them for gaps."""
-    return model.model_.columns.is_wild(model.model_.read(rows))
+    return model.model_.columns.is_outlying_cell(model.model_.read(rows))
 
 
 def apply_in_blocks(

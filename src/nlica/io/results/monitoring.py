@@ -119,7 +119,7 @@ class Log:
             "variables": rows.to_numpy(),
             "sources": watched.sources,
         }
-        new = pd.concat({key: pd.DataFrame(own) for key, own in parts.items()}, axis=1)
+        new = pd.concat({key: pd.DataFrame(part) for key, part in parts.items()}, axis=1)
         both = pd.concat([self._drawn, new.set_axis(rows.index)])
         self._drawn = both.iloc[np.argsort(both["lot"].to_numpy()[:, 0])[:MOST_DRAWN]]
 
@@ -128,4 +128,5 @@ def _identifiers(index: pd.Index, place: int) -> str:
     if isinstance(index, pd.RangeIndex):
         return ""
     labels = index[place] if isinstance(index, pd.MultiIndex) else [index[place]]
-    return ", ".join(f"{name} {own}" for name, own in zip(index.names, labels, strict=True) if own)
+    pairs = zip(index.names, labels, strict=True)
+    return ", ".join(f"{name} {label}" for name, label in pairs if label)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from nlica.flows.construction import untrained_flow
-from nlica.flows.jump import rotated
+from nlica.flows.rotation_proposal import rotated
 from nlica.metrics import mcc
 
 

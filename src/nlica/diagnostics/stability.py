@@ -1,4 +1,4 @@
-"""How far other fits, trained on other rows, find the same sources."""
+"""How far refits, trained on other rows, find the same sources."""
 
 from dataclasses import dataclass
 
@@ -12,13 +12,13 @@ from nlica.stats.samples import normal_scores, rank_correlations, standardised
 
 
 @dataclass(frozen=True, eq=False)
-class Recurrence:
-    """Each other fit, with its sources in the order of the kept ones.
+class Stability:
+    """Each refit, with its sources in the order of the kept ones.
 
     Attributes:
-        alone: Each kept source's correlation with its match, (start, source); 0 with none.
+        alone: Each kept source's correlation with its match, (refit, source); 0 with none.
         together: Its correlation with the best blend of that fit's sources.
-        influence: (start, variable, source).
+        influence: (refit, variable, source).
     """
 
     alone: NDArray
@@ -28,7 +28,7 @@ class Recurrence:
     @classmethod
     def of(
         cls, table: NDArray, sources: NDArray, refits: list[LatentModel], share: float
-    ) -> "Recurrence":
+    ) -> "Stability":
         """Of refits that were trained on that `share` of the kept fit's rows.
 
         A fit to half the rows differs from the whole's by about the whole's own error. A fit to
@@ -36,7 +36,7 @@ class Recurrence:
         """
         alone, together = np.zeros((2, len(refits), sources.shape[1]))
         influence = np.zeros((len(refits), table.shape[1], sources.shape[1]))
-        own = standardised(normal_scores(sources))
+        scores = standardised(normal_scores(sources))
         for index, refit in enumerate(refits):
             found = map_estimate(refit, table)
             # Ranks ignore a curve. But most of them are noise, where a source is rare spikes.
@@ -45,7 +45,7 @@ class Recurrence:
             kept, matches = linear_sum_assignment(-correlations)
             alone[index, kept] = correlations[kept, matches]
             influence[index][:, kept] = refit.influence(found)[:, matches]
-            other = standardised(normal_scores(found))
-            together[index] = (other @ np.linalg.lstsq(other, own)[0]).std(axis=0)
+            refit_scores = standardised(normal_scores(found))
+            together[index] = (refit_scores @ np.linalg.lstsq(refit_scores, scores)[0]).std(axis=0)
         power = max(share / (1 - share), 1)
         return cls(alone**power, np.maximum(alone, together) ** power, influence)

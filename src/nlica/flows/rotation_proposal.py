@@ -1,4 +1,4 @@
-"""Theorem 3 as a jump: a rotation of Gaussian sources costs no likelihood."""
+"""Theorem 3 as a proposal: a rotation of Gaussian sources costs no likelihood."""
 
 from dataclasses import replace
 
@@ -14,14 +14,14 @@ from nlica.jacobian.rotation import second_moments, sparse_rotation
 ROWS = 1024
 MOST_CONDITION = 1e6
 SEARCHED_ENTRIES = 1024  # over all the rotations that are searched at once
-PLANE_TURNS = 1500
-ANGLES = np.geomspace(0.5, 0.02, PLANE_TURNS)
+PLANE_ROTATIONS = 1500
+ANGLES = np.geomspace(0.5, 0.02, PLANE_ROTATIONS)
 
 
 def rotated(
     flow: TableFlow, table: NDArray, softness: float, rng: np.random.Generator
 ) -> TableFlow:
-    """The flow with its sources whitened, then turned so that `support_penalty` is least."""
+    """The flow with its sources whitened, then rotated so that `support_penalty` is least."""
     latent = flow(table[rng.permutation(len(table))[:ROWS]].T.astype(float))[0].T
     n = latent.shape[1]
     covariance = np.cov(latent.T)
@@ -37,7 +37,7 @@ def rotated(
 
 
 def _best_rotation(moments: NDArray, softness: float, rng: np.random.Generator) -> NDArray:
-    """Turn many rotations in random planes, by ever smaller angles; keep each turn that pays."""
+    """Random search from many starts, by plane rotations of ever smaller angles."""
 
     def costs_of(rotations: NDArray) -> NDArray:
         squares = (moments[:, None] @ rotations * rotations).sum(axis=2)
@@ -49,8 +49,8 @@ def _best_rotation(moments: NDArray, softness: float, rng: np.random.Generator) 
     costs = costs_of(rotations)
     for size in ANGLES:
         plane, angles = rng.choice(n, 2, replace=False), rng.normal(0, size, (len(costs), 1, 1))
-        turned, pair = rotations.copy(), rotations[:, :, plane]
-        turned[:, :, plane] = np.cos(angles) * pair + np.sin(angles) * pair[:, :, ::-1] * [1, -1]
-        pays = (new_costs := costs_of(turned)) < costs
-        rotations[pays], costs[pays] = turned[pays], new_costs[pays]
+        proposed, pair = rotations.copy(), rotations[:, :, plane]
+        proposed[:, :, plane] = np.cos(angles) * pair + np.sin(angles) * pair[:, :, ::-1] * [1, -1]
+        is_better = (new_costs := costs_of(proposed)) < costs
+        rotations[is_better], costs[is_better] = proposed[is_better], new_costs[is_better]
     return rotations[costs.argmin()]

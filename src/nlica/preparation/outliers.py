@@ -1,4 +1,4 @@
-"""Wild values, such as a 9999, told from rare events by what the rest of the row does."""
+"""Outlying cells, such as a 9999, told from rare events by what the rest of the row does."""
 
 from dataclasses import dataclass
 
@@ -7,19 +7,19 @@ from jaxtyping import Float
 from numpy.typing import NDArray
 
 # A value is suspect if it lies this many spans beyond the span of its column's middle 96%.
-WILD_SPANS = 4.0
+SUSPECT_SPANS = 4.0
 TRIMMED_SHARE = 0.02
 ROW_SHARE = 0.02  # the most that one row adds to a correlation, so that it cannot vouch for itself
 FAINT = 0.1  # a sum of squared correlations, below which the other variables know too little
 LEAST_ECHO = 0.25  # of a suspect value, which the other variables must bear out
-FREAK_ROWS, FREAK_RATIO = 5, 4.0
+OUTLYING_ROWS, OUTLYING_RATIO = 5, 4.0
 FAR_ROWS = 16
 LARGEST = np.finfo(float).max
 
 
 @dataclass(frozen=True, eq=False)
 class Screen:
-    """An event moves several variables as they usually move together. A wild value moves alone.
+    """An event moves several variables as they usually move together. An outlying cell moves alone.
 
     Attributes:
         bounds: Past these, a value is suspect.
@@ -32,38 +32,41 @@ class Screen:
     @classmethod
     def of(cls, rows: NDArray, bounds: NDArray, may_vouch: NDArray) -> "Screen":
         reach = np.nan_to_num(_reach(rows, bounds))
-        is_tame = np.abs(reach) <= 1
-        centre = (reach * is_tame).sum(axis=0) / is_tame.sum(axis=0)
-        spread = np.sqrt(((reach - centre) ** 2 * is_tame).mean(axis=0))
-        scores = (reach - centre) / np.maximum(spread, 1e-9)
+        is_inlier = np.abs(reach) <= 1
+        centre = (reach * is_inlier).sum(axis=0) / is_inlier.sum(axis=0)
+        scale = np.sqrt(((reach - centre) ** 2 * is_inlier).mean(axis=0))
+        scores = (reach - centre) / np.maximum(scale, 1e-9)
         cap = max(np.sqrt(ROW_SHARE * len(rows)), 2)
         scores /= np.maximum(np.abs(scores).max(axis=1, keepdims=True) / cap, 1)
         scores /= np.maximum(np.linalg.norm(scores, axis=0), 1e-9)
         return cls(bounds, scores.T @ scores * may_vouch)
 
-    def is_wild(self, table: NDArray) -> NDArray:
+    def is_outlying_cell(self, table: NDArray) -> NDArray:
         """The suspect values of each row whose farthest one the other variables contradict."""
-        is_wild = is_suspect(table, self.bounds)
-        rows = np.flatnonzero(is_wild.any(axis=1))
+        is_outlying = is_suspect(table, self.bounds)
+        rows = np.flatnonzero(is_outlying.any(axis=1))
         values = table[rows]
         reach = np.nan_to_num(_reach(values, self.bounds))
-        farthest = np.arange(len(rows)), np.abs(reach * is_wild[rows]).argmax(axis=1)
+        farthest = np.arange(len(rows)), np.abs(reach * is_outlying[rows]).argmax(axis=1)
         # The same value in another column, or a whole number next to it, is a code and no witness.
-        own = values[farthest][:, None]
-        is_next = (values % 1 == 0) & (np.abs(values / 2 - own / 2) <= 1 / 2) & (own % 1 == 0)
-        echoes = self.echoes[farthest[1]] * ~(np.isnan(values) | (values == own) | is_next)
+        suspect = values[farthest][:, None]
+        is_next = (
+            (values % 1 == 0) & (np.abs(values / 2 - suspect / 2) <= 1 / 2) & (suspect % 1 == 0)
+        )
+        echoes = self.echoes[farthest[1]] * ~(np.isnan(values) | (values == suspect) | is_next)
         implied = (echoes * reach).sum(axis=1) / ((echoes**2).sum(axis=1) + FAINT)
-        is_wild[rows[implied / reach[farthest] > LEAST_ECHO]] = False
-        return is_wild
+        is_outlying[rows[implied / reach[farthest] > LEAST_ECHO]] = False
+        return is_outlying
 
-    def is_freak(self, rows: NDArray) -> NDArray:
+    def is_outlying_row(self, rows: NDArray) -> NDArray:
         """The few rows that dwarf all others. Event or not, they alone would set the scale."""
-        reach = np.abs(np.nan_to_num(_reach(rows, self.bounds)) * ~self.is_wild(rows)).max(axis=1)
-        return reach > max(FREAK_RATIO * np.sort(reach)[-FREAK_ROWS], 1)
+        is_kept = ~self.is_outlying_cell(rows)
+        reach = np.abs(np.nan_to_num(_reach(rows, self.bounds)) * is_kept).max(axis=1)
+        return reach > max(OUTLYING_RATIO * np.sort(reach)[-OUTLYING_ROWS], 1)
 
 
-def tame_bounds(rows: NDArray) -> Float[NDArray, "2 variable"]:
-    return np.transpose([_tame_bounds(column) for column in rows.T])
+def inlier_bounds(rows: NDArray) -> Float[NDArray, "2 variable"]:
+    return np.transpose([_inlier_bounds(column) for column in rows.T])
 
 
 def is_suspect(table: NDArray, bounds: NDArray) -> NDArray:
@@ -94,12 +97,12 @@ def _reach(table: NDArray, bounds: NDArray) -> NDArray:
         return np.clip((table - (high + low)) / (high - low), -1e9, 1e9)
 
 
-def _tame_bounds(column: NDArray) -> tuple[float, float]:
+def _inlier_bounds(column: NDArray) -> tuple[float, float]:
     values = np.sort(column[~np.isnan(column)])
     trimmed = int(np.ceil(TRIMMED_SHARE * len(values)))
     middle = values[trimmed : len(values) - trimmed]
     if len(middle) < 8 or middle[0] == middle[-1]:  # with no span, nothing lies beyond it
         return -LARGEST, LARGEST
     with np.errstate(over="ignore"):
-        reach = WILD_SPANS * (middle[-1] - middle[0])
+        reach = SUSPECT_SPANS * (middle[-1] - middle[0])
         return max(middle[0] - reach, -LARGEST), min(middle[-1] + reach, LARGEST)
