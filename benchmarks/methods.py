@@ -16,7 +16,8 @@ import nlica
 from benchmarks.peers import PEERS
 from benchmarks.problems import SPARE, Problem
 from nlica.metrics import mcc
-from nlica.search.plan import PLAN
+from nlica.search.settings import Settings
+from nlica.selection.objective import Objective
 
 
 def _unsupervised(kind: Callable[..., Any], problem: Problem, seed: int) -> Any:
@@ -42,23 +43,36 @@ def _without_shapes(problem: Problem, seed: int) -> Any:
     def never(values: NDArray, *_: object) -> NDArray:
         return np.zeros(values.shape[1], bool)
 
-    with patch("nlica.model.prior.is_shaped", never), patch("nlica.search.jumps.MOST_DOUBT", 0):
-        return _ours(problem, seed)
+    with (
+        patch("nlica.model.shapes.is_shaped", never),
+        patch("nlica.search.proposals.MOST_VARIANCE", 0),
+    ):
+        return _with_settings(problem, seed, decisive_shape=np.inf)
 
 
 def _without_sparsity(problem: Problem, seed: int) -> Any:
-    free = replace(PLAN, pressures=(0.0, 0.0), entry_price=0.0)
+    def identity(moments: NDArray, *_: object, **__: object) -> NDArray:
+        return np.eye(moments.shape[-1])
+
+    free = {"entry_weights": (0.0, 0.0), "autoencoder_entry_weight": 0.0}
+    with patch("nlica.search.proposals.sparse_rotation", identity):
+        return _with_settings(problem, seed, objective=Objective(entry_weight=0.0), **free)
+
+
+def _without_influences(problem: Problem, seed: int) -> Any:
     with (
-        patch("nlica.search.training.PLAN", free),
-        patch("nlica.search.score.PLAN", free),
-        patch("nlica.search.chart.PRESSURE", 0.0),
-        patch("nlica.search.jumps.sparse_rotation", lambda own, *_, **__: np.eye(own.shape[-1])),
+        patch("nlica.search.search.conformal_candidate", lambda *_: None),
+        patch("nlica.search.orientation.AXES_WEIGHT", 0.0),
     ):
         return _ours(problem, seed)
 
 
 def _without_further_rows(problem: Problem, seed: int) -> Any:
-    with patch("nlica.search.search.PLAN", replace(PLAN, stream=replace(PLAN.stream, share=0))):
+    return _with_settings(problem, seed, stream=replace(Settings().stream, share=0))
+
+
+def _with_settings(problem: Problem, seed: int, **settings: Any) -> Any:
+    with patch.object(nlica.SparseICA, "_settings", Settings(**settings)):
         return _ours(problem, seed)
 
 
@@ -90,6 +104,7 @@ METHODS: dict[str, Callable[[Problem, int], Any]] = {
     "auto": partial(_ours, counts=True),
     "no-sparsity": _without_sparsity,
     "no-shape": _without_shapes,
+    "no-influences": _without_influences,
     "no-order": partial(_ours, ordered=False),
     "no-conditions": lambda problem, seed: _ours(replace(problem, conditions=None), seed),
     "no-further-rows": _without_further_rows,

@@ -9,12 +9,12 @@ from sklearn.decomposition import FactorAnalysis
 from sklearn.exceptions import ConvergenceWarning
 
 import nlica
+from nlica.estimators.prepared import prepare
+from nlica.estimators.sources import Wanted
 from nlica.experiments.floors import floor_scores
 from nlica.metrics import match_sources, mcc, support_scores
-from nlica.search import search, training
-from nlica.search.plan import PLAN
-from nlica.search.score import Scored
-from nlica.stats.context import NO_CONTEXT
+from nlica.search.run import Run
+from nlica.search.settings import Settings
 
 quick = partial(nlica.SparseICA, max_iter=2000, n_init=2, random_state=0)
 
@@ -46,10 +46,10 @@ def test_it_recovers_a_square_noiseless_mixture():
 
 
 def test_without_sparsity_it_fits_as_well_but_recovers_less(data, model, monkeypatch):
-    monkeypatch.setattr(training, "PLAN", replace(PLAN, pressures=(0.0, 0.0)))
-    for jump in ("rotated", "jumped"):
-        monkeypatch.setattr(training.Fit, jump, lambda fit, _: fit)
-    monkeypatch.setattr("nlica.search.chart.PRESSURE", 0.0)
+    free = Settings(entry_weights=(0.0, 0.0), autoencoder_entry_weight=0.0)
+    monkeypatch.setattr(nlica.SparseICA, "_settings", free)
+    for rotation in ("sparsest", "at_best_proposal"):
+        monkeypatch.setattr(Run, rotation, lambda run, _: run)
     dense = quick(4, n_init=1).fit(data.table)
     error = dense.inverse_transform(dense.transform(data.table)) - data.table
     assert error.std() < 0.15
@@ -95,9 +95,10 @@ def test_too_few_steps_get_a_warning(data):
 
 
 def test_the_model_that_is_returned_is_the_one_that_was_judged(data, model):
-    held_out, _ = search.divided(model._columns.sample(data.table, None, NO_CONTEXT))
-    judged = Scored.on(held_out, model._mixing)
-    assert judged.fit == pytest.approx(model.diagnostics_.held_out_fit["nonlinear"], abs=0.02)
+    given = {"ordered": "auto", "clock": None, "conditions": None, "most_rows": 10_000}
+    held_out = prepare(data.table, model.variable_names_, Wanted(4), **given).split.held_out
+    judged = Settings().objective.evaluate(model.model_.latent_model, held_out).log_likelihood
+    assert judged == pytest.approx(model.diagnostics_.held_out_fit["nonlinear"], abs=0.02)
 
 
 def test_jax_in_double_precision_changes_nothing(data, model):
@@ -107,7 +108,15 @@ def test_jax_in_double_precision_changes_nothing(data, model):
 
 
 def test_a_diverging_fit_is_an_error(data, monkeypatch):
-    wild = [replace(stage, rates=(np.inf, np.inf)) for stage in PLAN.spare]
-    monkeypatch.setattr("nlica.search.starts.PLAN", replace(PLAN, spare=wild))
+    wild = [replace(stage, rates=(np.inf, np.inf)) for stage in Settings().spare]
+    monkeypatch.setattr(nlica.SparseICA, "_settings", Settings(spare=wild))
     with pytest.raises(nlica.FitError, match="diverged"), np.errstate(all="ignore"):
         quick(4, max_iter=50).fit(data.table)
+
+
+def test_a_polish_that_diverges_leaves_the_start(data, monkeypatch):
+    wild = replace(Settings().polish, rates=(np.inf, np.inf))
+    monkeypatch.setattr(nlica.SparseICA, "_settings", Settings(polish=wild))
+    with pytest.warns(ConvergenceWarning), np.errstate(all="ignore"):
+        found = quick(4).fit_transform(data.table)
+    assert mcc(data.sources, found) > 0.95

@@ -7,13 +7,14 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from nlica.model import modes
+from nlica.inference import modes
+from nlica.inference.inverse import inverse_and_log_determinant
+from nlica.inference.modes import Joint
 from nlica.model.compiled import compiled, inner_sum, transposed
 from nlica.model.decoder import Decoder
-from nlica.model.inverse import inverse_and_log_determinant
 from nlica.model.noise import Noise
-from nlica.model.prior import Prior
-from nlica.search import laplace
+from nlica.model.shapes import Shapes
+from nlica.search import gradient as laplace
 
 
 @pytest.fixture(autouse=True)
@@ -41,11 +42,11 @@ def test_the_decoders_jacobian_is_that_of_automatic_differentiation(decoder):
     np.testing.assert_allclose(fitted, decoder(sources), atol=1e-12)
 
 
-def test_the_decoders_pull_back_is_that_of_automatic_differentiation(decoder):
+def test_the_decoders_vjp_is_that_of_automatic_differentiation(decoder):
     rng = np.random.default_rng(1)
     sources, *weights = (jnp.asarray(rng.normal(size=x)) for x in [(2, 7), (5, 7), (5, 2, 7)])
     expected = jax.vjp(Decoder.linearise, decoder, sources)[1](tuple(weights))
-    found = decoder.linearise_with_pull_back(sources)[2](*weights)
+    found = decoder.linearise_with_vjp(sources)[2](*weights)
     jax.tree.map(lambda *pair: np.testing.assert_allclose(*pair, atol=1e-12), found, expected)
 
 
@@ -68,24 +69,26 @@ def test_the_sweep_bears_few_precise_cells_in_single_precision():
 @pytest.mark.parametrize("is_shaped", [False, True])
 def test_the_likelihoods_gradient_follows_finite_differences(decoder, is_shaped, monkeypatch):
     monkeypatch.setattr(laplace, "LOUDEST_ROW", np.inf)
-    monkeypatch.setattr(laplace, "NOISE_PRESSURE", 0)
+    monkeypatch.setattr(laplace, "NOISE_WEIGHT", 0)
     rng = np.random.default_rng(1)
-    prior = Prior.learned(rng.exponential(size=(2000, 2)), np.full(2, 0.3))
-    prior = doubled(prior if is_shaped else Prior.normal(2))
+    shapes = Shapes.learned(rng.exponential(size=(2000, 2)), np.full(2, 0.3))
+    shapes = doubled(shapes if is_shaped else Shapes.normal(2))
     start, noise = jnp.asarray(rng.normal(size=(2, 50))), doubled(Noise.constant(np.full(5, 0.2)))
     table = (decoder(start) + rng.normal(0, 0.1, (5, 50))).at[0, :5].set(np.nan)
     descend = jax.jit(modes._descend.__wrapped__)  # in double precision
 
     def modes_and_loss(decoder, noise):
-        found, (_, log_likelihood) = descend(decoder, noise, prior, table, start, 0.0, 30)
-        return found.sources, -log_likelihood.mean()
+        found, (_, log_likelihood) = descend(Joint(decoder, noise, shapes), table, start, 0.0, 30)
+        return found.latents, -log_likelihood.mean()
 
     def loss(step, direction):
         moved = jax.tree.map(lambda value, way: value + step * way, (decoder, noise), direction)
         return modes_and_loss(*moved)[1]
 
     sources, exact = modes_and_loss(decoder, noise)
-    found = jax.jit(laplace.loss_and_gradient)(decoder, noise, prior, table, sources, 0.0, 0.3)
+    found = jax.jit(laplace.loss_and_gradient)(
+        Joint(decoder, noise, shapes), table, sources, 0.0, 0.3
+    )
     assert float(found[0]) == pytest.approx(float(exact), abs=1e-3)
     gradient = found[1]
     for _ in range(3):
@@ -99,6 +102,6 @@ def test_the_likelihoods_gradient_follows_finite_differences(decoder, is_shaped,
 @pytest.mark.parametrize("sign", [-1, 1])
 def test_the_quick_sum_and_transposition_are_numpys(shape, sign):
     array = sign * np.random.default_rng(0).random(shape, np.float32)
-    turned, summed = compiled(lambda own: (transposed(own, 2, 0, 1), inner_sum(own)))(array)
+    turned, summed = compiled(lambda x: (transposed(x, 2, 0, 1), inner_sum(x)))(array)
     np.testing.assert_array_equal(turned, array.transpose(2, 0, 1))
     np.testing.assert_allclose(summed, array.sum(axis=1), rtol=1e-5)

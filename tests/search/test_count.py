@@ -3,6 +3,7 @@ import pytest
 
 import nlica
 from nlica.metrics import mcc
+from nlica.search.factors import best_count
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -23,3 +24,14 @@ def test_shapes_count_more_sources_than_the_covariance_can():
     model = nlica.LinearSparseICA(random_state=0).fit(table)
     assert model.n_components_ == 4
     assert mcc(sources, model.transform(table)) > 0.98
+
+
+@pytest.mark.parametrize("start", [0, 5, 40])
+@pytest.mark.parametrize("peak", [0, 1, 7, 23, 64])
+def test_the_search_for_a_count_skips_none_and_goes_back(start, peak):
+    assert best_count(lambda count: -abs(count - peak), start, 0, 64) == peak
+
+
+def test_seven_sources_are_counted_as_seven():
+    table = nlica.datasets.make_linear_mixture(7, 21, n_rows=2000, noise=0.1, random_state=0).table
+    assert nlica.LinearSparseICA(random_state=0).fit(table).n_components_ == 7

@@ -11,9 +11,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
 
 import nlica
+from nlica.inference.posterior import infer
 from nlica.metrics import mcc
-from nlica.model.warped import WarpedMixing
-from nlica.search.plan import PLAN
+from nlica.model.prior import Prior
+from nlica.search.settings import Settings
+from nlica.selection.objective import Objective
 
 ROWS = 3000
 MIXING = np.random.default_rng(0).normal(size=(3, 9))
@@ -21,7 +23,7 @@ MIXING = np.random.default_rng(0).normal(size=(3, 9))
 
 def slow(memories, seed=0):
     rng = np.random.default_rng(seed)
-    return scale(np.transpose([lfilter([1], own, rng.normal(size=ROWS)) for own in memories]))
+    return scale(np.transpose([lfilter([1], each, rng.normal(size=ROWS)) for each in memories]))
 
 
 def mixed(sources, noise=0.05):
@@ -96,7 +98,7 @@ def test_conditions_may_be_text_missing_or_rare_and_pass_through_a_pipeline():
             mixed(sources), conditions=labels
         )
     assert mcc(sources, found) > 0.99
-    assert all("conditions" in own for own in model.diagnostics_.evidence)
+    assert all("conditions" in each for each in model.diagnostics_.evidence)
     assert "8 of them. 2 more had too few rows" in model.diagnostics_.notes[0]
 
 
@@ -131,14 +133,21 @@ def test_bad_evidence_is_refused_by_name(settings, cause):
 
 def test_a_flow_undoes_a_deep_mixing_and_its_model_is_whole(tmp_path, monkeypatch):
     # So mild a mixing can do without the flow, which is what is tested here.
-    monkeypatch.setattr("nlica.search.evidence.PLAN", replace(PLAN, warp_price=-1.0))
+    monkeypatch.setattr(nlica.SparseICA, "_settings", Settings(Objective(flow_weight=-1.0)))
     data = nlica.datasets.make_conditions_mixture(3, n_rows=6000, random_state=0)
     model = nlica.SparseICA(3, max_iter=2000, n_init=1, random_state=0)
     found = model.fit_transform(data.table, conditions=data.conditions)
-    assert isinstance(model._mixing, WarpedMixing)
+    assert model.model_.latent_model.prior.flow
     line = fitted(data.table, conditions=data.conditions)
     assert mcc(data.sources, found) > 0.97 > mcc(data.sources, line.transform(data.table))
     assert (model.inverse_transform(found) - data.table).std() < 0.02
+    with_flow = model.score(data.table)
+    latent = model.model_.latent_model
+    without = infer(
+        replace(latent, prior=Prior(latent.prior.shapes)),
+        model.model_.columns.standardise(data.table),
+    )
+    assert with_flow > without.log_likelihood.mean() - np.log(data.table.std(axis=0)).sum() + 0.02
     ends = [
         [model.inverse_transform(found[:5] + side * step) for side in (1, -1)]
         for step in 1e-4 * np.eye(3)
@@ -147,3 +156,8 @@ def test_a_flow_undoes_a_deep_mixing_and_its_model_is_whole(tmp_path, monkeypatc
     np.testing.assert_allclose(model.mixing_jacobian(found[:5]), slopes, atol=1e-3)
     nlica.save(model, tmp_path / "model")
     np.testing.assert_array_equal(nlica.load(tmp_path / "model").transform(data.table), found)
+
+
+def test_a_short_and_slow_series_is_ordered():
+    sources = slow([[1, -0.95]] * 3)[:150]
+    assert fitted(mixed(sources, 0.02)).diagnostics_.is_ordered

@@ -7,18 +7,20 @@ import numpy as np
 import pytest
 
 import nlica
-from nlica.diagnostics.overlap import blend_linearly
+from nlica.jacobian.overlap import blend_linearly
 from nlica.jacobian.rotation import second_moments
 from nlica.metrics import match_sources, mcc, support_scores
-from nlica.model.mixing import Mixing
+from nlica.model.latent import LatentModel
 from nlica.preparation.sample import Sample
 from nlica.progress import Progress
 from nlica.search import starts, wide
 from nlica.search.curvature import curvature
 from nlica.search.effort import Effort
-from nlica.search.plan import PLAN
-from nlica.search.training import Fit
+from nlica.search.run import Run
+from nlica.search.settings import Settings
 from nlica.stats.samples import standardised
+
+SETTINGS = Settings()
 
 
 @pytest.fixture
@@ -35,8 +37,8 @@ def test_a_curve_is_seen_even_when_many_variables_predict_each_other_linearly(rn
     curved = np.tanh(2 * sources @ rng.normal(size=(2, 128)) + rng.normal(size=128))
     straight = sources @ rng.normal(size=(2, 128))
     noise = rng.normal(0, 0.1, curved.shape)
-    assert curvature(sample_of(curved + noise)) > PLAN.least_curvature
-    assert curvature(sample_of(straight + noise)) < PLAN.least_curvature
+    assert curvature(sample_of(curved + noise)) > SETTINGS.least_curvature
+    assert curvature(sample_of(straight + noise)) < SETTINGS.least_curvature
 
 
 def test_a_curve_is_seen_behind_many_sources(rng):
@@ -45,8 +47,8 @@ def test_a_curve_is_seen_behind_many_sources(rng):
         straight + rng.normal(size=192) * straight**2 / 2,
         rng.normal(0, 0.1, (3000, 192)),
     )
-    assert curvature(sample_of(curved + noise)) > PLAN.least_curvature
-    assert curvature(sample_of(straight + noise)) < PLAN.least_curvature
+    assert curvature(sample_of(curved + noise)) > SETTINGS.least_curvature
+    assert curvature(sample_of(straight + noise)) < SETTINGS.least_curvature
 
 
 def test_saturating_sensors_are_unmixed(rng):
@@ -68,15 +70,15 @@ def test_saturating_sensors_are_unmixed(rng):
 def test_narrowing_keeps_a_strong_source_that_some_rows_leave_open(rng):
     slopes = np.zeros((9, 2))
     slopes[3:, 0] = 0.25
-    line = Mixing.linear(slopes, np.full(9, 0.2))
+    line = LatentModel.linear(slopes, np.full(9, 0.2))
     decoder = line.decoder.with_hidden_units(rng)
     decoder.weights[:], decoder.biases[:], decoder.readout[:] = [0, 3], 0, 0
     decoder.readout[:3, 0] = 1  # three sensors that saturate
     mixing, sources = replace(line, decoder=decoder), rng.normal(size=(500, 2)).astype(np.float32)
-    sample = Sample(mixing.variables(sources), np.full(9, 0.01))
-    fit = Fit(mixing, sources, sample, sample)
-    assert fit.doubts[1] > fit.doubts[0]
-    kept = fit.narrowed(1).mixing.variables(sources[:, 1:])
+    sample = Sample(mixing.predict(sources), np.full(9, 0.01))
+    run = Run(mixing, sources, sample, sample, SETTINGS.objective)
+    assert run.variances[1] > run.variances[0]
+    kept = run.narrowed(1).model.predict(sources[:, 1:])
     np.testing.assert_allclose(kept[:, 0], np.tanh(3 * sources[:, 1]), atol=1e-4)
 
 
@@ -93,13 +95,13 @@ def test_only_a_pair_whose_gradients_keep_their_direction_blends_linearly(rng):
 def test_representatives_cover_a_source_of_few_variables_and_skip_noise(rng):
     sources = rng.normal(size=(2000, 2))
     table = np.c_[np.repeat(sources, [400, 4], axis=1), np.zeros((2000, 100))]
-    chosen = wide.representatives(sample_of(table + rng.normal(0, 0.3, table.shape)), 2)
-    assert len(chosen) == wide.MOST_VARIABLES
+    chosen = wide.representatives(sample_of(table + rng.normal(0, 0.3, table.shape)), 2, 128)
+    assert len(chosen) == 128
     assert np.isin(np.arange(400, 404), chosen).sum() >= 3
 
 
 def test_variables_left_out_of_the_search_get_their_support_and_their_fit(monkeypatch):
-    monkeypatch.setattr(wide, "MOST_VARIABLES", 12)
+    monkeypatch.setattr(nlica.SparseICA, "_settings", Settings(most_searched_variables=12))
     monkeypatch.setattr(wide, "VARIABLES_PER_SOURCE", 3)
     data = nlica.datasets.make_sparse_mixture(4, 20, n_rows=3000, noise=0.05, random_state=0)
     model = nlica.SparseICA(4, max_iter=2000, n_init=2, random_state=0).fit(data.table)
@@ -118,10 +120,13 @@ def test_starts_end_early_only_if_two_agree(rng, monkeypatch, n_jobs, spread, n_
 
     def start(_part, _held_out, _n_sources, effort):
         found = -effort.rng.permutation(sources, axis=1) + effort.rng.normal(0, spread, (500, 3))
-        fit = Mock(scored=Mock(sources=found, score=0.0))
-        fit.jumped.return_value = fit.trained.return_value = fit
-        return fit
+        run = Mock(scored=Mock(latents=found), objective=Mock(best=next))
+        run.at_best_proposal.return_value = run.trained.return_value = run
+        return run
 
-    monkeypatch.setattr(starts, "charted", start)
-    sample, effort = sample_of(rng.normal(size=(500, 9))), Effort(1, 4, n_jobs, rng, Progress())
+    monkeypatch.setattr(starts, "from_autoencoder", start)
+    sample, effort = (
+        sample_of(rng.normal(size=(500, 9))),
+        Effort(1, 4, n_jobs, rng, Progress(), SETTINGS),
+    )
     assert len(starts.run_starts([sample] * 4, sample, 3, effort, {})) == n_kept

@@ -76,7 +76,7 @@ def blend_linearly(moments: Float[NDArray, "variable source source"]) -> NDArray
 
 
 def have_independent_influences(jacobians: NDArray, n_rows: float) -> NDArray:
-    """For each two sources, whether their columns are orthogonal in every row, and differ in length.
+    """For each two sources, whether their columns are orthogonal in every row and differ in size.
 
     With equal lengths, any rotation of the two would be orthogonal as well (Proposition 3).
     """

@@ -1,0 +1,46 @@
+"""A source is what is strong or set apart. The rest of what the variables share is noise."""
+
+import numpy as np
+import pytest
+
+import nlica
+from nlica.metrics import mcc
+from nlica.search.settings import Settings
+
+
+@pytest.fixture(scope="module")
+def spectra():
+    """Three causes of distinct sizes, in noise that is alike in neighbouring variables."""
+    rng, places = np.random.default_rng(0), np.linspace(0, 1, 60)
+    sources = rng.normal(size=(1200, 3))
+    waves = np.cos(np.pi * np.arange(33)[:, None] * places)
+    misfit = rng.normal(size=(1200, 30)) * np.geomspace(0.1, 0.04, 30) @ waves[3:]
+    noise = rng.normal(0, 0.02, (1200, 60))
+    return sources, sources * [2, 1.4, 0.7] @ waves[:3] + misfit + noise
+
+
+@pytest.mark.parametrize("count", ["auto", 3])
+def test_shared_noise_makes_no_sources_and_the_strong_ones_keep_their_axes(spectra, count):
+    sources, table = spectra
+    model = nlica.LinearSparseICA(count, random_state=0).fit(table)
+    assert model.n_components_ == 3
+    assert mcc(sources, model.transform(table)) > 0.97
+    assert "share noise along" in model.diagnostics_.notes[-1]
+    assert model.row_diagnostics(table).alarm.mean() < 0.03
+    assert model.inverse_transform(np.zeros((1, 3))).shape == (1, 60)
+    assert model.diagnostics_.explained.sum(axis=1).max() < 0.995
+
+
+def test_asking_for_fewer_sources_gives_the_strongest_and_no_blends():
+    rng = np.random.default_rng(0)
+    sources = rng.exponential(size=(3000, 4))
+    table = sources * [3, 2, 1, 1] @ rng.normal(size=(4, 12)) + rng.normal(0, 0.1, (3000, 12))
+    found = nlica.LinearSparseICA(2, random_state=0).fit_transform(table)
+    assert mcc(sources[:, :2], found) > 0.98
+
+
+def test_a_count_that_stops_at_its_limit_says_so(monkeypatch):
+    monkeypatch.setattr(nlica.LinearSparseICA, "_settings", Settings(most_latents=2))
+    table = nlica.datasets.make_linear_mixture(3, 9, n_rows=500, noise=0.1, random_state=0).table
+    notes = nlica.LinearSparseICA(random_state=0).fit(table).diagnostics_.notes
+    assert "The count stops at 2" in notes[-1]
