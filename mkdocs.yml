@@ -49,6 +49,7 @@ nav:
       - Reproducing the paper: reproduce.md
   - Project:
       - contributing.md
+      - CHANGELOG.md
       - licence.md
 
 hooks:

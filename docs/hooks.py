@@ -1,4 +1,4 @@
-"""Put the README and the licence into the site, so that neither needs a copy under docs/."""
+"""Put the README, the changelog and the licence into the site, so that none needs a copy under docs/."""
 
 from pathlib import Path
 
@@ -9,8 +9,10 @@ ROOT = Path(__file__).parent.parent
 
 
 def on_files(files: Files, config: MkDocsConfig) -> Files:
-    readme, licence = ((ROOT / name).read_text("utf-8") for name in ("README.md", "LICENSE"))
+    names = "README.md", "CHANGELOG.md", "LICENSE"
+    readme, changes, licence = ((ROOT / name).read_text("utf-8") for name in names)
     home = readme.replace("](docs/", "](").replace("](LICENSE)", "](licence.md)")
+    files.append(File.generated(config, "CHANGELOG.md", content=changes.replace("](docs/", "](")))
     files.append(File.generated(config, "index.md", content=home))
     files.append(File.generated(config, "licence.md", content=f"# Licence\n\n{licence}"))
     return files

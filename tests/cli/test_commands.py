@@ -313,3 +313,11 @@ def test_a_csv_file_holds_each_kind_of_cell():
     ]
     Path("out.csv").write_bytes(render_csv(pd.DataFrame({"x": [np.nan, 1]})))
     assert cells("out.csv") == [["x"], [""], ["1"]]
+
+
+def test_linear_fits_no_curve(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table = nlica.datasets.make_sparse_mixture(3, 9, n_rows=400, noise=0.05, random_state=0).table
+    pd.DataFrame(table, columns=list("abcdefghi")).to_csv("curved.csv", index=False)
+    main(["fit", "curved.csv", "-n", "3", "--linear", "--out", "line"])
+    assert type(nlica.load("line/model.nlica")) is nlica.LinearSparseICA

@@ -21,7 +21,7 @@ TABLE = pd.DataFrame(DATA.table, CLOCK, ["напор", *"bcdef"])
 def fits(tmp_path, monkeypatch):
     """Each fit's table and conditions. The fits are linear, which is quicker."""
 
-    def make_model(n_sources, seed):
+    def make_model(n_sources, seed, is_linear):
         return nlica.LinearSparseICA(n_sources, n_init=1, random_state=seed)
 
     def record(model, table, conditions):

@@ -6,7 +6,7 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import scale
 
 import nlica
-from nlica.jacobian.overlap import has_exact_zeros
+from nlica.jacobian.overlap import apart_by_exact_zeros
 from nlica.jacobian.rotation import second_moments, sparse_rotation
 from nlica.metrics import mcc
 from nlica.stats.components import shape_contrasts
@@ -46,7 +46,7 @@ def test_the_zeros_that_a_rotation_makes_in_a_dense_mixing_are_not_exact(seed):
     for loadings, is_sparse in ((dense, False), (sparse, True)):
         noisy = loadings + rng.normal(0, 0.01, loadings.shape)
         rotated = noisy @ sparse_rotation(second_moments(noisy[None]), rng)
-        assert has_exact_zeros(rotated, 3000) == is_sparse
+        assert apart_by_exact_zeros(rotated, 3000).any() == is_sparse
 
 
 def test_a_cycle_is_preferred_to_its_triangular_twin():

@@ -13,8 +13,8 @@ def spectra():
     """Three causes of distinct sizes, in noise that is alike in neighbouring variables."""
     rng, places = np.random.default_rng(0), np.linspace(0, 1, 60)
     sources = rng.normal(size=(1200, 3))
-    waves = np.cos(np.pi * np.arange(33)[:, None] * places)
-    misfit = rng.normal(size=(1200, 30)) * np.geomspace(0.1, 0.04, 30) @ waves[3:]
+    waves = np.cos(np.pi * np.arange(60)[:, None] * places)
+    misfit = rng.normal(size=(1200, 57)) * 0.12 * np.arange(1, 58) ** -0.7 @ waves[3:]
     noise = rng.normal(0, 0.02, (1200, 60))
     return sources, sources * [2, 1.4, 0.7] @ waves[:3] + misfit + noise
 

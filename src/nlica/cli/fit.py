@@ -41,6 +41,7 @@ def fit(
     support: Path | None = None,
     ordered: Annotated[bool | None, Parameter(negative="--no-ordered")] = None,
     condition: str | None = None,
+    linear: bool = False,
     seed: Seed = 0,
     max_iter: Count = None,
     scheduler: str | None = None,
@@ -56,6 +57,7 @@ def fit(
         support: What you know, laid out like support.csv: 1 (drives), 0 (does not) or a blank.
         ordered: Whether the rows are a log, in time order. By default the table decides.
         condition: The column that labels each row's run, subject or mode; else its file does.
+        linear: Try only a linear mixing, which is far quicker.
         seed: The same seed gives the same result.
         max_iter: About how many training steps each start takes; by default 6000.
         scheduler: Run the starts on the Dask cluster at this address, tcp://HOST:PORT.
@@ -71,7 +73,7 @@ def fit(
 
     check_folder(out, RESULT_FILES, force=force, inputs=[*files, support] if support else files)
     known = read_support(support, allow_unknown=True) if support else None
-    model = make_model(None if n_sources == "auto" else int(n_sources), seed)
+    model = make_model(None if n_sources == "auto" else int(n_sources), seed, is_linear=linear)
     model.set_params(support=known, max_iter=max_iter or model.max_iter)
     model.set_params(ordered="auto" if ordered is None else ordered)
     reading = reading or ReadOptions()

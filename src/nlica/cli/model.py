@@ -15,22 +15,23 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from nlica.estimators.mixing import MixingICA
-    from nlica.estimators.sparse import SparseICA
 
 Count = Annotated[int | None, Parameter(validator=validators.Number(gte=1))]
 Seed = Annotated[int, Parameter(validator=validators.Number(gte=0, lt=2**32))]
 
 
-def make_model(n_sources: int | None, seed: int) -> "SparseICA":
+def make_model(n_sources: int | None, seed: int, *, is_linear: bool = False) -> "MixingICA":
     """An estimator that shows its progress on a terminal only."""
     enable_compilation_cache()
+    from nlica.estimators.linear import LinearSparseICA
     from nlica.estimators.sparse import SparseICA
 
-    return SparseICA(n_sources or "auto", verbose=sys.stderr.isatty(), random_state=seed)
+    estimator = LinearSparseICA if is_linear else SparseICA
+    return estimator(n_sources or "auto", verbose=sys.stderr.isatty(), random_state=seed)
 
 
 def fit_and_summarise(
-    model: "SparseICA", table: "pd.DataFrame", conditions: Any = None
+    model: "MixingICA", table: "pd.DataFrame", conditions: Any = None
 ) -> dict[str, Any]:
     """The fit's own warnings join the summary, so that whoever is sent the report sees them."""
     from nlica.io.results.summary import summarise

@@ -42,7 +42,8 @@ class Diagnostics:
         is_ordered: Whether the order of the rows was used.
         held_out_fit: The log-likelihood of a held-out, standardised row if the variables are
             "unrelated", under a "linear" mixing and, if one was tried, under a "nonlinear" one.
-        counts: The numbers of sources that were tried; none if the number was given.
+        counts: The numbers of sources that were tried, with any directions of shared noise; none
+            if the number was given.
         count_fits: The held-out log-likelihood of a row with each of those.
         warnings: What casts doubt on the whole fit: dependence left among the sources, or variables
             that share nothing, for which one unreliable source is returned.

@@ -32,19 +32,22 @@ def told_apart(strengths: NDArray, n_rows: float, *, is_linear: NDArray | bool) 
     return is_apart | np.eye(len(is_apart), dtype=bool)
 
 
-def has_exact_zeros(loadings: NDArray, n_rows: float) -> bool:
-    """Whether far more loadings lie within sampling error of 0 than just beyond it.
+def apart_by_exact_zeros(loadings: NDArray, n_rows: float) -> NDArray:
+    """For each two sources of a linear mixing, whether zeros that are no accident tell them apart.
 
-    The sparsest rotation of a dense mixing has many small loadings too, but of every size. It also
-    has a zero for each pair of sources, which proves nothing.
+    The sparsest rotation of a dense mixing has many small loadings too, but of every size. So far
+    more must lie within sampling error of 0 than just beyond it. A rotation can also make one zero
+    for each pair of sources, which proves nothing.
     """
     n_sources = loadings.shape[1]
     sizes = np.abs(loadings) / np.maximum(np.linalg.norm(loadings, axis=0), 1e-12)
     norms = np.linalg.norm(sizes, axis=1)
     sizes = (sizes / np.maximum(norms, 1e-12)[:, None])[norms > norms.max() / 10]
     zero = np.clip(2.5 / np.sqrt(n_rows), 0.02, 0.15)
-    n_zeros, n_small = (sizes < zero).sum(), ((sizes >= zero) & (sizes < 3 * zero)).sum()
-    return bool(n_zeros - n_sources * (n_sources - 1) / 2 > 5 * n_small + 2)
+    is_zero, is_large = sizes < zero, sizes >= 3 * zero
+    n_spare = is_zero.sum() - n_sources * (n_sources - 1) / 2
+    alone = (~is_zero).T.astype(int) @ is_zero
+    return (alone + alone.T > 1) & (n_spare > 5 * (~is_zero & ~is_large).sum() + 2)
 
 
 def has_markers(strengths: NDArray) -> NDArray:

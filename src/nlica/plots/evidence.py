@@ -58,5 +58,5 @@ def count_evidence(model: Any, *, ax: Axes | None = None) -> Axes:
     ax.legend(handles=[line], fontsize=FONT_SIZE, loc="best")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     ax.set_ylabel("fit to held-out rows\n(log-likelihood of a row)", size=FONT_SIZE)
-    caption(ax, "number of sources")
+    caption(ax, "number of sources, with any shared noise")
     return ax

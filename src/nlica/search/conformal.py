@@ -39,7 +39,7 @@ def conformal_candidate(
             split.train.mean, split.train.covariance, allow_singular=True
         )
         gain = np.mean(log_likelihoods - gaussian.logpdf(split.held_out.completed))
-        wanted = (nonlinear.scored.log_likelihood - linear.scored.log_likelihood) / 2
+        wanted = abs(nonlinear.scored.log_likelihood - linear.scored.log_likelihood) / 2
         if not gain > max(wanted, objective.flow_weight):
             return None
         parts = [split.train, *split.train.halves(2, effort.rng)]

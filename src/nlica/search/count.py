@@ -5,7 +5,6 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from nlica.errors import FitError
 from nlica.preparation.sample import Sample
@@ -15,11 +14,10 @@ from nlica.search.run import Run
 from nlica.search.starts import START_SHARE
 from nlica.search.training import DIVERGED
 from nlica.selection.objective import Objective, Scored
-from nlica.stats.samples import some_of
+from nlica.stats.samples import intrinsic_dimension
 
 FULL = 0.7  # of the variables, from which a local dimension suggests a square mixing
 OUT_OF_USE = 0.9  # a posterior variance
-NEIGHBOURS = 10
 
 
 class Pruned(NamedTuple):
@@ -35,7 +33,7 @@ def count_by_pruning(
 ) -> tuple[int, list[Pruned]]:
     """The best count, and all that were tried. A linear model needs `n_factors`."""
     most = min(held_out.n_variables, effort.settings.most_latents)
-    dimension = _local_dimension(parts[0])
+    dimension = intrinsic_dimension(parts[0].completed)
     width = int(1.4 * dimension) + 2
     # Noise inflates the local dimension. Factor analysis cannot count past half the variables.
     if 3 * n_factors < held_out.n_variables:
@@ -86,10 +84,3 @@ def _pruned(
     except FitError:
         pass  # the counts so far still stand, beside the other part's
     return tried
-
-
-def _local_dimension(sample: Sample) -> float:
-    """From how fast a row's neighbours multiply with distance (Levina and Bickel 2004)."""
-    distances = cdist(some_of(sample.completed, 500), sample.completed)
-    nearest = np.sort(distances, axis=1)[:, 1 : NEIGHBOURS + 1] + 1e-6
-    return 1 / max(float(np.log(nearest[:, -1:] / nearest[:, :-1]).mean()), 1e-3)

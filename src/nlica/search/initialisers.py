@@ -14,6 +14,7 @@ from nlica.search.factors import factor_analysis
 from nlica.search.linear import likeliest_rotation, model_of
 from nlica.search.regression import regressed_model
 from nlica.search.run import Run
+from nlica.stats.samples import intrinsic_dimension
 
 SPIKY = 6.0  # an excess kurtosis, twice that of a Laplace distribution
 MOST_SPARE = 8  # after the first stage
@@ -40,12 +41,13 @@ def overcomplete(
 def from_autoencoder(sample: Sample, held_out: Sample, n_sources: int, effort: Effort) -> Run:
     """For variables to spare. With no spare latent variable, a map would fold, or drop a source.
 
-    A spare one that is clearly in use stays, or the sources would have to bend to do its work.
+    A spare one that is clearly in use stays, if the rows have a dimension for it: the sources would
+    otherwise have to bend to do its work.
     """
     width = min(n_sources + max(n_sources // 2, 2), sample.n_variables)
     run = overcomplete(sample, held_out, width, effort, n_sources + MOST_SPARE)
-    n_in_use = int((run.shares > IN_USE).sum()) if sample.known is None else 0
-    return narrowed(run, max(n_sources, n_in_use), effort)
+    n_in_use = min(int((run.shares > IN_USE).sum()), int(intrinsic_dimension(sample.completed)))
+    return narrowed(run, max(n_sources, n_in_use) if sample.known is None else n_sources, effort)
 
 
 def narrowed(run: Run, n_latents: int, effort: Effort) -> Run:

@@ -28,7 +28,10 @@ def best_nonlinear(
     further: Callable[[], NDArray],
 ) -> Candidate:
     """A linear model needs `n_factors`. `further` gives rows that the sample left out."""
-    train, held_out, objective = split.train, split.held_out, effort.settings.objective
+    held_out, objective = split.held_out, effort.settings.objective
+    # A network can learn a few rows by heart, and would then be far too sure of new ones.
+    least_noise = min((effort.settings.rough_rows / len(split.train)) ** 2, 1 / 2)
+    train = replace(split.train, noise_floors=split.train.noise_floors.clip(least_noise))
     shares = _shares_of(train, effort)
     parts = [share.at_most(effort.settings.start_rows[1], effort.rng) for share in shares]
     count, pruned = (

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse.csgraph import connected_components
 
-from nlica.jacobian.overlap import has_exact_zeros, has_markers
+from nlica.jacobian.overlap import apart_by_exact_zeros, has_markers
 from nlica.jacobian.rotation import second_moments
 from nlica.model.latent import LatentModel
 from nlica.preparation.sample import Sample
@@ -126,8 +126,8 @@ class _Evidence:
         rotation = sparsest(self.model, second_moments(loadings[None]), None, self.effort)
         influence = np.abs(loadings @ rotation)
         n_rows = float(np.median(effective_sample_size(self.frame.latents[:, group])))
-        is_sparse = has_exact_zeros(influence, n_rows) or has_markers(influence).mean() > 1 / 2
-        return rotation, np.full(rotation.shape, is_sparse)
+        is_marked = has_markers(influence).mean() > 1 / 2
+        return rotation, apart_by_exact_zeros(influence, n_rows) | is_marked
 
     def by_context(self, group: NDArray) -> tuple[NDArray, NDArray]:
         latents = self.frame.latents[:, group]

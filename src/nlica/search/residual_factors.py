@@ -26,6 +26,7 @@ def with_residual_factors(run: Run, effort: Effort) -> Run | None:
     scale = np.fmax(np.sqrt(np.nanmean(errors[0] ** 2, axis=0)), floors)
     train, held_out = (Sample(table / scale, floors / scale) for table in errors)
     most = min(run.sample.n_variables, settings.most_latents) - run.model.n_latents
+    most = min(most, settings.most_residual_factors)
     factors = count_factors(train, held_out, settings.objective.latent_weight, most)
     if not factors.loadings.size:
         return None

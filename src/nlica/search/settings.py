@@ -31,10 +31,12 @@ class Settings:
     # The rows.
     most_rows: int = 16_384
     start_rows: tuple[int, int] = (1500, 4096)  # the fewest to halve for, and the most
+    rough_rows: float = 60.0  # with n rows, a network's noise is at least (this / n)²
     linear_refits: int = 4
 
     # The count.
     most_latents: int = 64
+    most_residual_factors: int = 12  # each slows the search for every row's sources
     true_loss: float = 1.0  # spare sources that soak up an overfitted noise cost less to lose
     prune: Stage = Stage(1 / 20, FAST, (0.2, 0.2))  # what hides below this noise acts linearly
 

@@ -8,9 +8,8 @@ from numpy.typing import NDArray
 
 from nlica.inference.posterior import map_estimate
 from nlica.model.latent import LatentModel
-from nlica.model.prior import Prior
 from nlica.preparation.sample import Sample, Split
-from nlica.search.candidates import Candidate, finished
+from nlica.search.candidates import Candidate, everything, finished
 from nlica.search.effort import Effort
 from nlica.search.regression import regressed_model
 from nlica.stats.samples import standardised
@@ -37,18 +36,17 @@ def representatives(sample: Sample, n_sources: int | None, most: int) -> NDArray
 
 
 def widened(narrow: Candidate, split: Split, chosen: NDArray, effort: Effort) -> Candidate:
-    """The models of all the variables, with the latent variables that the `chosen` ones give."""
+    """The models of all the variables, with the sources that the `chosen` ones give."""
 
     def widen(model: LatentModel, share: float, effort: Effort) -> LatentModel:
-        latents = map_estimate(model, split.train.table[:, chosen])
-        allowed = np.ones((split.sample.n_variables, model.n_latents))
-        return regressed_model(
-            split.train, latents, Prior(model.prior.shapes), allowed, share, effort
-        )
+        count = model.n_sources
+        latents = map_estimate(model, split.train.table[:, chosen])[:, :count]
+        allowed = np.ones((split.sample.n_variables, count))
+        prior = model.prior.permuted(np.eye(model.n_latents, count))
+        return regressed_model(split.train, latents, prior, allowed, share, effort)
 
     tasks = [partial(widen, narrow.model, 1 / 2)]
     tasks += [partial(widen, refit, 1 / 12) for refit in narrow.refits]
     model, *refits = effort.in_parallel("Adding the other variables", 1 / 4, tasks)
-    is_source = np.arange(model.n_latents) < narrow.model.n_sources
-    wide = finished(model, split, is_source, narrow.model.n_sources, effort.settings.objective)
+    wide = finished(model, split, everything(model), None, effort.settings.objective)
     return replace(narrow, scored=wide.scored, posterior=wide.posterior, refits=refits)

@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial.distance import cdist
 from scipy.special import digamma, ndtri
 from scipy.stats import rankdata
 
@@ -91,3 +92,9 @@ def mutual_information(values: NDArray) -> NDArray:
     shares = [effective_sample_size(column) / len(column) if len(column) else 0 for column in seen]
     effective_rows = (n_joint * np.maximum.outer(shares, shares)).clip(min=1)
     return (information - (n_bins - 1) ** 2 / (2 * effective_rows)) * (1 - np.eye(n_columns))
+
+
+def intrinsic_dimension(rows: NDArray, n_neighbours: int = 10) -> float:
+    """From how fast a row's neighbours multiply with distance (Levina and Bickel 2004)."""
+    nearest = np.sort(cdist(some_of(rows, 500), rows), axis=1)[:, 1 : n_neighbours + 1] + 1e-6
+    return 1 / max(float(np.log(nearest[:, -1:] / nearest[:, :-1]).mean()), 1e-3)
