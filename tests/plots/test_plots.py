@@ -68,9 +68,7 @@ class BlockModel:
         self.n_components_ = n_sources
         self.support_ = np.arange(n_variables)[:, None] % n_sources == np.arange(n_sources)
         self.influence_ = self.support_ * np.linspace(0.11, 1, n_variables)[:, None]
-
-    def _variable_names(self):
-        return [f"sensor_{k}" for k in range(len(self.support_))]
+        self.variable_names_ = [f"sensor_{k}" for k in range(n_variables)]
 
     def get_feature_names_out(self):
         return [f"s{k + 1}" for k in range(self.n_components_)]
