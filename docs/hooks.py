@@ -1,4 +1,4 @@
-"""Put the README, the changelog and the licence into the site, so that none needs a copy under docs/."""
+"""Put the README, the changelog and the licence into the site, with no copy under docs/."""
 
 from pathlib import Path
 

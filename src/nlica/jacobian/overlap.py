@@ -13,7 +13,7 @@ ABSENT = 0.06  # an influence between this and the support's threshold proves no
 CHANCE = 0.05
 LEANING = 0.3
 NOISY, LEADING = 0.8, 0.6  # the sources' share of a variable's variance, and one source's of that
-RIGHT_ANGLE = 0.1  # a cosine
+RIGHT_ANGLE = 0.1  # a median cosine
 MOST_WANDERING = 0.08  # of a gradient's direction, in radians
 
 
@@ -79,13 +79,13 @@ def blend_linearly(moments: Float[NDArray, "variable source source"]) -> NDArray
 
 
 def have_independent_influences(jacobians: NDArray, n_rows: float) -> NDArray:
-    """For each two sources, whether their columns are orthogonal in every row and differ in size.
+    """For each two sources, whether their columns are orthogonal from row to row and differ in size.
 
     With equal lengths, any rotation of the two would be orthogonal as well (Proposition 3).
     """
     gram = jacobians.mT @ jacobians
     squares = np.einsum("rjj->rj", gram) + 1e-12
-    cosines = np.sqrt((gram**2 / squares[:, :, None] / squares[:, None]).mean(axis=0))
+    cosines = np.sqrt(np.median(gram**2 / squares[:, :, None] / squares[:, None], axis=0))
     sizes = np.log(squares).mean(axis=0)
     return (cosines < RIGHT_ANGLE) & (abs(sizes - sizes[:, None]) > 10 / np.sqrt(n_rows))
 
