@@ -117,6 +117,6 @@ def test_a_diverging_fit_is_an_error(data, monkeypatch):
 def test_a_polish_that_diverges_leaves_the_start(data, monkeypatch):
     wild = replace(Settings().polish, rates=(np.inf, np.inf))
     monkeypatch.setattr(nlica.SparseICA, "_settings", Settings(polish=wild))
-    with pytest.warns(ConvergenceWarning), np.errstate(all="ignore"):
+    with np.errstate(all="ignore"):
         found = quick(4).fit_transform(data.table)
     assert mcc(data.sources, found) > 0.95

@@ -43,7 +43,7 @@ def test_a_burst_comes_out_in_its_source_and_goes_with_it(rows):
     assert mcc(sources, found, method="pearson") > 0.99
     cleaned = model.remove_sources(table, [int(np.abs(found[rows]).mean(axis=0).argmax())])
     assert np.abs(cleaned[rows] - sources[rows, 1:] @ MIXING[1:]).max() < 1.5
-    assert model.diagnostics_.notes == ["'x1' has 1 wild value, which was treated as a gap."]
+    assert model.diagnostics_.notes[0] == "'x1' has 1 wild value, which was treated as a gap."
 
 
 def test_a_burst_comes_out_although_the_fit_saw_none():

@@ -137,5 +137,7 @@ def test_a_finely_sampled_log_is_fitted_in_strides():
     table = sources / sources.std(axis=0) @ rng.normal(size=(3, 9))
     table += rng.normal(0, 0.3, table.shape)
     model = nlica.LinearSparseICA(3, random_state=0).fit(table)
-    assert nlica.metrics.mcc(sources[::20], model.transform(table[::20])) > 0.96
+    thinned = nlica.LinearSparseICA(3, random_state=0).fit(table[::50])
+    found, expected = (one.transform(table[::20]) for one in (model, thinned))
+    assert nlica.metrics.mcc(expected, found) > 0.995
     assert "in steps of" in model.diagnostics_.notes[0]

@@ -14,7 +14,7 @@ def spectra():
     rng, places = np.random.default_rng(0), np.linspace(0, 1, 60)
     sources = rng.normal(size=(1200, 3))
     waves = np.cos(np.pi * np.arange(60)[:, None] * places)
-    misfit = rng.normal(size=(1200, 57)) * 0.12 * np.arange(1, 58) ** -0.7 @ waves[3:]
+    misfit = rng.normal(size=(1200, 57)) * 0.12 * np.arange(3, 60) ** -0.4 @ waves[3:]
     noise = rng.normal(0, 0.02, (1200, 60))
     return sources, sources * [2, 1.4, 0.7] @ waves[:3] + misfit + noise
 
@@ -28,7 +28,7 @@ def test_shared_noise_makes_no_sources_and_the_strong_ones_keep_their_axes(spect
     assert "share noise along" in model.diagnostics_.notes[-1]
     assert model.row_diagnostics(table).alarm.mean() < 0.03
     assert model.inverse_transform(np.zeros((1, 3))).shape == (1, 60)
-    assert model.diagnostics_.explained.sum(axis=1).max() < 0.995
+    assert model.diagnostics_.explained.sum(axis=1).max() < 0.99
 
 
 def test_asking_for_fewer_sources_gives_the_strongest_and_no_blends():

@@ -191,7 +191,7 @@ class Facts:
         is_apart &= ~self.has_twin
         if self.is_rough_square:
             drives = self.strengths > SUPPORT_THRESHOLD
-            is_apart &= ~(drives.T @ drives) | np.eye(len(drives), dtype=bool)
+            is_apart &= ~(drives.T @ drives) | np.eye(drives.shape[1], dtype=bool)
         is_apart |= np.outer(is_marked := has_markers(self.influence), is_marked)
         if self.sample.known is not None:  # zeros that were given cannot be luck
             alone = (self.strengths > SUPPORT_THRESHOLD).T.astype(int) @ (self.sample.known == 0)

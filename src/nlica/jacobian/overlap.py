@@ -32,22 +32,22 @@ def told_apart(strengths: NDArray, n_rows: float, *, is_linear: NDArray | bool) 
     return is_apart | np.eye(len(is_apart), dtype=bool)
 
 
-def apart_by_exact_zeros(loadings: NDArray, n_rows: float) -> NDArray:
+def apart_by_exact_zeros(loadings: NDArray, n_rows: float, least_spare: int = 3) -> NDArray:
     """For each two sources of a linear mixing, whether zeros that are no accident tell them apart.
 
     The sparsest rotation of a dense mixing has many small loadings too, but of every size. So far
     more must lie within sampling error of 0 than just beyond it. A rotation can also make one zero
-    for each pair of sources, which proves nothing.
+    for each pair of sources, which proves nothing, so there must be `least_spare` more.
     """
     n_sources = loadings.shape[1]
     sizes = np.abs(loadings) / np.maximum(np.linalg.norm(loadings, axis=0), 1e-12)
     norms = np.linalg.norm(sizes, axis=1)
     sizes = (sizes / np.maximum(norms, 1e-12)[:, None])[norms > norms.max() / 10]
     zero = np.clip(2.5 / np.sqrt(n_rows), 0.02, 0.15)
-    is_zero, is_large = sizes < zero, sizes >= 3 * zero
+    is_zero, is_small = sizes < zero, abs(sizes / zero - 2.5) < 1
     n_spare = is_zero.sum() - n_sources * (n_sources - 1) / 2
     alone = (~is_zero).T.astype(int) @ is_zero
-    return (alone + alone.T > 1) & (n_spare > 5 * (~is_zero & ~is_large).sum() + 2)
+    return (alone + alone.T > 1) & (n_spare >= 5 * is_small.sum() + least_spare)
 
 
 def has_markers(strengths: NDArray) -> NDArray:

@@ -18,7 +18,7 @@ STRETCH = 64
 STRIDED_ROWS = 4000  # the fewest that a stride may leave
 MOST_VARIABLES, MOST_COMPONENTS = 256, 32
 TREND_SHARE = 1 / 50  # of the rows, over which a trend is taken out before the order is judged
-LEAST_MEMORY, SURE = 0.04, 4.5  # an autocovariance, and standard errors beyond it
+LEAST_MEMORY, SURE = 0.04, 4.5  # an autocorrelation, and standard errors beyond it
 STILL = 0.9  # of the autocorrelation from one row to the next
 SORTED = 0.98  # of a column's steps that go one way
 EVIDENCE_OPENINGS = ("The order of the rows", "The conditions")
@@ -78,8 +78,8 @@ class Rows:
             count = min(most, len(pool))
             drawn = chosen if is_ordered else pool[rng.choice(len(pool), count, replace=False)]
             chosen = with_far_rows(table, drawn, ~is_copy, rng)
-        own = without_rare(labels[chosen]) if labels is not None and is_telling else 0 * chosen
-        context = Context(_in_strides(ticks[chosen], stride), own, is_ordered)
+        kept = without_rare(labels[chosen]) if labels is not None and is_telling else 0 * chosen
+        context = Context(_in_strides(ticks[chosen], stride), kept, is_ordered)
         rows = cls(chosen, context, notes, np.setdiff1d(pool, chosen, True))
         is_sorted = bool(keys) and is_gap is None and not (has_memory or is_ordered)
         return rows._shuffled(rng) if is_sorted else rows
@@ -109,8 +109,8 @@ def _coincide_by_chance(distinct: NDArray) -> bool:
     """Whether readings are so coarse that a row, moved by one step, often lands on another."""
     moved, turns = distinct.copy(), np.arange(len(distinct)) % distinct.shape[1]
     for place in set(turns):
-        levels, own = np.unique(distinct[:, place]), (turns == place, place)
-        moved[own] = levels[(np.searchsorted(levels, moved[own]) + 1) % len(levels)]
+        levels, cells = np.unique(distinct[:, place]), (turns == place, place)
+        moved[cells] = levels[(np.searchsorted(levels, moved[cells]) + 1) % len(levels)]
     lands = _hashes(moved).isin(_hashes(distinct)) & (_hashes(moved) != _hashes(distinct))
     return len(distinct) < LEAST_ROWS or bool(lands.mean() > 0.01)
 
@@ -179,9 +179,8 @@ def _has_memory(scores: NDArray, keys: list[NDArray], context: Context) -> bool:
     for order in [np.argsort(key, kind="stable") for key in keys[:2]] + [np.arange(len(left))]:
         left[order] -= uniform_filter1d(left[order], width, axis=0)
     lagged = np.einsum("clr,rc->lc", context.past(left.T), left) / len(left)
-    likely = left[
-        :, lagged.max(axis=0) > LEAST_MEMORY + SURE * left.var(axis=0) / np.sqrt(len(left))
-    ]
+    chance = (LEAST_MEMORY + SURE / np.sqrt(len(left))) * left.var(axis=0)
+    likely = left[:, lagged.max(axis=0) > LEAST_MEMORY / 4 + chance]
     if not likely.size:
         return False
     is_held_out = np.arange(len(left)) * BLOCKS // len(left) % 4 == 1

@@ -34,8 +34,11 @@ def best_linear(
     else:
         most = min(split.sample.n_variables, effort.settings.most_latents, len(split.train) - 1)
         count = best_count(score, count, least, max(most, count))
-    constant, objective = tried[count], effort.settings.objective
-    is_source = np.arange(count) < constant.model.n_sources
+    objective = effort.settings.objective
+    if count > least == n_sources and least not in tried:
+        score(least)
+    constant = best_candidate([tried[count], tried.get(least, tried[count])], objective)
+    is_source = np.arange(constant.model.n_latents) < constant.model.n_sources
     growing = _with_growing_noise(constant.model, split.train)
     growing_candidate = finished(growing, split, is_source, n_sources, objective)
     return replace(

@@ -8,6 +8,7 @@ splits the sources clearly. Each group that nothing splits is put on its princip
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,17 +61,22 @@ def oriented(
     model: LatentModel, sample: Sample, effort: Effort, *, seeks_evidence: bool = True
 ) -> tuple[LatentModel, NDArray]:
     """A factor model in its best basis, with learned shapes, and which sources are set apart."""
-    latents, loadings = model.encoder(sample.completed.T).T.astype(float), model.decoder.slopes
+    estimates, loadings = model.encoder(sample.completed.T).T.astype(float), model.decoder.slopes
     covariance = np.eye(model.n_latents) - model.encoder.slopes @ loadings
-    frame = _Frame(np.eye(model.n_latents), latents - latents.mean(axis=0), loadings, covariance)
+    frame = _Frame(
+        np.eye(model.n_latents), estimates - estimates.mean(axis=0), loadings, covariance
+    )
     frame.change(np.arange(model.n_latents), np.linalg.svd(loadings, full_matrices=False)[2].T)
     evidence = _Evidence(frame, model, sample.context, effort)
     is_apart = np.zeros(model.n_latents, bool)
-    for group in _separated(np.arange(_n_leading(frame)), evidence.kinds * seeks_evidence, frame):
+    leading = np.arange(_n_leading(frame))
+    for group in _separated(leading, evidence.kinds if seeks_evidence else [], frame):
         is_apart[group] = len(group) == 1
-        axes = principal_axes(frame.latents[:, group], frame.loadings[:, group], sample.context)
-        frame.change(group, axes)
-    return in_basis(model, latents, np.diag(covariance).clip(1e-9), frame.basis).model, is_apart
+        # Evidence that has set nearly all apart is the best guess for a pair that it left.
+        if len(group) > 2 or 2 * len(group) >= len(leading):
+            latents, loadings = frame.latents[:, group], frame.loadings[:, group]
+            frame.change(group, principal_axes(latents, loadings, sample.context))
+    return in_basis(model, estimates, np.diag(covariance).clip(1e-9), frame.basis).model, is_apart
 
 
 def principal_axes(latents: NDArray, loadings: NDArray, context: Context) -> NDArray:
@@ -117,25 +123,32 @@ class _Evidence:
 
     @property
     def kinds(self) -> list[Kind]:
-        if self.context.is_evidence:
-            return [self.by_sparsity, self.by_context, self.by_shape]
-        return [self.by_sparsity, self.by_shape]
+        """A few zeros can be luck, so they yield to the other kinds."""
+        context = [self.by_context] if self.context.is_evidence else []
+        return [partial(self.by_sparsity, per_source=2), *context, self.by_shape, self.by_sparsity]
 
-    def by_sparsity(self, group: NDArray) -> tuple[NDArray, NDArray]:
+    def by_sparsity(self, group: NDArray, per_source: int = 0) -> tuple[NDArray, NDArray]:
         loadings = self.frame.loadings[:, group]
         rotation = sparsest(self.model, second_moments(loadings[None]), None, self.effort)
         influence = np.abs(loadings @ rotation)
         n_rows = float(np.median(effective_sample_size(self.frame.latents[:, group])))
         is_marked = has_markers(influence).mean() > 1 / 2
-        return rotation, apart_by_exact_zeros(influence, n_rows) | is_marked
+        return rotation, apart_by_exact_zeros(
+            influence, n_rows, max(per_source * len(group), 3)
+        ) | is_marked
 
     def by_context(self, group: NDArray) -> tuple[NDArray, NDArray]:
         latents = self.frame.latents[:, group]
         within = self.context.centred(latents.T, np.ones(len(latents))).T
-        white = within @ np.linalg.inv(square_root(covariance := np.cov(within.T)))
-        rotation = autoregressive_rotation(white, self.context)
-        root = square_root(covariance + self.frame.covariance[np.ix_(group, group)])
-        contrasts = context_contrasts(white @ rotation, self.context)
+        covariance, posterior = np.cov(within.T), self.frame.covariance[np.ix_(group, group)]
+        whitening, root = (
+            np.linalg.inv(square_root(covariance)),
+            square_root(covariance + posterior),
+        )
+        rotation = autoregressive_rotation(within @ whitening, self.context)
+        # The noise has the same share of an estimate as the posterior has of the prior.
+        noise = rotation.T @ np.linalg.solve(root, np.linalg.solve(root, posterior).T) @ rotation
+        contrasts = context_contrasts(within @ whitening @ rotation, noise, self.context)
         return root @ rotation, contrasts > self.effort.settings.decisive_context
 
     def by_shape(self, group: NDArray) -> tuple[NDArray, NDArray]:

@@ -129,4 +129,6 @@ def unrelated_log_likelihoods(sample: Sample) -> NDArray:
 
 
 def _flexibility(model: LatentModel) -> int:
-    return int(not model.is_linear)
+    if model.is_linear:
+        return int(model.n_shared > 0)
+    return 2

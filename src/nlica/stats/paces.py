@@ -77,25 +77,28 @@ def joint_diagonaliser(matrices: Float[NDArray, "matrix source source"]) -> NDAr
     return rotation
 
 
-def context_contrasts(white: NDArray, context: Context) -> Float[NDArray, "source source"]:
+def context_contrasts(
+    white: NDArray, noise: NDArray, context: Context
+) -> Float[NDArray, "source source"]:
     """How many times more correlated each two columns would be if they were blended evenly.
 
-    The correlations are those of their changes over each lag, and those within each condition.
+    The correlations are those of their changes over each lag, and those within each condition. The
+    covariance of their `noise` is no part of either.
     """
     matrices = []
     for lag in LAGS if context.is_ordered else ():
         if len(rows := np.flatnonzero(context.depths >= lag)) > len(LAGS):
-            matrices.append(np.cov((white[rows] - white[rows - lag]).T))
+            matrices.append(np.cov((white[rows] - white[rows - lag]).T) / 2)
     for label in set(context.labels) - {0}:
         if len(members := white[context.labels == label]) > len(LAGS):
             matrices.append(np.cov(members.T))
     if not matrices:
         return np.zeros((white.shape[1],) * 2)
-    variances = np.einsum("kjj->kj", matrices) + 1e-12
-    first, second = variances[:, :, None], variances[:, None]
-    blended = (((first - second) / (first + second)) ** 2).mean(axis=0)
+    measured, signals = np.einsum("kjj->kj", matrices) + 1e-12, matrices - noise
+    variances, scales = np.einsum("kjj->kj", signals), measured[:, :, None] + measured[:, None]
+    blended = (((variances[:, :, None] - variances[:, None]) / scales) ** 2).mean(axis=0)
     chance = LEAST_PACE**2 + len(matrices) / len(white)
-    return blended / ((np.square(matrices) / first / second).mean(axis=0) + chance)
+    return blended / ((signals**2 / measured[:, :, None] / measured[:, None]).mean(axis=0) + chance)
 
 
 def differ_in_pace(

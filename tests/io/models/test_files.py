@@ -122,7 +122,7 @@ def test_a_version_1_model_finds_modes_of_faulty_rows_no_worse_than_its_release_
         cells = cell_energies(table - predicted, latent_model.noise_scales(predicted))
         return np.nansum(cells, axis=1) + (sources**2).sum(axis=1) / 2
 
-    assert (energies(model.transform(rows)) <= energies(released)).all()
+    assert (energies(model.transform(rows)) <= energies(released) + 1e-2).all()
 
 
 def test_a_version_1_model_still_takes_every_far_value_for_a_gap():

@@ -11,6 +11,7 @@ from nlica.preparation.cells.atoms import Atoms
 from nlica.preparation.cells.holds import ages_of, new_rows, patience_of
 from nlica.stats.samples import some_of
 
+MOST_NOTED = 12
 SAMPLED_CELLS, LEAST_SAMPLED_ROWS = 1_000_000, 2000
 
 
@@ -64,7 +65,8 @@ class Cells:
         if not self._has_rules.any():
             return notes
         n_stale = (self._is_stale(table) & ~_is_among(table, self.codes)).sum(axis=0)
-        for column in np.flatnonzero(self._has_rules):
+        columns = np.flatnonzero(self._has_rules)
+        for column in columns[:MOST_NOTED]:
             name, values = repr(names[column]), table[:, column]
             notes += [
                 f"{name} holds {code:.10g} in {(values == code).sum():,} rows, which the other "
@@ -86,6 +88,11 @@ class Cells:
             if not np.isnan(period := self.circles[1, column]):
                 turn = "360°" if period == 360 else "2π"
                 notes.append(f"{name} wraps around after {turn}, so it was taken as an angle.")
+        if len(columns) > MOST_NOTED:
+            notes.append(
+                f"{len(columns) - MOST_NOTED:,} more variables have codes, stale readings, bounds "
+                "or angles, and were treated likewise."
+            )
         return notes
 
     def _is_stale(self, table: NDArray) -> NDArray:
