@@ -16,19 +16,22 @@ def spectra():
     waves = np.cos(np.pi * np.arange(60)[:, None] * places)
     misfit = rng.normal(size=(1200, 57)) * 0.12 * np.arange(3, 60) ** -0.4 @ waves[3:]
     noise = rng.normal(0, 0.02, (1200, 60))
-    return sources, sources * [2, 1.4, 0.7] @ waves[:3] + misfit + noise
+    signal = sources * [2, 1.4, 0.7] @ waves[:3]
+    return sources, signal, signal + misfit + noise
 
 
 @pytest.mark.parametrize("count", ["auto", 3])
 def test_shared_noise_makes_no_sources_and_the_strong_ones_keep_their_axes(spectra, count):
-    sources, table = spectra
+    sources, signal, table = spectra
     model = nlica.LinearSparseICA(count, random_state=0).fit(table)
     assert model.n_components_ == 3
     assert mcc(sources, model.transform(table)) > 0.97
     assert "share noise along" in model.diagnostics_.notes[-1]
     assert model.row_diagnostics(table).alarm.mean() < 0.03
     assert model.inverse_transform(np.zeros((1, 3))).shape == (1, 60)
-    assert model.diagnostics_.explained.sum(axis=1).max() < 0.99
+    unexplained = 1 - model.diagnostics_.explained.sum(axis=1).mean()
+    expected = ((table - signal).var(axis=0) / table.var(axis=0)).mean()
+    assert unexplained == pytest.approx(expected, rel=0.2)
 
 
 def test_asking_for_fewer_sources_gives_the_strongest_and_no_blends():

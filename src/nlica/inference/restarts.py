@@ -23,7 +23,7 @@ class Schedule(NamedTuple):
     Attributes:
         first: The extra noise and the steps of the descent from the encoder's guess.
         margin: The standard deviations of surprise that pass without a restart.
-        is_local: Whether a restart leaves alone the sources whose variables fit, if they are many.
+        is_local: Whether a restart leaves alone the sources whose variables fit.
     """
 
     first: tuple[float, int]
@@ -66,7 +66,7 @@ def find_modes(model: LatentModel, table: NDArray, hint: NDArray | None, restart
             break
         cells, before = table[rows], Modes(*(array[rows] for array in best))
         start = _guess(model, np.where(np.isnan(cells), before.predicted, cells), search) + shift
-        if schedule.is_local and model.n_latents > RESTARTS:
+        if schedule.is_local:
             start = towards(start, before, cells, search.joint)
         after = search.descend(cells, start, *FAR)
         # A growing noise lessens the energy of a high reading, which must not count.

@@ -37,7 +37,8 @@ def apart_by_exact_zeros(loadings: NDArray, n_rows: float, least_spare: int = 3)
 
     The sparsest rotation of a dense mixing has many small loadings too, but of every size. So far
     more must lie within sampling error of 0 than just beyond it. A rotation can also make one zero
-    for each pair of sources, which proves nothing, so there must be `least_spare` more.
+    for each pair of sources, which proves nothing, so there must be `least_spare` more, and
+    more among many variables. Sources that share no variable at all need no such count.
     """
     n_sources = loadings.shape[1]
     sizes = np.abs(loadings) / np.maximum(np.linalg.norm(loadings, axis=0), 1e-12)
@@ -47,7 +48,9 @@ def apart_by_exact_zeros(loadings: NDArray, n_rows: float, least_spare: int = 3)
     is_zero, is_small = sizes < zero, abs(sizes / zero - 2.5) < 1
     n_spare = is_zero.sum() - n_sources * (n_sources - 1) / 2
     alone = (~is_zero).T.astype(int) @ is_zero
-    return (alone + alone.T > 1) & (n_spare >= 5 * is_small.sum() + least_spare)
+    is_clear = n_spare >= 5 * is_small.sum() + max(least_spare, len(sizes) / 3)
+    share_none = (~is_zero).T.astype(int) @ ~is_zero == 0
+    return (alone + alone.T > 1) & (is_clear | share_none)
 
 
 def has_markers(strengths: NDArray) -> NDArray:
@@ -79,7 +82,7 @@ def blend_linearly(moments: Float[NDArray, "variable source source"]) -> NDArray
 
 
 def have_independent_influences(jacobians: NDArray, n_rows: float) -> NDArray:
-    """For each two sources, whether their columns are orthogonal from row to row and differ in size.
+    """For each two sources, whether their columns stay orthogonal, and differ in size.
 
     With equal lengths, any rotation of the two would be orthogonal as well (Proposition 3).
     """

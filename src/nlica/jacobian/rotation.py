@@ -135,9 +135,9 @@ def _best_angles(first: NDArray, second: NDArray, least: NDArray) -> NDArray:
 
     After a turn by θ, a variable's two squares are `middle ± Re(swing · exp(−2iθ))`.
     """
-    own, other = (np.einsum("pri,pri->pi", factors, factors) for factors in (first, second))
-    middle = (own + other) / 2 + least
-    swing = ((own - other) / 2 + 1j * np.einsum("pri,pri->pi", first, second)) / middle
+    one, other = (np.einsum("pri,pri->pi", factors, factors) for factors in (first, second))
+    middle = (one + other) / 2 + least
+    swing = ((one - other) / 2 + 1j * np.einsum("pri,pri->pi", first, second)) / middle
     shares = np.multiply.outer(COARSE_TURNS.real, swing.real, dtype=np.float32)
     shares += np.multiply.outer(COARSE_TURNS.imag, swing.imag, dtype=np.float32)
     costs = np.log((1 - shares**2).clip(1e-7)).sum(axis=2) + TIE * abs(COARSE_TURNS - 1)[:, None]

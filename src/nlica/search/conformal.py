@@ -1,7 +1,7 @@
 """A model whose sources have independent influences everywhere (Proposition 3 of the paper).
 
 Beyond two dimensions, every map that keeps angles is a Möbius map. That has few parameters, so it
-is fitted directly, and gives a start if it explains what the other nonlinear model has found.
+is fitted directly. If it explains the curvature that a free network found, it takes its place.
 """
 
 from contextlib import suppress
@@ -24,11 +24,13 @@ from nlica.search.effort import Effort
 from nlica.search.factors import ITERATIONS
 from nlica.search.regression import regressed_model
 
+NEARLY = 0.75
+
 
 def conformal_candidate(
     linear: Candidate, nonlinear: Candidate, split: Split, effort: Effort
 ) -> Candidate | None:
-    """One with as many sources as the `nonlinear` model, if it gains half of what that does."""
+    """One with as many sources as the `nonlinear` model, if it gains nearly what that does."""
     n_sources, objective = nonlinear.model.n_sources, effort.settings.objective
     if n_sources < 2 or split.sample.known is not None:
         return None
@@ -39,11 +41,11 @@ def conformal_candidate(
             split.train.mean, split.train.covariance, allow_singular=True
         )
         gain = np.mean(log_likelihoods - gaussian.logpdf(split.held_out.completed))
-        wanted = abs(nonlinear.scored.log_likelihood - linear.scored.log_likelihood) / 2
-        if not gain > max(wanted, objective.flow_weight):
+        wanted = abs(nonlinear.scored.log_likelihood - linear.scored.log_likelihood)
+        if not gain > max(NEARLY * wanted, objective.flow_weight):
             return None
         parts = [split.train, *split.train.halves(2, effort.rng)]
-        tasks = [partial(_model, part, n_sources) for part in parts]
+        tasks = [partial(_regressed, part, n_sources) for part in parts]
         model, *refits = effort.in_parallel("Trying orthogonal influences", 1, tasks)
         candidate = finished(model, split, everything(model), n_sources, objective)
         latents = [map_estimate(refit, split.held_out.table) for refit in refits]
@@ -58,7 +60,7 @@ def conformal_candidate(
     return None
 
 
-def _model(sample: Sample, n_sources: int, effort: Effort) -> LatentModel:
+def _regressed(sample: Sample, n_sources: int, effort: Effort) -> LatentModel:
     """It is not trained on the likelihood, under which its sources would be free to drift."""
     latents = _moebius(sample, n_sources).inverse(_in_common_unit(sample))
     allowed = np.ones((sample.n_variables, n_sources))

@@ -1,7 +1,7 @@
 """The objective, and the one way to compare two models by it. Its unit is nats a row.
 
 objective = mean log p(x | context) over held-out rows
-            − 0.0005 · entries − 0.1 · latent variables − 0.05 · flows + 2 Σⱼ log ρⱼ
+            − 0.0005 · entries − 0.1 · latent variables − 0.05 · flows + 2 Σⱼ log min(ρⱼ / 0.97, 1)
 
 `entries` is a soft count of the mixing Jacobian's support. `ρⱼ` is how well a refit recovers latent
 variable `j` of a nonlinear model. Such a model can take many forms that fit alike, so it must pay
@@ -50,6 +50,7 @@ class Objective:
 
     Attributes:
         outlier_share: Of the rows, whose variables may be unrelated. So a few cannot decide.
+        recovered: The correlation that sampling error alone leaves between a fit and a refit.
         risk: The share of resamples of the held-out blocks on which a model may lose to one of a
             simpler kind, and still be preferred.
     """
@@ -59,6 +60,7 @@ class Objective:
     flow_weight: float = 0.05
     softness: float = 0.05
     outlier_share: float = 1e-3
+    recovered: float = 0.97
     risk: float = 0.05
 
     def evaluate(self, model: LatentModel, held_out: Sample, hint: NDArray | None = None) -> Scored:
@@ -86,7 +88,7 @@ class Objective:
         for latents in refits:
             correlations = abs(rank_correlations(scored.latents, latents))
             matched = correlations[linear_sum_assignment(-correlations)]
-            penalties.append(-np.log(matched**2 + 1e-9).sum())
+            penalties.append(-2 * np.log((matched / self.recovered).clip(1e-6, 1)).sum())
         return replace(scored, penalty=scored.penalty + min(penalties, default=0))
 
     def beats(self, challenger: Scored, holder: Scored) -> bool:
