@@ -164,3 +164,45 @@ def test_a_designed_experiment_is_all_measurements():
     levels = np.stack(np.meshgrid(*[[0, 0, 0, 1, 2, 3, 4, 5, 20]] * 3), axis=-1).reshape(-1, 3)
     table = pd.DataFrame(levels @ MIXING.T)
     pd.testing.assert_frame_equal(read(table), table)
+
+
+def test_a_pump_that_is_often_off_reads_a_true_zero(log):
+    is_on = at_random(0.7)[::20].repeat(20)
+    log = log.assign(a=is_on * (50 + log.a), b=4 * is_on + log.b / 10, c=15 * is_on + log.c)
+    pd.testing.assert_frame_equal(read(log), log)
+
+
+@pytest.mark.parametrize("levels", [[1, 3, 9], [-80, 4, 25, 37]])
+def test_a_level_that_has_an_effect_is_no_code(log, levels):
+    steps = np.random.default_rng(0).integers(len(levels), size=N_ROWS)
+    log = log.assign(a=np.take(levels, steps) * 1.0, b=steps + log.b / 3, c=log.c / 3 - steps)
+    pd.testing.assert_frame_equal(read(log), log)
+
+
+def test_a_thermostats_switch_is_not_stale():
+    phase, rng = np.arange(N_ROWS) % 40, np.random.default_rng(0)
+    heat = np.outer(abs(phase - 20) / 10, [1, 0.8, 0.5]) + rng.normal(0, 0.1, (N_ROWS, 3))
+    table = pd.DataFrame(np.c_[phase >= 20, heat])
+    pd.testing.assert_frame_equal(read(table), table)
+
+
+@pytest.mark.parametrize("code", [-1, -9, -99])
+def test_a_code_beside_the_end_of_a_scale_is_no_bound(log, code):
+    is_coded, rng = at_random(0.04), np.random.default_rng(0)
+    log = log.assign(a=rng.uniform(0, 100, N_ROWS), b=30 * log.b % 360)
+    found = read(log.assign(a=log.a.mask(is_coded, code), b=log.b.mask(np.roll(is_coded, 1), code)))
+    np.testing.assert_array_equal(found.a, log.a.mask(is_coded))
+    np.testing.assert_allclose(found.b % 360, log.b.mask(np.roll(is_coded, 1)))
+    assert found.b.std() < 35
+
+
+@pytest.mark.parametrize("mark", [0, -200])
+def test_a_detection_limit_is_a_bound_however_it_is_written(log, mark):
+    table = log.assign(a=(log.a + 10).mask(log.a < -0.8, mark)).to_numpy()
+    assert Cells.of(table).bounds[0, 0] == pytest.approx(9.2, abs=0.01)
+
+
+def test_removal_leaves_no_trace_of_a_source_in_censored_cells(log):
+    table = log.assign(a=log.a.clip(-0.8))
+    cleaned = fitted(table).remove_sources(table, [0, 1, 2])[:, 0]
+    assert cleaned[log.a < -0.8].mean() == pytest.approx(cleaned[log.a > -0.8].mean(), abs=0.1)

@@ -45,7 +45,8 @@ def best_deep(
         return holder
     tasks = [partial(_with_flow, base.model, split.train)]
     (model,) = effort.in_parallel("Trying a deep mixing", 1, tasks)
-    deep = finished(model, split, everything(model), n_sources, objective)
+    is_apart = everything(model) & (base.model.n_shared == 0)  # a flow blends in any shared noise
+    deep = finished(model, split, is_apart, n_sources, objective)
     if best_candidate([holder, deep], objective) is holder:
         return holder
 

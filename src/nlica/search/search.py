@@ -60,7 +60,9 @@ def search(split: Split, n_sources: int | None, effort: Effort, further: Further
     rest = partial(further, effort.steps(settings.stream.share) * BATCH_ROWS, chosen)
     nonlinear = best_nonlinear(narrow, n_factors, n_sources, effort, rest)
     linear = _linear_rival(narrow, n_factors, nonlinear, n_sources, quick)
-    nonlinear = conformal_candidate(linear, nonlinear, narrow, effort) or nonlinear
+    conformal = conformal_candidate(linear, nonlinear, narrow, effort)
+    if conformal and settings.objective.beats(conformal.scored, linear.scored):
+        nonlinear = conformal
     best = best_candidate([linear, nonlinear], settings.objective)
     if is_whole:
         best = best_deep(linear, nonlinear, best, split, n_sources, effort)

@@ -114,7 +114,15 @@ class TableModel:
         """The table with the sources at these positions at 0. Gaps and outlying cells stay."""
         at_rest = latents.copy()
         at_rest[:, positions] = 0
-        changed = self.cells.written(table + (self._effects(at_rest) - self._effects(latents)))
+        effects, left = self._effects(latents), self._effects(at_rest)
+        changed = table + (left - effects)
+        # A censored cell has no residual to keep: only the model says how far past it lay.
+        for marks, bounds, side in zip(self.cells.marks, self.cells.bounds, (-1, 1), strict=True):
+            is_past = side * (self.columns.centre + left - bounds) > 0
+            np.copyto(
+                changed, np.where(is_past, marks, self.columns.centre + left), where=table == marks
+            )
+        changed = self.cells.written(changed)
         return np.where(
             np.isnan(readings) | self.columns.is_outlying_cell(readings), table, changed
         )

@@ -15,7 +15,7 @@ NO_CIRCLE = (np.nan, np.nan, np.nan)
 def circles_of(rows: NDArray) -> NDArray:
     """The start and the period of each bearing's scale, and where to cut it. NaN for the others.
 
-    A column that only happens to span such a scale follows the others less well once it is cut.
+    A column that only happens to span such a scale follows the others no better once it is cut.
     """
     circles = np.transpose([_circle_of(column) for column in rows.T])
     if len(bearings := np.flatnonzero(~np.isnan(circles[0]))):
@@ -27,7 +27,7 @@ def circles_of(rows: NDArray) -> NDArray:
                 np.std((target - predictions(target, witnesses, is_seen))[is_seen])
                 for target in (scores[0][:, column], scores[1][:, column])
             )
-            if after > 1.1 * before:
+            if after > 0.95 * before:
                 circles[:, column] = NO_CIRCLE
     return circles
 

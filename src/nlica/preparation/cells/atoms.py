@@ -5,7 +5,7 @@ the value lies past it, and beside a measurement, such as a stopped pump's 0, th
 """
 
 import re
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,64 +39,75 @@ class Atoms(NamedTuple):
         scores = scores_of(rows, is_usual)
         for column, others in enumerate(most_alike(scores)):
             for place, value in enumerate(frequent[column]):
-                atom = _Atom(rows[:, column] == value, scores[:, column], is_usual[:, column])
+                atom = _Atom(value, rows[:, column], scores[:, column], is_usual[:, column])
                 # What the same failure may have written in other columns is no witness.
                 is_same = atom.is_far & is_atom[:, others] & (rows[:, others] == value)
                 witnesses = np.where(is_same, np.nan, scores[:, others])
-                if atom.is_code(witnesses[:, ~atom.coincides_with(is_atom[:, others])]):
+                kind = atom.kind(witnesses[:, ~atom.coincides_with(is_atom[:, others])])
+                if kind == "code":
                     codes[place, column] = value
-                elif atom.is_bound:
-                    usual = rows[atom.is_usual, column]
-                    edge = np.clip(value, usual.min(), usual.max())
+                elif kind == "bound":
                     end = int(atom.side > 0), column
-                    marks[end], bounds[end] = value, value if atom.distance < ABRUPT else edge
+                    marks[end], bounds[end] = value, atom.limit
         return cls(codes, marks, bounds)
 
 
 class _Atom:
-    """One frequent value of a column, in standard scores.
+    """One frequent value of a column.
 
     Attributes:
         side: −1 if it lies below all the usual values, 1 if above, and otherwise 0.
-        edge: The usual value nearest to it on that side, or else the atom itself.
+        edge: The standard score of the usual value nearest to it on that side, or else its own.
+        touches: Whether the usual values run right up to it, as they do to a clipped reading.
+        is_cut: Whether they do that, or stop abruptly short of it.
+        limit: Where they are cut.
     """
 
-    def __init__(self, rows: NDArray, scores: NDArray, is_usual: NDArray) -> None:
-        self.rows, self.scores, self.is_usual = rows, scores, is_usual
-        value, usual = scores[rows][0], scores[is_usual]
-        self.edge = np.clip(value, usual.min(), usual.max())
-        self.side, self.distance = int(np.sign(value - self.edge)), abs(value - self.edge)
-        self.is_far = self.distance > FAR
-
-    @property
-    def is_bound(self) -> bool:
-        """Whether the column is cut off here: it runs up to the atom, or stops abruptly short."""
-        usual = self.scores[self.is_usual]
-        if not self.side or len(np.unique(usual)) <= FEW_VALUES:
-            return False
+    def __init__(self, value: float, column: NDArray, scores: NDArray, is_usual: NDArray) -> None:
+        self.rows, self.scores, self.is_usual = column == value, scores, is_usual
+        score, usual, levels = scores[self.rows][0], scores[is_usual], np.unique(column[is_usual])
+        self.edge = np.clip(score, usual.min(), usual.max())
+        self.side, distance = int(np.sign(score - self.edge)), abs(score - self.edge)
+        self.is_far, self.is_coarse = distance > FAR, len(levels) <= FEW_VALUES
+        self.touches = distance < ABRUPT and not (value <= -1 and levels[0] >= 0)
         tail = self.side * self.edge - np.quantile(self.side * usual, 0.98)
-        return bool(min(self.distance, tail) < ABRUPT)
+        self.is_cut = bool(self.side and not self.is_coarse and (self.touches or tail < ABRUPT))
+        self.limit = value if self.touches else np.clip(value, levels[0], levels[-1])
 
     def coincides_with(self, is_atom: NDArray) -> NDArray:
         """Which of these columns have their atoms in the very same rows."""
         together = is_atom[self.rows].sum(axis=0)
         return together >= SAME_ROWS * (is_atom.sum(axis=0) + self.rows.sum() - together)
 
-    def is_code(self, witnesses: NDArray) -> bool:
-        """Whether the other columns take no notice of it, and say that it cannot be right."""
-        usual = np.nan_to_num(witnesses).clip(-FARTHEST, FARTHEST)
-        shifts = usual[self.rows].mean(axis=0) - usual[self.is_usual].mean(axis=0)
-        shift = np.abs(shifts).max(initial=0)
+    def kind(self, witnesses: NDArray) -> Literal["code", "bound", "measurement"]:
         predicted = predictions(self.scores, witnesses, self.is_usual)
-        if self.is_far:
-            return max(shift, np.median(self.side * predicted[self.rows])) < FAR
         n_spells = np.count_nonzero(np.diff(self.rows, prepend=False, append=False)) / 2
-        if n_spells == 1:  # it may have frozen there
-            return False
+        chance = ABRUPT + FAR / np.sqrt(n_spells)
+        shift = np.abs(self._shifts(witnesses)).max(initial=0)
+        is_unnoticed = shift < min(chance, FAR)
+        if self.is_cut and not self.touches and shift < FARTHEST:
+            if self.side * self._shifts(predicted[:, None])[0] > min(chance, 1):
+                return "bound"
+            if is_unnoticed:
+                return "code"
+        if self.is_far:
+            # A sensor may fail more often in some states. A level of a factor has an effect.
+            is_implied = np.median(self.side * predicted[self.rows]) > FAR
+            is_code = is_unnoticed if self.is_coarse else shift < FAR and not is_implied
+            return "code" if is_code else "measurement"
         misses = self.edge - predicted[self.rows]
         misses = np.maximum(self.side * misses, 0) if self.side else np.abs(misses)
         usual_miss = np.median(np.abs(self.scores - predicted)[self.is_usual])
-        return shift < ABRUPT + FAR / np.sqrt(n_spells) and np.median(misses) > FAR * usual_miss
+        # In a single spell, it may have frozen there.
+        if is_unnoticed and n_spells > 1 and np.median(misses) > FAR * usual_miss:
+            return "code"
+        return "bound" if self.is_cut and self.touches else "measurement"
+
+    def _shifts(self, columns: NDArray) -> NDArray:
+        """How far each moves in the atom's rows, against its spread in the usual ones."""
+        columns = np.nan_to_num(columns).clip(-FARTHEST, FARTHEST)
+        usual = columns[self.is_usual]
+        return (columns[self.rows].mean(axis=0) - usual.mean(axis=0)) / (usual.std(axis=0) + 0.01)
 
 
 def _frequent_values(column: NDArray) -> NDArray:

@@ -7,6 +7,7 @@ wrong by what the other columns say, and a noisy sensor cannot hold still at all
 import numpy as np
 from numpy.typing import NDArray
 
+from nlica.preparation.cells.atoms import FEW_VALUES
 from nlica.preparation.cells.witnesses import FARTHEST, predictions, scores_of
 
 LEAST_READINGS = 16
@@ -42,6 +43,8 @@ def patience_of(table: NDArray, sampled: NDArray) -> NDArray:
     if is_slow.any() and not is_slow.all():
         scores = scores_of(table[sampled], is_seen).clip(-FARTHEST, FARTHEST)
         for column in np.flatnonzero(is_slow):
+            if len(np.unique(table[sampled, column])) <= FEW_VALUES:
+                continue  # a switch is at its most predictable just when it switches
             backwards = ages_of(table[::-1, column], is_last_row)[::-1][sampled]
             ratios = [
                 _staleness(scores[:, column], scores[:, ~is_slow], age)
