@@ -67,7 +67,7 @@ def best_deep(
 def _with_flow(model: LatentModel, sample: Sample, effort: Effort) -> LatentModel:
     found = infer(model, sample.table, None, 1)
     latents, variances = found.latents.astype(float), np.minimum(found.variances.mean(axis=0), 1)
-    basis = context_basis(latents, variances, sample.context, None)
+    basis = context_basis(latents, variances, sample.context, None, is_cautious=False)
     proposal = in_basis(model, latents, variances, basis)
     coordinates = proposal.transformed(latents)
     coupling = fit_flow(coordinates, sample.context, effort)

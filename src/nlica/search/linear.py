@@ -87,7 +87,7 @@ def rotated_factors(
     )
     if sample.context.is_evidence:
         latents, variances = _moments(model, sample)
-        basis = context_basis(latents, variances, sample.context, known)
+        basis = context_basis(latents, variances, sample.context, known, is_cautious=True)
         model = in_basis(model, latents, variances, basis).model
     return model, everything(model)
 

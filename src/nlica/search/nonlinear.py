@@ -45,11 +45,9 @@ def best_nonlinear(
     whole = replace(Run.of(start.model, train, held_out, effort), losses=start.losses)
     tasks = [partial(_polished, whole, further())]
     (polished,) = effort.in_parallel("Polishing", 2 * effort.settings.polish.share, tasks)
-    run = _in_context(best_run([whole, polished]), split)
+    run, is_cautious = _in_context(best_run([whole, polished]), split)
     refits = {
-        part: other
-        if run.model in (whole.model, polished.model)
-        else _by_context(other, shares[part])
+        part: other if is_cautious is None else _by_context(other, shares[part], is_cautious)
         for part, other in others.items()
     }
     best = _with_shared_noise(run, split, n_sources, effort)
@@ -98,25 +96,32 @@ def _polished(run: Run, further: NDArray, effort: Effort) -> Run:
     return run.at_best_proposal(effort)
 
 
-def _in_context(run: Run, split: Split) -> Run:
-    """The run as it is, or at the rotation that the context suggests, whichever scores better."""
+def _in_context(run: Run, split: Split) -> tuple[Run, bool | None]:
+    """The best of the run and of the two rotations that the context suggests.
+
+    With it comes whether that is the cautious rotation, or None if it is neither.
+    """
     if not split.sample.context.is_evidence:
-        return run
-    proposal = _context_proposal(run, run.sample, run.latents)
-    rotated = run.with_model(proposal.model, proposal.transformed(run.latents))
-    candidates = [_candidate(one, split, None) for one in (run, rotated)]
-    return run if best_candidate(candidates, run.objective) is candidates[0] else rotated
+        return run, None
+    choices: list[tuple[Run, bool | None]] = [(run, None)]
+    for is_cautious in (True, False):
+        proposal = _context_proposal(run, run.sample, run.latents, is_cautious)
+        rotated = run.with_model(proposal.model, proposal.transformed(run.latents))
+        choices.append((rotated, is_cautious))
+    candidates = [_candidate(one, split, None) for one, _ in choices]
+    return choices[candidates.index(best_candidate(candidates, run.objective))]
 
 
-def _by_context(run: Run, rows: Sample) -> Run:
+def _by_context(run: Run, rows: Sample, is_cautious: bool) -> Run:
     """At the rotation that the context of these rows suggests, of which it trained on some."""
-    proposal = _context_proposal(run, rows, map_estimate(run.model, rows.table, None, 1))
+    latents = map_estimate(run.model, rows.table, None, 1)
+    proposal = _context_proposal(run, rows, latents, is_cautious)
     return replace(run, model=proposal.model, latents=proposal.transformed(run.latents))
 
 
-def _context_proposal(run: Run, rows: Sample, latents: NDArray) -> Proposal:
+def _context_proposal(run: Run, rows: Sample, latents: NDArray, is_cautious: bool) -> Proposal:
     latents, variances = latents.astype(float), np.minimum(run.variances, 1)
-    basis = context_basis(latents, variances, rows.context, run.known)
+    basis = context_basis(latents, variances, rows.context, run.known, is_cautious=is_cautious)
     return in_basis(run.model, latents, variances, basis)
 
 

@@ -13,6 +13,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse.csgraph import connected_components
+from scipy.stats import kurtosis
 
 from nlica.jacobian.overlap import apart_by_exact_zeros, has_markers
 from nlica.jacobian.rotation import second_moments
@@ -33,6 +34,7 @@ from nlica.stats.samples import effective_sample_size
 FEW = 12  # latent variables, which are always rotated
 FAINT = 0.01  # of the strongest's variance
 SHARP = 0.1  # a posterior variance
+LAPLACE_KURTOSIS = 3.0
 AXES_WEIGHT = 0.3  # of the log-variances, against each lagged covariance
 
 # Of a group: a basis, and whether each two of the sources that it gives are clearly apart.
@@ -155,4 +157,7 @@ class _Evidence:
         latents = self.frame.latents[:, group]
         white = latents @ np.linalg.inv(square_root(np.cov(latents.T)))
         rotation = independent_rotation(white, self.effort.rng)
-        return rotation, shape_contrasts(white @ rotation) > self.effort.settings.decisive_shape
+        sources, settings = white @ rotation, self.effort.settings
+        is_spiky = (kurtosis(sources) > LAPLACE_KURTOSIS) & self.context.is_ordered
+        least = np.where(is_spiky | is_spiky[:, None], *settings.decisive_shape)
+        return rotation, shape_contrasts(sources) > least

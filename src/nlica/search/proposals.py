@@ -84,12 +84,17 @@ def proposals(
 
 
 def context_basis(
-    latents: NDArray, variances: NDArray, context: Context, known: NDArray | None
+    latents: NDArray,
+    variances: NDArray,
+    context: Context,
+    known: NDArray | None,
+    *,
+    is_cautious: bool,
 ) -> NDArray:
     """The sources that their pasts and conditions predict best, uncorrelated within each condition.
 
-    Without that constraint, a slow source could join any other at next to no cost. Those that the
-    context does not clearly tell apart stay near to what they were.
+    Without that constraint, a slow source could join any other at next to no cost. If it is
+    cautious, those that the context does not clearly tell apart stay near to what they were.
     """
     within, basis = context.centred(latents.T, np.ones(len(latents))).T, np.eye(len(variances))
     for group in blendable(known, len(basis)):
@@ -98,7 +103,7 @@ def context_basis(
         rotation = autoregressive_rotation(white, context)
         rotation = rotation[:, linear_sum_assignment(-np.abs(rotation))[1]]
         evidence = white @ rotation, variances[group] @ rotation**2, context
-        is_apart = differ_in_pace(*evidence) | differ_by_condition(*evidence)
+        is_apart = differ_in_pace(*evidence) | differ_by_condition(*evidence) | (not is_cautious)
         count, labels = connected_components(~is_apart, directed=False)
         for alike in (np.flatnonzero(labels == label) for label in range(count)):
             rotation[:, alike] = rotation[:, alike] @ polar(rotation[np.ix_(alike, alike)])[0].T

@@ -42,7 +42,7 @@ class Settings:
 
     # How many times more dependent a blend must be, for a kind of evidence to decide a rotation.
     decisive_context: float = 10.0
-    decisive_shape: float = 4.0
+    decisive_shape: Span = (2.8, 4.0)  # for the spikes of a log, which are events, and otherwise
 
     # Whether to try a nonlinear model.
     least_nonlinear_rows: int = 100
