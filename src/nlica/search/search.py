@@ -96,10 +96,11 @@ def _may_be_nonlinear(sample: Sample, factors: Factors, effort: Effort) -> bool:
     """Whether there is a sign of a curve, and rows enough to learn it.
 
     A nonlinear model must also explain the shared noise of the linear one, or it cannot beat that.
+    So it needs a row for each of that noise's loadings.
     """
     settings, shares = effort.settings, (factors.loadings**2).mean(axis=0)
     n_shared = np.sum(~is_strong(shares, np.median(factors.level**2))) if len(shares) else 0
-    least_rows = max(settings.least_nonlinear_rows, settings.rows_per_shared_factor * n_shared)
+    least_rows = max(settings.least_nonlinear_rows, n_shared * sample.n_variables)
     return len(sample) >= least_rows and curvature(sample) >= settings.least_curvature
 
 

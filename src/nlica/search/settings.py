@@ -46,7 +46,6 @@ class Settings:
 
     # Whether to try a nonlinear model.
     least_nonlinear_rows: int = 100
-    rows_per_shared_factor: int = 24
     least_curvature: float = 0.01
     most_searched_variables: int = 128
 
