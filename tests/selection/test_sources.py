@@ -47,3 +47,12 @@ def test_a_count_that_stops_at_its_limit_says_so(monkeypatch):
     table = nlica.datasets.make_linear_mixture(3, 9, n_rows=500, noise=0.1, random_state=0).table
     notes = nlica.LinearSparseICA(random_state=0).fit(table).diagnostics_.notes
     assert "The count stops at 2" in notes[-1]
+
+
+def test_a_questionnaires_traits_are_not_split_into_their_facets():
+    rng = np.random.default_rng(0)
+    traits, facets = rng.normal(size=(3000, 2)), rng.normal(size=(3000, 6))
+    items = traits.repeat(12, axis=1) + 0.9 * facets.repeat(4, axis=1) + rng.normal(size=(3000, 24))
+    model = nlica.LinearSparseICA(2, random_state=0).fit(items)
+    assert sorted(model.support_.sum(axis=0)) == [12, 12]
+    assert mcc(traits, model.transform(items)) > 0.8

@@ -58,16 +58,20 @@ def linear_candidate(
     seeks_evidence: bool = True,
 ) -> Candidate:
     factors = factor_analysis(split.train, n_latents, effort.n_steps)
-    model, is_apart = rotated_factors(factors, split.train, effort, seeks_evidence=seeks_evidence)
+    model, is_apart = rotated_factors(
+        factors, split.train, n_sources, effort, seeks_evidence=seeks_evidence
+    )
     candidate = finished(model, split, is_apart, n_sources, effort.settings.objective)
     effort.progress.advance(0)
     return replace(candidate, n_steps=factors.n_iterations)
 
 
-def with_refits(linear: Candidate, train: Sample, effort: Effort) -> Candidate:
+def with_refits(
+    linear: Candidate, train: Sample, n_sources: int | None, effort: Effort
+) -> Candidate:
     def refit(half: Sample, effort: Effort) -> LatentModel:
         factors = factor_analysis(half, linear.model.n_latents, effort.n_steps)
-        return rotated_factors(factors, half, effort)[0]
+        return rotated_factors(factors, half, n_sources, effort)[0]
 
     halves = train.halves(effort.settings.linear_refits, effort.rng)
     tasks = [partial(refit, half) for half in halves]
@@ -75,11 +79,18 @@ def with_refits(linear: Candidate, train: Sample, effort: Effort) -> Candidate:
 
 
 def rotated_factors(
-    factors: Factors, sample: Sample, effort: Effort, *, seeks_evidence: bool = True
+    factors: Factors,
+    sample: Sample,
+    n_sources: int | None,
+    effort: Effort,
+    *,
+    seeks_evidence: bool = True,
 ) -> tuple[LatentModel, NDArray]:
     """The model of those factors in its best basis, and which of its sources are set apart."""
     if (known := sample.known) is None:
-        return oriented(model_of(factors, sample), sample, effort, seeks_evidence=seeks_evidence)
+        return oriented(
+            model_of(factors, sample), sample, n_sources, effort, seeks_evidence=seeks_evidence
+        )
     rotation = guided_rotation(second_moments(factors.loadings[None]), known, effort.rng)
     factors = factors._replace(loadings=factors.loadings @ rotation)
     model = likeliest_rotation(

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from scipy.sparse.csgraph import connected_components
 from scipy.stats import kurtosis
 
-from nlica.jacobian.overlap import apart_by_exact_zeros, has_markers
+from nlica.jacobian.overlap import NOISY, apart_by_exact_zeros, has_markers
 from nlica.jacobian.rotation import second_moments
 from nlica.model.latent import LatentModel
 from nlica.preparation.sample import Sample
@@ -60,7 +60,12 @@ class _Frame:
 
 
 def oriented(
-    model: LatentModel, sample: Sample, effort: Effort, *, seeks_evidence: bool = True
+    model: LatentModel,
+    sample: Sample,
+    n_sources: int | None,
+    effort: Effort,
+    *,
+    seeks_evidence: bool = True,
 ) -> tuple[LatentModel, NDArray]:
     """A factor model in its best basis, with learned shapes, and which sources are set apart."""
     estimates, loadings = model.encoder(sample.completed.T).T.astype(float), model.decoder.slopes
@@ -71,7 +76,9 @@ def oriented(
     frame.change(np.arange(model.n_latents), np.linalg.svd(loadings, full_matrices=False)[2].T)
     evidence = _Evidence(frame, model, sample.context, effort)
     is_apart = np.zeros(model.n_latents, bool)
-    leading = np.arange(_n_leading(frame))
+    # Noisy variables have no exact zeros. Their further factors would split the wanted ones up.
+    is_noisy = np.median(np.exp(2 * model.noise.log_level)) > 1 - NOISY
+    leading = np.arange(n_sources if n_sources and is_noisy else _n_leading(frame))
     for group in _separated(leading, evidence.kinds if seeks_evidence else [], frame):
         is_apart[group] = len(group) == 1
         # Evidence that has set nearly all apart is the best guess for a pair that it left.

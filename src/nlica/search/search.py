@@ -74,7 +74,7 @@ def search(split: Split, n_sources: int | None, effort: Effort, further: Further
     if best is linear and not is_whole:
         best = _linear_search(split, linear.model.n_latents, n_sources, quick).best
     elif best is linear:
-        best = with_refits(linear, split.train, quick)
+        best = with_refits(linear, split.train, n_sources, quick)
     elif not is_whole:
         best = widened(best, split, chosen, effort)
     return Found(replace(best, has_converged=nonlinear.has_converged), by_kind)
@@ -89,7 +89,7 @@ def _factors(split: Split, n_sources: int | None, effort: Effort) -> Factors:
 def _linear_search(split: Split, n_factors: int, n_sources: int | None, effort: Effort) -> Found:
     linear = best_linear(split, n_factors, n_sources or 1, n_sources, effort)
     by_kind = {"unrelated": _unrelated(split), "linear": linear.scored.log_likelihood}
-    return Found(with_refits(linear, split.train, effort), by_kind)
+    return Found(with_refits(linear, split.train, n_sources, effort), by_kind)
 
 
 def _may_be_nonlinear(sample: Sample, factors: Factors, effort: Effort) -> bool:
