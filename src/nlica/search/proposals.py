@@ -114,7 +114,7 @@ def context_basis(
 def blendable(known: NDArray | None, n_sources: int) -> list[NDArray]:
     """The groups of sources that have the same known zeros."""
     zeros = np.zeros((1, n_sources)) if known is None else known == 0
-    labels = np.unique(zeros, axis=1, return_inverse=True)[1]
+    labels = np.unique(zeros, axis=1, return_inverse=True)[1].ravel()  # NumPy 2.0.0 adds an axis
     return [np.flatnonzero(labels == label) for label in set(labels)]
 
 
