@@ -49,7 +49,7 @@ def test_check_estimator(estimator):
 def test_check_estimator_on_the_nonlinear_path(monkeypatch):
     # Its tables are too short and too straight for a curve to be tried, let alone kept. Most have
     # three columns, and each other shape would compile anew.
-    settings = replace(MixingICA._settings, least_nonlinear_rows=0, rows_per_shared_factor=0)
+    settings = replace(MixingICA._settings, least_nonlinear_rows=0)
     monkeypatch.setattr(MixingICA, "_settings", settings)
     monkeypatch.setattr(search, "curvature", lambda sample: sample.n_variables == 3)
     monkeypatch.setattr(search, "best_candidate", lambda candidates, _: candidates[-1])
