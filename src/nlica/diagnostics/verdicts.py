@@ -1,6 +1,6 @@
 """A verdict for each source, with its reason, and one for the pattern of what it drives."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -146,11 +146,7 @@ class Facts:
 
     @cached_property
     def within_conditions(self) -> NDArray:
-        """The sources, less what their condition gives them all."""
-        if not self.sample.context.labels.any():
-            return self.posterior.latents
-        labelled = replace(self.sample.context, is_ordered=False)
-        return np.divide(*labelled.innovations(self.posterior.latents, labelled.labels >= 0))
+        return self.sample.context.within_conditions(self.posterior.latents)
 
     @cached_property
     def is_drift(self) -> NDArray:

@@ -4,6 +4,9 @@ Each kind of evidence has a rotation that suits it best, on any table. That rota
 if the evidence's assumption holds, and then it shows: the sources come out far less dependent than
 their blends, or with more zeros than luck gives. So a rotation is taken only as far as it
 splits the sources clearly. Each group that nothing splits is put on its principal axes.
+
+Shape and context assume independent sources. The components of a curved surface are functions of
+each other, though no pair need show it, so neither counts while they share much as a whole.
 """
 
 from collections.abc import Callable
@@ -13,7 +16,6 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse.csgraph import connected_components
-from scipy.stats import kurtosis
 
 from nlica.jacobian.overlap import NOISY, apart_by_exact_zeros, has_markers
 from nlica.jacobian.rotation import second_moments
@@ -21,6 +23,7 @@ from nlica.model.latent import LatentModel
 from nlica.preparation.sample import Sample
 from nlica.search.effort import Effort
 from nlica.search.proposals import in_basis, sparsest, square_root
+from nlica.search.settings import Settings
 from nlica.stats.components import independent_rotation, shape_contrasts
 from nlica.stats.context import Context
 from nlica.stats.paces import (
@@ -29,12 +32,11 @@ from nlica.stats.paces import (
     context_covariances,
     joint_diagonaliser,
 )
-from nlica.stats.samples import effective_sample_size
+from nlica.stats.samples import effective_sample_size, total_correlation
 
 FEW = 12  # latent variables, which are always rotated
 FAINT = 0.01  # of the strongest's variance
 SHARP = 0.1  # a posterior variance
-LAPLACE_KURTOSIS = 3.0
 AXES_WEIGHT = 0.3  # of the log-variances, against each lagged covariance
 
 # Of a group: a basis, and whether each two of the sources that it gives are clearly apart.
@@ -157,14 +159,21 @@ class _Evidence:
         rotation = autoregressive_rotation(within @ whitening, self.context)
         # The noise has the same share of an estimate as the posterior has of the prior.
         noise = rotation.T @ np.linalg.solve(root, np.linalg.solve(root, posterior).T) @ rotation
-        contrasts = context_contrasts(within @ whitening @ rotation, noise, self.context)
-        return root @ rotation, contrasts > self.effort.settings.decisive_context
+        sources = within @ whitening @ rotation
+        is_apart = context_contrasts(sources, noise, self.context) > self.settings.decisive_context
+        return root @ rotation, self._if_independent(sources, is_apart)
 
     def by_shape(self, group: NDArray) -> tuple[NDArray, NDArray]:
         latents = self.frame.latents[:, group]
         white = latents @ np.linalg.inv(square_root(np.cov(latents.T)))
         rotation = independent_rotation(white, self.effort.rng)
-        sources, settings = white @ rotation, self.effort.settings
-        is_spiky = (kurtosis(sources) > LAPLACE_KURTOSIS) & self.context.is_ordered
-        least = np.where(is_spiky | is_spiky[:, None], *settings.decisive_shape)
-        return rotation, shape_contrasts(sources) > least
+        is_apart = shape_contrasts(sources := white @ rotation) > self.settings.decisive_shape
+        return rotation, self._if_independent(sources, is_apart)
+
+    @property
+    def settings(self) -> Settings:
+        return self.effort.settings
+
+    def _if_independent(self, sources: NDArray, is_apart: NDArray) -> NDArray:
+        shared = total_correlation(self.context.within_conditions(sources))
+        return is_apart & (shared < self.settings.most_total_correlation)

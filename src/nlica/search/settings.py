@@ -42,7 +42,8 @@ class Settings:
 
     # How many times more dependent a blend must be, for a kind of evidence to decide a rotation.
     decisive_context: float = 10.0
-    decisive_shape: Span = (2.8, 4.0)  # for the spikes of a log, which are events, and otherwise
+    decisive_shape: float = 2.5
+    most_total_correlation: float = 0.2  # nats a source, past which neither counts
 
     # Whether to try a nonlinear model.
     least_nonlinear_rows: int = 100

@@ -85,6 +85,12 @@ class Context:
         errors = self.centred(np.array(left), weights)
         return errors.T, np.transpose([self.scales(x**2, is_training) for x in errors])
 
+    def within_conditions(self, values: Float[NDArray, "row column"]) -> NDArray:
+        """The values, without the mean and the scale that each condition gives them."""
+        if not self.labels.any():
+            return values
+        return np.divide(*replace(self, is_ordered=False).innovations(values, self.labels >= 0))
+
     @cached_property
     def _runs(self) -> tuple[NDArray, NDArray, csr_array]:
         """Where each stretch of one group starts, its length, and the (group, stretch) matrix."""

@@ -94,7 +94,26 @@ def mutual_information(values: NDArray) -> NDArray:
     return (information - (n_bins - 1) ** 2 / (2 * effective_rows)) * (1 - np.eye(n_columns))
 
 
-def intrinsic_dimension(rows: NDArray, n_neighbours: int = 10) -> float:
+def intrinsic_dimension(rows: NDArray) -> float:
     """From how fast a row's neighbours multiply with distance (Levina and Bickel 2004)."""
-    nearest = np.sort(cdist(some_of(rows, 500), rows), axis=1)[:, 1 : n_neighbours + 1] + 1e-6
-    return 1 / max(float(np.log(nearest[:, -1:] / nearest[:, :-1]).mean()), 1e-3)
+    distances = _log_distances(rows)
+    return 1 / max(float((distances[:, -1:] - distances[:, :-1]).mean()), 1e-3)
+
+
+def total_correlation(values: NDArray) -> float:
+    """The information that the columns share, in nats a column. No pair need show any of it.
+
+    Rows on a curved surface lie nearer to their neighbours than those of independent columns, and
+    the logarithm of that distance is the entropy of a column (Kozachenko and Leonenko 1987).
+    Shifting each column along the rows makes them independent, and keeps their paces.
+    """
+    values = standardised(values)
+    shifts = np.random.default_rng(0).integers(len(values), size=values.shape[1])
+    shifted = np.transpose([np.roll(*pair) for pair in zip(values.T, shifts, strict=True)])
+    apart, together = (_log_distances(some_of(rows, 1000)).mean() for rows in (shifted, values))
+    return float(apart - together)
+
+
+def _log_distances(rows: NDArray) -> NDArray:
+    """From some of the rows to their ten nearest neighbours, in order."""
+    return np.log(np.sort(cdist(some_of(rows, 500), rows), axis=1)[:, 1:11] + 1e-6)
