@@ -31,6 +31,15 @@ def test_a_shape_that_a_curve_has_made_is_no_evidence():
     assert mcc(cause[:, None], found[:, :1]) > 0.99
 
 
+def test_no_shape_counts_among_components_that_are_functions_of_each_other():
+    rng = np.random.default_rng(7)
+    causes = rng.uniform(-1, 1, (2000, 2))
+    table = np.sin(causes * [1.5, 0.8] @ rng.normal(size=(2, 8)) + rng.normal(size=8))
+    table += rng.normal(0, 0.01, table.shape)
+    found = nlica.LinearSparseICA(random_state=0).fit_transform(table)
+    assert mcc(PCA(2).fit_transform(scale(table)), found[:, :2]) > 0.99
+
+
 def test_independent_shapes_have_a_contrast_that_dependent_ones_lack():
     rng = np.random.default_rng(0)
     square, angle = rng.uniform(-1, 1, (4000, 2)), rng.uniform(0, 2 * np.pi, 4000)

@@ -6,7 +6,13 @@ from scipy.stats import norm
 from nlica.model.decoder import Decoder
 from nlica.model.latent import LatentModel
 from nlica.model.prior import Prior
-from nlica.stats.samples import effective_sample_size, mutual_information, negentropy, some_of
+from nlica.stats.samples import (
+    effective_sample_size,
+    mutual_information,
+    negentropy,
+    some_of,
+    total_correlation,
+)
 
 
 @pytest.fixture
@@ -48,3 +54,17 @@ def test_an_influence_is_not_lost_in_a_daily_cycle():
     assert LatentModel(bowl, Prior.normal(1), None, None).influence(sources) == pytest.approx(
         exact, rel=0.05
     )
+
+
+@pytest.mark.parametrize("correlation", [0, 0.6, 0.9])
+def test_total_correlation_of_a_gaussian_pair_has_its_closed_form(correlation):
+    rng = np.random.default_rng(0)
+    pair = rng.multivariate_normal([0, 0], [[1, correlation], [correlation, 1]], 3000)
+    assert total_correlation(pair) == pytest.approx(-np.log(1 - correlation**2) / 4, abs=0.05)
+
+
+def test_total_correlation_sees_what_no_pair_shows_and_is_not_fooled_by_slowness():
+    rng = np.random.default_rng(0)
+    first, second = rng.random((2, 3000))
+    assert total_correlation(np.c_[first, second, (first + second) % 1]) > 0.3
+    assert abs(total_correlation(lfilter([1], [1, -0.995], rng.normal(size=(4, 3000))).T)) < 0.15

@@ -21,6 +21,7 @@ class Candidate:
     Attributes:
         posterior: That of all the sample's rows.
         losses: The training loss on the way to it, which took `n_steps`.
+        n_factors: Those that a linear model's factor analysis was asked for.
         refits: Other fits, each trained on `refit_share` of the rows that this one was.
         by_count: The held-out log-likelihood with each number of latent variables that was tried.
     """
@@ -30,6 +31,7 @@ class Candidate:
     losses: tuple[float, ...] = ()
     n_steps: int = 0
     has_converged: bool = True
+    n_factors: int = 0
     refits: list[LatentModel] = field(default_factory=list)
     refit_share: float = 1 / 2
     by_count: dict[int, float] = field(default_factory=dict)

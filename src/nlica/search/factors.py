@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 
 from nlica.preparation.sample import Sample
+from nlica.selection.sources import STRONG
 
 NOISE_WEIGHT = 1e-3  # where the data leave the noise open, as with m = n, take the least
 WEAKEST_FACTOR = 1e-4
 ITERATIONS = 100
+PRIVATE_RATIO = 10.0  # of a variable's noise variance to the lower quartile
 
 
 class Factors(NamedTuple):
@@ -57,6 +59,22 @@ def factor_analysis(sample: Sample, n_factors: int, max_iter: int = ITERATIONS) 
     options = {"maxiter": max_iter, "ftol": 1e-7}
     best = minimize(cost_and_gradient, start, jac=True, bounds=bounds, options=options)
     return Factors(loadings_and_cost(best.x)[0], np.exp(best.x), max(best.nit, 1))
+
+
+def with_private_factors(factors: Factors, most: int, scale: NDArray | float = 1.0) -> Factors:
+    """The same distribution, with a factor for each variable whose noise is no noise at all.
+
+    A cause that one variable alone measures passes for that variable's noise. It shows by being
+    strong, and far above the others' noise. The variables come in units of `scale`.
+    """
+    variances = (factors.level * scale) ** 2
+    usual, largest = np.quantile(variances, 1 / 4), np.argsort(-variances)
+    is_private = variances[largest] > max(STRONG * len(variances), PRIVATE_RATIO * usual)
+    private = largest[is_private][: max(most - factors.loadings.shape[1], 0)]
+    level = factors.level.copy()
+    level[private] *= np.sqrt(usual / variances[private])
+    loadings = np.diag(np.sqrt(factors.level**2 - level**2))[:, private]
+    return factors._replace(loadings=np.c_[factors.loadings, loadings], level=level)
 
 
 def constrained_factors(sample: Sample, start: Factors, allowed: NDArray, max_iter: int) -> Factors:

@@ -12,7 +12,13 @@ from nlica.model.latent import LatentModel
 from nlica.preparation.sample import Sample, Split
 from nlica.search.candidates import Candidate, best_candidate, everything, finished
 from nlica.search.effort import Effort
-from nlica.search.factors import Factors, best_count, constrained_factors, factor_analysis
+from nlica.search.factors import (
+    Factors,
+    best_count,
+    constrained_factors,
+    factor_analysis,
+    with_private_factors,
+)
 from nlica.search.orientation import FEW, oriented
 from nlica.search.proposals import context_basis, in_basis, proposals
 
@@ -33,7 +39,7 @@ def best_linear(
         score(count)
     else:
         most = min(split.sample.n_variables, effort.settings.most_latents, len(split.train) - 1)
-        count = best_count(score, count, least, max(most, count))
+        count = best_count(score, count, count, max(most, count))
     objective = effort.settings.objective
     if count > least == n_sources and least not in tried:
         score(least)
@@ -44,8 +50,11 @@ def best_linear(
     return replace(
         best_candidate([constant, growing_candidate], objective),
         n_steps=constant.n_steps,
+        n_factors=constant.n_factors,
         has_converged=constant.n_steps < effort.n_steps,
-        by_count={} if n_sources else {k: one.scored.log_likelihood for k, one in tried.items()},
+        by_count={}
+        if n_sources
+        else {one.model.n_latents: one.scored.log_likelihood for one in tried.values()},
     )
 
 
@@ -58,19 +67,22 @@ def linear_candidate(
     seeks_evidence: bool = True,
 ) -> Candidate:
     factors = factor_analysis(split.train, n_latents, effort.n_steps)
+    if not n_sources:
+        factors = with_private_factors(factors, split.sample.n_variables)
     model, is_apart = rotated_factors(
         factors, split.train, n_sources, effort, seeks_evidence=seeks_evidence
     )
     candidate = finished(model, split, is_apart, n_sources, effort.settings.objective)
     effort.progress.advance(0)
-    return replace(candidate, n_steps=factors.n_iterations)
+    return replace(candidate, n_steps=factors.n_iterations, n_factors=n_latents)
 
 
 def with_refits(
     linear: Candidate, train: Sample, n_sources: int | None, effort: Effort
 ) -> Candidate:
     def refit(half: Sample, effort: Effort) -> LatentModel:
-        factors = factor_analysis(half, linear.model.n_latents, effort.n_steps)
+        factors = factor_analysis(half, linear.n_factors, effort.n_steps)
+        factors = with_private_factors(factors, linear.model.n_latents)
         return rotated_factors(factors, half, n_sources, effort)[0]
 
     halves = train.halves(effort.settings.linear_refits, effort.rng)

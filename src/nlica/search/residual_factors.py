@@ -8,7 +8,7 @@ from nlica.model.latent import LatentModel
 from nlica.model.noise import Residuals
 from nlica.preparation.sample import Sample
 from nlica.search.effort import Effort
-from nlica.search.factors import count_factors
+from nlica.search.factors import count_factors, with_private_factors
 from nlica.search.linear import likeliest_rotation
 from nlica.search.run import Run
 
@@ -28,6 +28,7 @@ def with_residual_factors(run: Run, effort: Effort) -> Run | None:
     most = min(run.sample.n_variables, settings.most_latents) - run.model.n_latents
     most = min(most, settings.most_residual_factors)
     factors = count_factors(train, held_out, settings.objective.latent_weight, most)
+    factors = with_private_factors(factors, most, scale)
     if not factors.loadings.size:
         return None
     linear = likeliest_rotation(factors, train, effort)
