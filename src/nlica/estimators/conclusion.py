@@ -12,6 +12,7 @@ from nlica.diagnostics.sentences import Sentence
 from nlica.estimators.prepared import Prepared
 from nlica.estimators.sources import Wanted
 from nlica.jacobian.sparsity import support_of
+from nlica.model.latent import LatentModel
 from nlica.preparation.known import contradictions
 from nlica.search.search import Found
 from nlica.search.settings import Settings
@@ -39,6 +40,11 @@ def conclude(prepared: Prepared, found: Found, wanted: Wanted, settings: Setting
         notes += contradictions(wanted.known, support, prepared.variables)
         support = np.where(np.isnan(wanted.known), support, wanted.known == 1)
     diagnostics = diagnose(found, split.sample, positions, columns, names, support, notes)
-    baseline = Baseline.of(prepared.readings[positions], latents, split.is_held_out, columns, model)
-    table_model = TableModel(prepared.cells, columns, model, baseline)
-    return Conclusion(table_model, influence, support, diagnostics)
+    return Conclusion(table_model_of(prepared, model, latents), influence, support, diagnostics)
+
+
+def table_model_of(prepared: Prepared, model: LatentModel, latents: NDArray) -> TableModel:
+    """With what it knows of healthy rows. The `latents` are those of the sample's rows."""
+    rows, columns = prepared.readings[prepared.positions], prepared.columns
+    baseline = Baseline.of(rows, latents, prepared.split.is_held_out, columns, model)
+    return TableModel(prepared.cells, columns, prepared.sampling, model, baseline)

@@ -27,6 +27,7 @@ from nlica.estimators.prepared import prepare
 from nlica.estimators.sources import Wanted, position_of, renamed
 from nlica.preparation.clock import clock_of
 from nlica.preparation.rows import Ordered
+from nlica.preparation.sampling import times_of
 from nlica.progress import track_progress
 from nlica.search.effort import Effort
 from nlica.search.search import Found
@@ -95,6 +96,49 @@ class MixingICA(BaseICA):
         """
         latents = self._latents(self._readings(X))
         return require_finite(latents[:, : self.n_components_], "sources")
+
+    def smooth(self, X: ArrayLike) -> NDArray:
+        """Each row's sources, from the whole log: like `transform`, but far less noisy.
+
+        If the fitted rows had no order, it is `transform`.
+
+        Args:
+            X: The log, (row, variable). A data frame's index may be its clock.
+        """
+        from nlica.uses.smoothing import smoothed
+
+        table = self.check_table(X)
+        sources = require_finite(smoothed(self.model_, table, times_of(as_pandas(X))), "sources")
+        return labelled(self, sources, self.get_feature_names_out(), X)
+
+    def impute(self, X: ArrayLike) -> Any:
+        """The table with its gaps filled from the other variables and, in a log, the rows around.
+
+        Measured cells stay as they are. A data frame comes back as one.
+
+        Args:
+            X: The table, (row, variable). A data frame's index may be its clock.
+        """
+        from nlica.uses.imputation import imputed
+
+        filled = imputed(self.model_, self.check_table(X), times_of(frame := as_pandas(X)))
+        return (
+            as_frame(self, filled, frame.columns, X) if isinstance(frame, pd.DataFrame) else filled
+        )
+
+    def update(self, X: ArrayLike) -> Self:
+        """Follow a plant that has changed, from new healthy rows. If that fails, nothing changes.
+
+        The sources keep their names, order, signs and calibration. `changes_` says what moved.
+
+        Args:
+            X: The new rows, (row, variable). A data frame's index may be their clock.
+        """
+        from nlica.estimators.update import update
+
+        with self._all_or_nothing():
+            update(self, self.check_table(X), clock_of(as_pandas(X)))
+        return self
 
     def inverse_transform(self, X: ArrayLike) -> NDArray:
         """The variables that these sources give, in their own units and without noise."""

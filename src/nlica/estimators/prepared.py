@@ -15,6 +15,7 @@ from nlica.preparation.conditions import coded
 from nlica.preparation.known import known_of_fitted
 from nlica.preparation.rows import Ordered, Rows
 from nlica.preparation.sample import Split
+from nlica.preparation.sampling import Sampling
 from nlica.stats.samples import some_of
 
 BLOCK_ROWS = 16_384
@@ -25,7 +26,8 @@ class Prepared:
     """A table, ready for the search.
 
     Attributes:
-        readings: The whole table, as the `cells` read it.
+        table: The whole table.
+        readings: The same, as the `cells` read it.
         positions: Those of the sample's rows in it.
         spare: Those of further rows that may be trained on.
         notes: What was done to the table, in plain words.
@@ -34,6 +36,8 @@ class Prepared:
     variables: list[str]
     cells: Cells
     columns: Columns
+    sampling: Sampling
+    table: NDArray
     readings: NDArray
     split: Split
     positions: NDArray
@@ -81,7 +85,10 @@ def prepare(
     split = Split.of(columns.sample(rows, known, chosen.context, cells.bounds))
     positions = chosen.positions[np.isin(chosen.context.ticks, split.sample.context.ticks)]
     spare = _spare_rows(chosen, positions, split.is_held_out)
-    return Prepared(variables, cells, columns, readings, split, positions, spare, notes)
+    sampling = Sampling.of(clock, chosen.stride)
+    return Prepared(
+        variables, cells, columns, sampling, table, readings, split, positions, spare, notes
+    )
 
 
 def _spare_rows(rows: Rows, positions: NDArray, is_held_out: NDArray) -> NDArray:

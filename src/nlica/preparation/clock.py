@@ -37,6 +37,14 @@ def gaps_in(clock: pd.Index) -> NDArray:
     return np.r_[False, (steps < 0) | (steps > LONG_STEP * np.quantile(steps[steps > 0], 0.9))]
 
 
+def times_on(clock: pd.Index) -> NDArray:
+    """Its readings as numbers, seconds for dates. A row with none stands at the one before it."""
+    if isinstance(clock, pd.DatetimeIndex):
+        clock = clock - pd.Timestamp(0, tz=clock.tz).as_unit(clock.unit)
+    values = clock / pd.Timedelta(seconds=1) if clock.dtype.kind == "m" else clock
+    return pd.Series(values.to_numpy(float, na_value=np.nan)).ffill().to_numpy()
+
+
 def _joined_counts(levels: list[pd.Index]) -> list[pd.Index]:
     """Clocks that are spread over several numbers, each of which starts again within the last.
 
@@ -95,10 +103,7 @@ def _forms(first: str) -> list[str]:
 
 
 def _steps(clock: pd.Index) -> NDArray:
-    """From each row to the next. A row with no time stands at the one before it."""
-    values = clock.array.view("i8") if clock.dtype.kind in "mM" else clock.fillna(0)
-    times = np.where(clock.isna(), np.nan, np.asarray(values, float))
-    return np.diff(pd.Series(times).ffill())
+    return np.diff(times_on(clock))
 
 
 def _runs_one_way(clock: pd.Index, share: float) -> bool:

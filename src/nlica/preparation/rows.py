@@ -30,13 +30,15 @@ Ordered = Literal["auto"] | bool
 class Rows:
     """The rows to fit: their positions in the table, their context, and what to tell the user.
 
-    `others` are the distinct rows that a long table has beside these.
+    `others` are the distinct rows that a long table has beside these. In a log, the chosen
+    ones follow each other at a `stride`.
     """
 
     positions: NDArray
     context: Context
     notes: list[str]
     others: NDArray
+    stride: int
 
     @classmethod
     def of(
@@ -80,7 +82,7 @@ class Rows:
             chosen = with_far_rows(table, drawn, ~is_copy, rng)
         kept = without_rare(labels[chosen]) if labels is not None and is_telling else 0 * chosen
         context = Context(_in_strides(ticks[chosen], stride), kept, is_ordered)
-        rows = cls(chosen, context, notes, np.setdiff1d(pool, chosen, True))
+        rows = cls(chosen, context, notes, np.setdiff1d(pool, chosen, True), stride)
         is_sorted = bool(keys) and is_gap is None and not (has_memory or is_ordered)
         return rows._shuffled(rng) if is_sorted else rows
 

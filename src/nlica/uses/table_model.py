@@ -11,6 +11,7 @@ from nlica.inference.posterior import Posterior, infer, map_estimate
 from nlica.model.latent import LatentModel
 from nlica.preparation.cells.record import Cells
 from nlica.preparation.columns import Columns
+from nlica.preparation.sampling import Sampling
 from nlica.uses.baseline import Baseline
 from nlica.uses.calibration.quantity import Quantity
 from nlica.uses.misfit import log_likelihoods, misfits
@@ -36,6 +37,7 @@ class TableModel:
     Attributes:
         cells: The rules by which a cell is a gap, a bound or an angle.
         columns: How the variables are standardised, and which of them are fitted.
+        sampling: When the fitted rows were logged.
         latent_model: The decoder, the prior and the noise of those standardised variables. Its
             latent variables are the sources, followed by any noise that the variables share.
         baseline: What healthy rows look like.
@@ -44,6 +46,7 @@ class TableModel:
 
     cells: Cells
     columns: Columns
+    sampling: Sampling
     latent_model: LatentModel
     baseline: Baseline
     quantities: list[Quantity] = field(default_factory=list)

@@ -1,6 +1,6 @@
 """Write small model files of the present format, with the answers that they must always give.
 
-Run it once for each new format version. The files of earlier versions are never made again.
+The files of a released version are never made again.
 """
 
 import json
@@ -16,7 +16,7 @@ from nlica.search.settings import Settings
 from nlica.selection.objective import Objective
 
 folder = Path(__file__).parent / f"version-{FORMAT_VERSION}"
-folder.mkdir()
+folder.mkdir(exist_ok=True)
 
 
 def messy_log() -> np.ndarray:

@@ -30,6 +30,7 @@ from nlica.moebius.transformation import Moebius
 from nlica.preparation.cells.record import Cells
 from nlica.preparation.columns import Columns
 from nlica.preparation.outliers import Screen
+from nlica.preparation.sampling import Sampling
 from nlica.preparation.units import Units
 from nlica.uses.baseline import Baseline
 from nlica.uses.calibration.quantity import Quantity
@@ -81,6 +82,7 @@ RECORDS = {
         TableModel,
         cells="cells",
         columns="columns",
+        sampling="sampling",
         latent_model="latent_model",
         baseline="baseline",
         quantities="quantities",
@@ -97,6 +99,7 @@ RECORDS = {
         fitted="fitted",
         expansion="expansion",
     ),
+    "sampling": Record(Sampling, stride="stride", step="step", end="end"),
     "screen": Record(Screen, bounds="bounds", echoes="echoes"),
     "units": Record(Units, centre="centre", scale="scale"),
     "diagnostics": Record(

@@ -18,7 +18,7 @@ from nlica.uses.baseline import SCORES
 from nlica.uses.calibration.surrogate import Surrogate
 
 # By their names in the file. A score may be undefined, and a bound infinite.
-MAY_BE_NAN = {"diagnostics", "dependence", "loss_curve", "cells"}
+MAY_BE_NAN = {"diagnostics", "dependence", "loss_curve", "cells", "sampling"}
 MAY_BE_INFINITE = {"bounds", "seen", "log_weights", "levels", "held_out"}
 AXES = {"influence": "variable source", "support": "variable source", "variable_names": "variable"}
 

@@ -22,6 +22,7 @@ def to_table_model(fitted: Node) -> None:
     kept = {name: parts[name] for name in ("decoder", "noise", "encoder")}
     latent_model = _record("latent_model", prior=_record("prior", **prior), **kept)
     others = {name: fitted.pop(name) for name in ("cells", "columns", "baseline", "quantities")}
+    others["sampling"] = _record("sampling")
     fitted["model"] = _record("table_model", latent_model=latent_model, **others)
     del fitted["source_names"]  # the diagnostics hold them
 
