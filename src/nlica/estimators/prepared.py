@@ -1,5 +1,6 @@
 """The first half of a sparse fit: from a table to the sample that is searched."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -82,12 +83,28 @@ def prepare(
         )
     notes += cells.notes(table, variables) + chosen.notes
     known = None if wanted.known is None else known_of_fitted(wanted.known, columns, variables)
+    return prepare_under(table, readings, variables, cells, columns, chosen, clock, known, notes)
+
+
+def prepare_under(
+    table: NDArray,
+    readings: NDArray,
+    variables: list[str],
+    cells: Cells,
+    columns: Columns,
+    chosen: Rows,
+    clock: pd.Index | None,
+    known: NDArray | None = None,
+    notes: Sequence[str] = (),
+) -> Prepared:
+    """The chosen rows, under rules that are already learned."""
+    rows = readings[chosen.positions]
     split = Split.of(columns.sample(rows, known, chosen.context, cells.bounds))
     positions = chosen.positions[np.isin(chosen.context.ticks, split.sample.context.ticks)]
     spare = _spare_rows(chosen, positions, split.is_held_out)
     sampling = Sampling.of(clock, chosen.stride)
     return Prepared(
-        variables, cells, columns, sampling, table, readings, split, positions, spare, notes
+        variables, cells, columns, sampling, table, readings, split, positions, spare, list(notes)
     )
 
 

@@ -1,0 +1,1 @@
+"""How each sensor has changed since the fit, told apart from where the sources now are."""
