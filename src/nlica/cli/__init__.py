@@ -13,6 +13,7 @@ from nlica.cli.cache import mends_cache
 from nlica.cli.calibrate import calibrate
 from nlica.cli.check import check
 from nlica.cli.demo import demo
+from nlica.cli.fill import fill
 from nlica.cli.fit import fit
 from nlica.cli.interrupt import prompt_interrupts
 from nlica.cli.monitor import monitor
@@ -40,6 +41,7 @@ app = App(
 app.command(demo)
 app.command(fit)
 app.command(transform)
+app.command(fill)
 app.command(remove)
 app.command(calibrate)
 app.command(monitor)

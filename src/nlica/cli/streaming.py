@@ -13,7 +13,7 @@ from nlica.cli.terminal import complain, say
 from nlica.errors import InputError
 from nlica.estimators.frames import label_text
 from nlica.io.folders import check_folder, write_files
-from nlica.io.results.applying import Task, apply_in_blocks
+from nlica.io.results.applying import Revision, Task, apply_in_blocks, revised
 from nlica.io.results.csv_output import render_csv
 from nlica.io.tables.grid import NO_NAMES
 from nlica.io.tables.read import read_blocks
@@ -30,15 +30,22 @@ def check_output(out: Path, inputs: list[Path], *, force: bool) -> None:
 
 
 def stream(
-    task: Task, model: Any, file: Path, reading: ReadOptions, out: Path, *, force: bool
+    task: Task,
+    model: Any,
+    file: Path,
+    reading: ReadOptions,
+    out: Path,
+    *,
+    force: bool,
+    revision: Revision | None = None,
 ) -> None:
     """Write the task's result for every row of the file, and say how well the rows fit."""
     tally, n_rows = Tally(model), 0
 
     def pieces() -> Iterator[bytes]:
         nonlocal n_rows
-        blocks = matching_blocks(model, file, reading)
-        for rows, result, diagnostics in apply_in_blocks(task, model, blocks):
+        answers = apply_in_blocks(task, model, matching_blocks(model, file, reading))
+        for rows, result, diagnostics in revised(revision, model, answers) if revision else answers:
             yield render_csv(result, header=not n_rows)
             n_rows += len(rows)
             if diagnostics is not None:

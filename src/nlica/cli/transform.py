@@ -3,7 +3,9 @@
 from pathlib import Path
 
 from nlica.cli.cache import enable_compilation_cache
+from nlica.cli.model import load_sparse
 from nlica.cli.reading import ReadOptions
+from nlica.cli.terminal import say
 
 
 def transform(
@@ -12,6 +14,7 @@ def transform(
     /,
     *,
     out: Path,
+    smooth: bool = False,
     force: bool = False,
     reading: ReadOptions | None = None,
 ) -> None:
@@ -21,15 +24,21 @@ def transform(
         model: The model.nlica of a fit.
         file: A table with the columns that the model was fitted to, in any order.
         out: The CSV file for the table's identifiers, the sources and the quantities.
+        smooth: In a log, find each row's sources from the rows around it too.
         force: Replace an earlier file of that name.
     """
     enable_compilation_cache()
     from nlica.cli.streaming import check_output, stream
     from nlica.estimators.mixing import MixingICA
     from nlica.io.models.files import load
-    from nlica.io.results.applying import find_sources, transform_rows
+    from nlica.io.results.applying import find_sources, smooth_sources, transform_rows
+    from nlica.uses.smoothing import reach_of
 
     check_output(out, [model, file], force=force)
-    fitted = load(model).set_output(transform="default")
+    fitted = load_sparse(model, "smooth") if smooth else load(model)
+    fitted.set_output(transform="default")
+    revision = smooth_sources if smooth and reach_of(fitted.model_) else None
+    if smooth and not revision:
+        say("The model knows of no order in its rows, so each row is judged alone.")
     task = find_sources if isinstance(fitted, MixingICA) else transform_rows
-    stream(task, fitted, file, reading or ReadOptions(), out, force=force)
+    stream(task, fitted, file, reading or ReadOptions(), out, force=force, revision=revision)

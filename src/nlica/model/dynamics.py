@@ -47,6 +47,17 @@ class Dynamics:
         finest = np.minimum(LEAST_SCALE / np.median(row_scales, axis=1), 1) ** 2
         return cls(deviations, coefficients, means, scales, Shapes.learned(scores.T, finest))
 
+    @property
+    def is_ordered(self) -> bool:
+        return bool(self.coefficients.size)
+
+    @property
+    def usual_scales(self) -> Float[NDArray, " column"]:
+        """Those of a row with a past, over all conditions. A group with no rows holds ones."""
+        with_past = self.scales[:, 1::2]
+        seen = with_past[:, (with_past != 1).any(axis=0)]
+        return np.sqrt(((seen if seen.size else self.scales) ** 2).mean(axis=1))
+
     def log_ratio(self, values: NDArray, context: Context, marginal: Shapes) -> NDArray:
         """Each row's `Σ w · (log p(u | context) − log p(u))`, from (row, column) values.
 

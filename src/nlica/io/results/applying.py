@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,8 +16,11 @@ from nlica.estimators.calibration import joined_measurements
 from nlica.estimators.mixing import MixingICA
 from nlica.estimators.sources import position_of
 from nlica.inference.posterior import Posterior
+from nlica.preparation.sampling import times_of
 from nlica.uses.alarms import Names, row_diagnostics_of
 from nlica.uses.calibration.measurement import measurements_of
+from nlica.uses.imputation import imputed
+from nlica.uses.smoothing import reach_of, smoothed
 
 _ROW_NUMBER = re.compile(r"(?<=^Row )\d+|(?<= in row )\d+(?=\.$)")
 
@@ -32,6 +35,9 @@ class Inferred(NamedTuple):
 
 # Of a sparse estimator and an `Inferred` block, or of any other estimator and the bare rows.
 Task = Callable[[Any, Any], Any]
+# Of the estimator, a stretch of the log, some rows within it, and their results from each alone.
+Revision = Callable[[MixingICA, pd.DataFrame, slice, pd.DataFrame], pd.DataFrame]
+Answer = tuple[pd.DataFrame, Any, pd.DataFrame | None]
 
 
 def find_sources(model: MixingICA, block: Inferred) -> pd.DataFrame:
@@ -66,6 +72,26 @@ def remove_sources(model: MixingICA, block: Inferred, *, names: list[str]) -> pd
     return pd.DataFrame(cleaned, rows.index, rows.columns)
 
 
+def keep_rows(_model: MixingICA, block: Inferred) -> pd.DataFrame:
+    return block.rows
+
+
+def smooth_sources(
+    model: MixingICA, log: pd.DataFrame, own: slice, alone: pd.DataFrame
+) -> pd.DataFrame:
+    """Calibrated quantities stay those of each row alone, as their standard errors are."""
+    sources = smoothed(model.model_, log.to_numpy(float), times_of(log))[own]
+    result = alone.copy()
+    result.iloc[:, : model.n_components_] = require_finite(sources, "sources").astype(np.float32)
+    return result
+
+
+def fill_gaps(model: MixingICA, log: pd.DataFrame, own: slice, rows: pd.DataFrame) -> pd.DataFrame:
+    """As `Float64`, which is written with every digit, so that measured cells read back alike."""
+    filled = imputed(model.model_, log.to_numpy(float), times_of(log))[own]
+    return pd.DataFrame(filled, rows.index, rows.columns, dtype="Float64")
+
+
 def outlying_cells(model: MixingICA, rows: pd.DataFrame) -> NDArray:
     """Which values lie so far out that the model takes them for gaps."""
     return model.model_.columns.is_outlying_cell(model.model_.read(rows))
@@ -73,7 +99,7 @@ def outlying_cells(model: MixingICA, rows: pd.DataFrame) -> NDArray:
 
 def apply_in_blocks(
     task: Task, model: Any, tables: Iterable[pd.DataFrame], *, is_judged: bool = True
-) -> Iterator[tuple[pd.DataFrame, Any, pd.DataFrame | None]]:
+) -> Iterator[Answer]:
     """Each block, its result, and its row diagnostics if the estimator has any."""
 
     def apply(pair: tuple[pd.DataFrame, pd.DataFrame]) -> tuple | Exception:
@@ -96,6 +122,25 @@ def apply_in_blocks(
                 raise type(answers)(_renumbered(str(answers), n_done))
             yield answers
             n_done += len(answers[0])
+
+
+def revised(revision: Revision, model: MixingICA, answers: Iterable[Answer]) -> Iterator[Answer]:
+    """Each result anew, from as many rows on either side as can matter. Only those are held."""
+    reach = reach_of(model.model_)
+    before: list[pd.DataFrame] = []
+    held: list[Answer] = []
+    for answer in chain(answers, [None]):
+        held += [answer] if answer else []
+        ends = np.cumsum([len(rows) for rows, *_ in held])
+        n_ready = int((ends <= ends[-1] - reach).sum()) if answer else len(held)
+        # Stretches of several reaches keep the overlap a small part of the work.
+        if not n_ready or (answer and ends[n_ready - 1] < 4 * reach):
+            continue
+        log = pd.concat([*before, *(rows for rows, *_ in held)])
+        rows, alone, diagnostics = map(pd.concat, zip(*held[:n_ready], strict=True))
+        own = slice(start := len(log) - ends[-1], start + len(rows))
+        yield rows, revision(model, log.iloc[: own.stop + reach], own, alone), diagnostics
+        before, held = [log.iloc[max(own.stop - reach, 0) : own.stop]], held[n_ready:]
 
 
 def names_of(model: MixingICA) -> Names:
