@@ -17,6 +17,8 @@ from nlica.preparation.known import contradictions
 from nlica.search.search import Found
 from nlica.search.settings import Settings
 from nlica.uses.baseline import Baseline
+from nlica.uses.monitoring.charts import Charted, Charts
+from nlica.uses.monitoring.runs import Runs
 from nlica.uses.table_model import TableModel
 
 
@@ -46,5 +48,9 @@ def conclude(prepared: Prepared, found: Found, wanted: Wanted, settings: Setting
 def table_model_of(prepared: Prepared, model: LatentModel, latents: NDArray) -> TableModel:
     """With what it knows of healthy rows. The `latents` are those of the sample's rows."""
     rows, columns = prepared.readings[prepared.positions], prepared.columns
-    baseline = Baseline.of(rows, latents, prepared.split.is_held_out, columns, model)
-    return TableModel(prepared.cells, columns, prepared.sampling, model, baseline)
+    split, sampling, cells = prepared.split, prepared.sampling, prepared.cells
+    baseline, surprise = Baseline.of(rows, latents, split.is_held_out, columns, model)
+    charted = Charted.of(rows, latents[:, : model.n_sources], surprise, columns)
+    charts = Charts.of(charted, split.sample.context, sampling.stride, len(prepared.table))
+    runs = Runs.of(prepared.table, cells)
+    return TableModel(cells, columns, sampling, model, baseline, charts, runs)

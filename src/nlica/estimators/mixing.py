@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 from nlica.arrays import as_pandas
 from nlica.diagnostics.record import Diagnostics
 from nlica.estimators.base import BaseICA, require_finite
-from nlica.estimators.blocks import map_blocks
+from nlica.estimators.blocks import blocks_of, map_blocks
 from nlica.estimators.calibration import calibration_frame, joined_measurements, learn_quantities
 from nlica.estimators.conclusion import conclude
 from nlica.estimators.display import answer_html, summary_frame
@@ -27,7 +27,7 @@ from nlica.estimators.prepared import prepare
 from nlica.estimators.sources import Wanted, position_of, renamed
 from nlica.preparation.clock import clock_of
 from nlica.preparation.rows import Ordered
-from nlica.preparation.sampling import times_of
+from nlica.preparation.sampling import oldest_first, times_of
 from nlica.progress import track_progress
 from nlica.search.effort import Effort
 from nlica.search.search import Found
@@ -37,6 +37,7 @@ from nlica.uses.alarms import Names, row_diagnostics_of
 from nlica.uses.calibration.measurement import Measurements, measurements_of
 from nlica.uses.calibration.quantity import Quantity
 from nlica.uses.calibration.references import references_of
+from nlica.uses.monitoring.monitor import Monitor
 from nlica.uses.table_model import TableModel
 
 MANY_VARIABLES = 256  # with fewer, threads slow the small products down
@@ -232,6 +233,29 @@ class MixingICA(BaseICA):
 
         frame = pd.concat(map_blocks(judge, readings, self.n_jobs), ignore_index=True)
         return frame.set_axis(X.index) if isinstance(X, pd.DataFrame) else frame
+
+    def monitor(self, X: ArrayLike, *, false_alarms: float = 0.01) -> pd.DataFrame:
+        """Which rows of a log are abnormal, each judged by itself and the rows before it.
+
+        Args:
+            X: The log. A data frame's index may be its clock, and the newest row may come first.
+            false_alarms: The share of healthy rows that may alarm. It is also about the chance of
+                a false episode, each time that the log grows threefold.
+
+        Returns:
+            A data frame, indexed as the log. A row with an `alarm` has a `blame`, a variable or a
+            source, and its `kind`: that "disagrees" with the others, or is "out of range", "stuck"
+            or "missing". `surprise` is a multiple of the limit, and NaN without readings. `episode`
+            numbers the stretches that are no chance, from 1, and is 0 elsewhere.
+        """
+        table, times = self.check_table(X), times_of(as_pandas(X))
+        names, order = Names(self.variable_names_, self.diagnostics_.names), oldest_first(times)
+        monitor, blocks = Monitor(self.model_, names, false_alarms), blocks_of(table[order])
+        edges = np.cumsum([len(block) for block in blocks])
+        clocks = [None] * len(blocks) if times is None else np.split(times[order], edges[:-1])
+        frames = [monitor.watch(*pair).alarms for pair in zip(blocks, clocks, strict=True)]
+        index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(table))
+        return pd.concat(frames).iloc[order].set_axis(index)
 
     def contributions(self, X: ArrayLike) -> pd.DataFrame:
         """Each variable's part in each row's surprise, on which an alarm rests.

@@ -24,10 +24,13 @@ SOURCE_HANDICAP = 4.0  # where one sensor explains a row about as well, the sens
 
 
 class Scales(NamedTuple):
-    """What counts as one standard deviation."""
+    """What counts as one standard deviation, in all rows or in each."""
 
-    sources: Float[NDArray, "2 source"]  # below and above 0
-    noise: Float[NDArray, " fitted"]  # times the model's
+    sources: Float[NDArray, "2 *row source"]  # below and above 0
+    noise: Float[NDArray, "*row fitted"]  # times the model's
+
+    def of_rows(self, rows: slice) -> "Scales":
+        return self if self.noise.ndim == 1 else Scales(self.sources[:, rows], self.noise[rows])
 
 
 class Surprise(NamedTuple):
@@ -52,6 +55,11 @@ class Surprise(NamedTuple):
         return self.parts.sum(axis=1)
 
     @property
+    def scores(self) -> NDArray:
+        """Each excess in its standard deviations."""
+        return np.sign(self.excess) * np.sqrt(abs(self.by_variable))
+
+    @property
     def level(self) -> NDArray:
         """The total as a normal score (Wilson and Hilferty 1931), alike for any number of gaps."""
         n_seen = np.maximum(self.n_seen, 1)
@@ -74,7 +82,10 @@ def surprise_of(
 ) -> Surprise:
     size = max(BLOCK_CELLS // table.shape[1], 1)
     blocks = [np.s_[start : start + size] for start in range(0, len(table), size)]
-    pieces = [_surprise(table[block], latents[block], columns, model, scales) for block in blocks]
+    pieces = [
+        _surprise(table[rows], latents[rows], columns, model, scales.of_rows(rows))
+        for rows in blocks
+    ]
     return Surprise(*map(np.concatenate, zip(*pieces, strict=True)))
 
 

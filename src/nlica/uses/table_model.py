@@ -15,6 +15,8 @@ from nlica.preparation.sampling import Sampling
 from nlica.uses.baseline import Baseline
 from nlica.uses.calibration.quantity import Quantity
 from nlica.uses.misfit import log_likelihoods, misfits
+from nlica.uses.monitoring.charts import Charts
+from nlica.uses.monitoring.runs import Runs
 from nlica.uses.offsets import offsets_of
 from nlica.uses.surprise import Surprise, contributions_of, surprise_of
 
@@ -41,6 +43,8 @@ class TableModel:
         latent_model: The decoder, the prior and the noise of those standardised variables. Its
             latent variables are the sources, followed by any noise that the variables share.
         baseline: What healthy rows look like.
+        charts: How their moving averages behave.
+        runs: For how long a variable was missing or unchanged in them.
         quantities: Those that were calibrated.
     """
 
@@ -49,6 +53,8 @@ class TableModel:
     sampling: Sampling
     latent_model: LatentModel
     baseline: Baseline
+    charts: Charts
+    runs: Runs
     quantities: list[Quantity] = field(default_factory=list)
 
     @property
@@ -98,13 +104,17 @@ class TableModel:
         """About 1 for a row like those in training."""
         return misfits(readings, posterior, self.columns, self.latent_model)
 
-    def surprise(self, readings: NDArray, latents: NDArray) -> Surprise:
-        """How far each row lies from healthy ones, and what would explain the most of that."""
-        return surprise_of(readings, latents, self.columns, self.latent_model, self.baseline.scales)
+    def surprise(self, readings: NDArray, latents: NDArray, age: NDArray | float = 0.0) -> Surprise:
+        """How far each row lies from healthy ones, and what would explain the most of that.
+
+        An `age`, (row, 1), counts lengths of the fitted log, over which it may have drifted.
+        """
+        scales = self.baseline.scales(age)
+        return surprise_of(readings, latents, self.columns, self.latent_model, scales)
 
     def contributions(self, readings: NDArray, latents: NDArray) -> Float[NDArray, "row variable"]:
         """Each variable's part in each row's surprise."""
-        scales = self.baseline.scales
+        scales = self.baseline.scales()
         return contributions_of(readings, latents, self.columns, self.latent_model, scales)
 
     def offsets(self, readings: NDArray) -> Float[NDArray, " variable"]:

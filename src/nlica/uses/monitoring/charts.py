@@ -1,0 +1,109 @@
+"""Control charts (Roberts 1959), in which a small offset that lasts adds up.
+
+    average(t) = (1 − 1/SPAN) · average(t − 1) + value(t) / SPAN
+
+A chart's limit is a multiple of its scale in the healthy rows, which widens as they may drift.
+"""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+from numpy.typing import NDArray
+from scipy.signal import lfilter
+
+from nlica.preparation.columns import Columns
+from nlica.stats.context import Context
+from nlica.stats.forecasts import Drift, widening
+from nlica.uses.surprise import Surprise
+
+SPAN = 16  # rows
+SEEN = 3.0  # scales, within which every healthy average lies
+# A value counts for no more than the greater of these, so that a gross fault is soon forgotten.
+MOST_DEVIATIONS, MOST_SCALES = 3.0, 10.0
+
+
+class Charted(NamedTuple):
+    """What has a chart. A gap is NaN.
+
+    Attributes:
+        errors: How far each variable reads above what the others imply, in standard deviations.
+        sources: Their values.
+        variables: Their standardised values.
+        surprise: The whole row's, as a normal score.
+    """
+
+    errors: Float[NDArray, "row fitted"]
+    sources: Float[NDArray, "row source"]
+    variables: Float[NDArray, "row fitted"]
+    surprise: Float[NDArray, "row 1"]
+
+    @classmethod
+    def of(
+        cls, readings: NDArray, sources: NDArray, surprise: Surprise, columns: Columns
+    ) -> "Charted":
+        variables = columns.standardise(readings)
+        errors = np.where(np.isnan(variables), np.nan, surprise.scores[:, columns.fitted])
+        is_blank = surprise.n_seen[:, None] == 0
+        sources, level = (np.where(is_blank, np.nan, x) for x in (sources, surprise.level[:, None]))
+        return cls(errors, sources, variables, level)
+
+    def split(self, joined: NDArray) -> "Charted":
+        """The parts of an array with a column for each chart."""
+        return Charted(*np.split(joined, np.cumsum([x.shape[1] for x in self[:-1]]), axis=1))
+
+
+@dataclass(frozen=True, eq=False)
+class Charts:
+    """What the healthy rows showed of each chart.
+
+    Attributes:
+        deviations: The standard deviation of its values.
+        scales: That of their moving average, and more where few rows or rare states call for it.
+        n_rows: The length of the healthy log, in which the drift counts its age.
+    """
+
+    centres: Float[NDArray, " column"]
+    deviations: Float[NDArray, " column"]
+    scales: Float[NDArray, " column"]
+    drift: Drift
+    n_rows: int
+
+    @classmethod
+    def of(cls, charted: Charted, context: Context, stride: int, n_rows: int) -> "Charts":
+        """Of a sample of the healthy log, whose rows follow each other at a `stride`."""
+        masked = np.ma.masked_invalid(np.hstack(charted))
+        centres, deviations = masked.mean(axis=0).filled(0), masked.std(axis=0).filled(1)
+        values, span = (masked - centres).filled(0), max(SPAN / stride, 1)
+        averages = _averages(values, np.zeros_like(centres), span)
+        independent = deviations / np.sqrt(2 * SPAN - 1)
+        scales = np.maximum(averages.std(axis=0), independent) * widening(averages)
+        scales = np.maximum(scales, abs(averages).max(axis=0) / SEEN)
+        if not context.is_ordered:  # then nothing says how long a source may stay far out
+            slow = charted.split(scales[None])[1:3]
+            for part, least in zip(slow, charted.split(deviations[None])[1:3], strict=True):
+                np.maximum(part, least, out=part)
+        return cls(centres, deviations, scales + 1e-9, Drift.of(values), n_rows)
+
+    def scores(
+        self, charted: Charted, age: NDArray, before: NDArray, is_break: NDArray
+    ) -> tuple[Charted, NDArray]:
+        """How many scales each average lies from its centre, and the averages after the last row.
+
+        They go on from those `before`, and start again at a break.
+        """
+        scales = np.sqrt(self.scales**2 + self.drift.variance(age))
+        most = np.maximum(MOST_DEVIATIONS * self.deviations, MOST_SCALES * scales)
+        averages = np.nan_to_num((np.hstack(charted) - self.centres).clip(-most, most))
+        for start, end in pairwise([0, *np.flatnonzero(is_break[1:]) + 1, len(averages)]):
+            averages[start:end] = _averages(averages[start:end], before * ~is_break[start], SPAN)
+        scores = charted.split(averages / scales)
+        np.maximum(scores.surprise, 0, out=scores.surprise)  # calm is no fault
+        return Charted(*map(abs, scores)), averages[-1]
+
+
+def _averages(values: NDArray, before: NDArray, span: float) -> NDArray:
+    kept = 1 - 1 / span
+    return lfilter([1 / span], [1, -kept], values, axis=0, zi=kept * before[None])[0]

@@ -1,0 +1,50 @@
+"""Sensors that go missing or stick: runs of gaps or of one value, longer than healthy ones."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from jaxtyping import Bool, Float
+from numpy.typing import NDArray
+
+from nlica.preparation.cells.record import Cells
+
+LEAST_CHANGES = 20  # with fewer, a column is a setting, which may stay for any time
+CHANCE_REPEATS = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Runs:
+    """The rows for which each variable may be missing, and for which it may repeat its value.
+
+    Each is twice the longest healthy run. Where runs end by chance, a log must be as long as the
+    square of the healthy one's length to pass that.
+    """
+
+    most_missing: Float[NDArray, " variable"]
+    most_repeats: Float[NDArray, " variable"]
+
+    @classmethod
+    def of(cls, table: NDArray, cells: Cells) -> "Runs":
+        limits = []
+        for column in as_logged(table, cells).T:
+            is_missing, is_repeat = np.isnan(column), np.r_[False, column[1:] == column[:-1]]
+            is_setting = (~is_missing & ~is_repeat).sum() < LEAST_CHANGES
+            repeats = np.inf if is_setting else run_lengths(is_repeat).max() + CHANCE_REPEATS
+            limits.append((run_lengths(is_missing).max(), repeats))
+        return cls(*2.0 * np.transpose(limits))
+
+
+def as_logged(table: NDArray, cells: Cells) -> NDArray:
+    """The readings, with their stale values still in."""
+    return replace(cells, patience=0 * cells.patience).read(table)
+
+
+def run_lengths(
+    goes_on: Bool[NDArray, "row *column"],
+    before: NDArray | int = 0,
+    is_break: NDArray | bool = False,
+) -> NDArray:
+    """For how many rows each run has gone on, from its length `before`. A break ends it."""
+    rows = np.arange(len(goes_on)).reshape(-1, *[1] * (goes_on.ndim - 1))
+    ends = np.where(goes_on, np.where(is_break, rows - 1, -1 - before), rows)
+    return rows - np.maximum.accumulate(ends)
