@@ -5,38 +5,56 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float
 from numpy.typing import NDArray
-from scipy.special import ndtri, stdtrit
+from scipy.special import exprel, ndtri, stdtrit
 
 from nlica.stats.samples import effective_sample_size
 
-BLOCKS = 16
-SETTLED = 1.0  # von Neumann's ratio of the blocks' means: 2 if they are independent
+BLOCKS = 64
+SLOW = 1.5  # von Neumann's ratio of the blocks' means, which is 2 if they are independent
+# The rate of return that a random walk can seem to have (Fuller 1976), and what each slow series
+# that it was regressed on adds to that (Phillips and Ouliaris 1990).
+SEEMING_RATE, RATE_PER_REGRESSOR = 14.0, 6.0
 TREND_SCORE = 2.0  # in standard deviations, of a trend that goes on as it was
 
 
 @dataclass(frozen=True, eq=False)
 class Drift:
-    """A random walk and a trend, in each column that has not settled. The others have neither.
+    """The slow part of each column, as an Ornstein-Uhlenbeck process. Time is in records' lengths.
 
-    At an `age` of so many records' lengths past its end, a column lies from the record's mean by
+    A record shows well how fast a column wanders, and badly how fast it returns to its mean. So it
+    gets the least `rate` that is plausible. Where that is 0, it has not settled, and any `trend`
+    may go on. At an `age` past the record's end, the column's variance may have grown by
 
-        variance = wander · (1/3 + age) + (trend · (1/2 + age) / 2)²
+        wander · (1 − exp(−2 rate · (1/3 + age))) / (2 rate) + (trend · (1/2 + age) / 2)²
     """
 
     wander: Float[NDArray, " column"]
+    rate: Float[NDArray, " column"]
     trend: Float[NDArray, " column"]
 
     @classmethod
-    def of(cls, values: Float[NDArray, "row column"]) -> "Drift":
+    def of(cls, values: Float[NDArray, "row column"], n_regressors: NDArray | int = 0) -> "Drift":
+        """Of columns that were each blended from, or regressed on, so many other slow series."""
         blocks = np.array_split(values, min(BLOCKS, len(values)))
-        means = np.array([block.mean(axis=0) for block in blocks])
-        steps = np.diff(means, axis=0)
-        is_drifting = (steps**2).mean(axis=0) < SETTLED * means.var(axis=0, ddof=1)
-        wander, trend = len(means) * np.array([steps.var(axis=0), abs(steps.mean(axis=0))])
-        return cls(is_drifting * wander, is_drifting * trend)
+        means = np.array([block.mean(axis=0, dtype=float) for block in blocks])
+        steps, variances = np.diff(means, axis=0), means.var(axis=0) + 1e-12
+        ratios = (steps**2).mean(axis=0) / variances
+        estimated = len(means) * ratios / 2
+        seeming = SEEMING_RATE + RATE_PER_REGRESSOR * np.maximum(n_regressors, 0)
+        rate = np.maximum(estimated - np.sqrt(seeming * estimated), 0)
+        # The rest of it is what the record's own variance holds.
+        wander = len(means) * steps.var(axis=0) * (1 - rate / np.maximum(estimated, 1e-12))
+        trend = len(means) * abs(steps.mean(axis=0))
+        return cls(wander * (ratios < SLOW), rate, trend * (ratios < SLOW) * (rate == 0))
+
+    @property
+    def n_slow(self) -> int:
+        return int(np.count_nonzero(self.wander))
 
     def variance(self, age: Float[NDArray, "row 1"] | float) -> NDArray:
-        return self.wander * (1 / 3 + age) + (self.trend * (1 / 2 + age) / TREND_SCORE) ** 2
+        time = 1 / 3 + age
+        wandered = self.wander * time * exprel(-2 * self.rate * time)
+        return wandered + (self.trend * (1 / 2 + age) / TREND_SCORE) ** 2
 
 
 def next_score(values: NDArray, share: float) -> NDArray:

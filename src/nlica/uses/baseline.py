@@ -15,7 +15,7 @@ from nlica.stats.forecasts import Drift, next_score, widening
 from nlica.uses.surprise import Scales, Surprise, surprise_of
 
 SCORES = np.linspace(-3.1, 3.1, 63)  # normal scores, from one row in a thousand on either side
-HORIZON = 2.0  # lengths of the fitted log, over which a drift is allowed for in a row of any age
+HORIZON = 3.0  # lengths of the fitted log, over which a drift is allowed for in a row of any age
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +58,8 @@ class Baseline:
         plain = Scales(_reach(quantiles), np.ones(len(columns.fitted)))
         errors = surprise_of(inliers, latents, columns, model, plain).scores[:, columns.fitted]
         jumps = _reach(np.quantile(errors, ndtr(SCORES[[0, -1]]), axis=0)).max(axis=0)
-        seen, drifts = Scales(plain.sources, jumps), (Drift.of(latents), Drift.of(errors))
+        seen, n_slow = Scales(plain.sources, jumps), Drift.of(latents).n_slow
+        drifts = Drift.of(latents, n_slow - 1), Drift.of(errors, n_slow)
         surprise = surprise_of(inliers, latents, columns, model, _drifted(seen, *drifts, HORIZON))
         levels = surprise.level.astype(np.float32)
         # Held-out rows lie between fitted ones, and so stray less than later rows will.

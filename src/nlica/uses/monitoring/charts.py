@@ -15,8 +15,7 @@ from numpy.typing import NDArray
 from scipy.signal import lfilter
 
 from nlica.preparation.columns import Columns
-from nlica.stats.context import Context
-from nlica.stats.forecasts import Drift, widening
+from nlica.stats.forecasts import BLOCKS, Drift, widening
 from nlica.uses.surprise import Surprise
 
 SPAN = 16  # rows
@@ -32,13 +31,11 @@ class Charted(NamedTuple):
         errors: How far each variable reads above what the others imply, in standard deviations.
         sources: Their values.
         variables: Their standardised values.
-        surprise: The whole row's, as a normal score.
     """
 
     errors: Float[NDArray, "row fitted"]
     sources: Float[NDArray, "row source"]
     variables: Float[NDArray, "row fitted"]
-    surprise: Float[NDArray, "row 1"]
 
     @classmethod
     def of(
@@ -46,9 +43,11 @@ class Charted(NamedTuple):
     ) -> "Charted":
         variables = columns.standardise(readings)
         errors = np.where(np.isnan(variables), np.nan, surprise.scores[:, columns.fitted])
-        is_blank = surprise.n_seen[:, None] == 0
-        sources, level = (np.where(is_blank, np.nan, x) for x in (sources, surprise.level[:, None]))
-        return cls(errors, sources, variables, level)
+        return cls(errors, np.where(surprise.n_seen[:, None], sources, np.nan), variables)
+
+    def each(self, *values: float) -> NDArray:
+        """For each chart, the value of its part."""
+        return np.repeat(values, [part.shape[1] for part in self])
 
     def split(self, joined: NDArray) -> "Charted":
         """The parts of an array with a column for each chart."""
@@ -72,20 +71,21 @@ class Charts:
     n_rows: int
 
     @classmethod
-    def of(cls, charted: Charted, context: Context, stride: int, n_rows: int) -> "Charts":
-        """Of a sample of the healthy log, whose rows follow each other at a `stride`."""
+    def of(cls, charted: Charted, stride: int | None, n_rows: int) -> "Charts":
+        """Of a sample of the healthy log, whose rows follow each other at a `stride`, if at all."""
         masked = np.ma.masked_invalid(np.hstack(charted))
         centres, deviations = masked.mean(axis=0).filled(0), masked.std(axis=0).filled(1)
-        values, span = (masked - centres).filled(0), max(SPAN / stride, 1)
-        averages = _averages(values, np.zeros_like(centres), span)
-        independent = deviations / np.sqrt(2 * SPAN - 1)
-        scales = np.maximum(averages.std(axis=0), independent) * widening(averages)
-        scales = np.maximum(scales, abs(averages).max(axis=0) / SEEN)
-        if not context.is_ordered:  # then nothing says how long a source may stay far out
-            slow = charted.split(scales[None])[1:3]
-            for part, least in zip(slow, charted.split(deviations[None])[1:3], strict=True):
-                np.maximum(part, least, out=part)
-        return cls(centres, deviations, scales + 1e-9, Drift.of(values), n_rows)
+        values = (masked - centres).filled(0)
+        n_slow = Drift.of(charted.split(values).sources).n_slow
+        drift = Drift.of(values, charted.each(n_slow, n_slow - 1, 0))
+        averages = _averages(values, np.zeros_like(centres), max(SPAN / (stride or 1), 1))
+        # With no order, nothing says how long a source may stay far out.
+        least = deviations / np.sqrt(charted.each(2 * SPAN, *[2 * SPAN if stride else 1] * 2))
+        scales = np.maximum(averages.std(axis=0), least)
+        scales *= np.where(drift.wander, 1, widening(averages))
+        # A wander that is slighter than the error of a block's mean cannot have shown.
+        scales = np.sqrt(scales**2 + deviations**2 * min(BLOCKS / len(values), 1))
+        return cls(centres, deviations, np.maximum(scales, abs(averages).max(axis=0) / SEEN) + 1e-9, drift, n_rows)
 
     def scores(
         self, charted: Charted, age: NDArray, before: NDArray, is_break: NDArray
@@ -99,9 +99,7 @@ class Charts:
         averages = np.nan_to_num((np.hstack(charted) - self.centres).clip(-most, most))
         for start, end in pairwise([0, *np.flatnonzero(is_break[1:]) + 1, len(averages)]):
             averages[start:end] = _averages(averages[start:end], before * ~is_break[start], SPAN)
-        scores = charted.split(averages / scales)
-        np.maximum(scores.surprise, 0, out=scores.surprise)  # calm is no fault
-        return Charted(*map(abs, scores)), averages[-1]
+        return charted.split(abs(averages) / scales), averages[-1]
 
 
 def _averages(values: NDArray, before: NDArray, span: float) -> NDArray:

@@ -88,7 +88,7 @@ class Monitor:
         ]
         # A dead sensor yields to a sure fault elsewhere, which it would otherwise hide for weeks.
         first = dead._replace(rows=dead.rows & (~is_sure | (surprise.n_seen == 0)))
-        findings = [first, by_row, *by_charts, by_row._replace(rows=highest > limit)]
+        findings = [first, by_row, *by_charts]
         conditions, culprits, kinds = map(list, zip(*findings, strict=True))
         is_alarm, culprit = np.any(conditions, axis=0), np.select(conditions, culprits)
         alarms = {
