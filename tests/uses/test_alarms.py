@@ -71,7 +71,7 @@ def test_fewer_or_more_dependent_rows_raise_the_limit():
     levels = np.random.default_rng(0).normal(size=30)
     few, slow, many = levels, np.repeat(levels, 20), np.tile(levels, 20)
     limits = [
-        Baseline(None, None, None, levels, held_out).limit(0.001) for held_out in (few, slow, many)
+        Baseline(*[None] * 5, levels, held_out).limit(0.001) for held_out in (few, slow, many)
     ]
     assert min(limits[:2]) > limits[2] + 0.2
 

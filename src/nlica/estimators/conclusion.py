@@ -51,7 +51,7 @@ def table_model_of(prepared: Prepared, model: LatentModel, latents: NDArray) -> 
     split, sampling, cells = prepared.split, prepared.sampling, prepared.cells
     baseline, surprise = Baseline.of(rows, latents, split.is_held_out, columns, model)
     charted = Charted.of(rows, latents[:, : model.n_sources], surprise, columns)
-    is_log = split.sample.context.is_ordered or (np.isfinite(sampling.step) and len(rows) > len(prepared.table) / 2)
+    is_log = split.sample.context.is_ordered or np.isfinite(sampling.step)
     charts = Charts.of(charted, sampling.stride if is_log else None, len(prepared.table))
     runs = Runs.of(prepared.table, cells)
     return TableModel(cells, columns, sampling, model, baseline, charts, runs)

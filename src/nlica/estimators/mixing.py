@@ -25,6 +25,7 @@ from nlica.estimators.display import answer_html, summary_frame
 from nlica.estimators.frames import are_positions, as_frame, labelled, require_aligned
 from nlica.estimators.prepared import prepare
 from nlica.estimators.sources import Wanted, position_of, renamed
+from nlica.estimators.update import update
 from nlica.preparation.clock import clock_of
 from nlica.preparation.rows import Ordered
 from nlica.preparation.sampling import oldest_first, times_of
@@ -37,7 +38,9 @@ from nlica.uses.alarms import Names, row_diagnostics_of
 from nlica.uses.calibration.measurement import Measurements, measurements_of
 from nlica.uses.calibration.quantity import Quantity
 from nlica.uses.calibration.references import references_of
+from nlica.uses.imputation import imputed
 from nlica.uses.monitoring.monitor import Monitor
+from nlica.uses.smoothing import smoothed
 from nlica.uses.table_model import TableModel
 
 MANY_VARIABLES = 256  # with fewer, threads slow the small products down
@@ -106,8 +109,6 @@ class MixingICA(BaseICA):
         Args:
             X: The log, (row, variable). A data frame's index may be its clock.
         """
-        from nlica.uses.smoothing import smoothed
-
         table = self.check_table(X)
         sources = require_finite(smoothed(self.model_, table, times_of(as_pandas(X))), "sources")
         return labelled(self, sources, self.get_feature_names_out(), X)
@@ -120,8 +121,6 @@ class MixingICA(BaseICA):
         Args:
             X: The table, (row, variable). A data frame's index may be its clock.
         """
-        from nlica.uses.imputation import imputed
-
         filled = imputed(self.model_, self.check_table(X), times_of(frame := as_pandas(X)))
         return (
             as_frame(self, filled, frame.columns, X) if isinstance(frame, pd.DataFrame) else filled
@@ -135,8 +134,6 @@ class MixingICA(BaseICA):
         Args:
             X: The new rows, (row, variable). A data frame's index may be their clock.
         """
-        from nlica.estimators.update import update
-
         with self._all_or_nothing():
             update(self, self.check_table(X), clock_of(as_pandas(X)))
         return self

@@ -32,9 +32,12 @@ from nlica.preparation.columns import Columns
 from nlica.preparation.outliers import Screen
 from nlica.preparation.sampling import Sampling
 from nlica.preparation.units import Units
+from nlica.stats.forecasts import Drift
 from nlica.uses.baseline import Baseline
 from nlica.uses.calibration.quantity import Quantity
 from nlica.uses.calibration.surrogate import Surrogate
+from nlica.uses.monitoring.charts import Charts
+from nlica.uses.monitoring.runs import Runs
 from nlica.uses.table_model import TableModel
 
 
@@ -85,6 +88,8 @@ RECORDS = {
         sampling="sampling",
         latent_model="latent_model",
         baseline="baseline",
+        charts="charts",
+        runs="runs",
         quantities="quantities",
     ),
     "cells": Record(
@@ -128,10 +133,22 @@ RECORDS = {
         quantiles="quantiles",
         reach="reach",
         slack="noise_factors",
+        latent_drift="latent_drift",
+        noise_drift="noise_drift",
         levels="levels",
         held_out="held_out",
         is_assumed="is_assumed",
     ),
+    "drift": Record(Drift, wander="wander", rate="rate", trend="trend"),
+    "charts": Record(
+        Charts,
+        centres="centres",
+        deviations="deviations",
+        scales="scales",
+        drift="drift",
+        n_rows="n_rows",
+    ),
+    "runs": Record(Runs, most_missing="most_missing", most_repeats="most_repeats"),
     "quantity": Record(
         Quantity,
         name="name",

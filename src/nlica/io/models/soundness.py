@@ -16,10 +16,19 @@ from nlica.model.prior import Prior
 from nlica.stats.context import LAGS
 from nlica.uses.baseline import SCORES
 from nlica.uses.calibration.surrogate import Surrogate
+from nlica.uses.monitoring.charts import Charts
 
 # By their names in the file. A score may be undefined, and a bound infinite.
 MAY_BE_NAN = {"diagnostics", "dependence", "loss_curve", "cells", "sampling"}
-MAY_BE_INFINITE = {"bounds", "seen", "log_weights", "levels", "held_out"}
+MAY_BE_INFINITE = {
+    "bounds",
+    "seen",
+    "log_weights",
+    "levels",
+    "held_out",
+    "most_missing",
+    "most_repeats",
+}
 AXES = {"influence": "variable source", "support": "variable source", "variable_names": "variable"}
 
 
@@ -34,6 +43,8 @@ def check_soundness(model: Any) -> None:
         _check(getattr(model, attribute, None), [name], AXES.get(name, ""), dict(sizes))
     repr(getattr(model, "diagnostics_", None))  # its sentences must refer to sources that exist
     model.inverse_transform(np.zeros((1, sizes["source"])))
+    if isinstance(model, MixingICA):
+        model.model_.baseline.scales()  # its drifts must be of its latent variables and its noise
 
 
 def _check(value: Any, path: list[str], axes: str, sizes: dict[str, int]) -> None:
@@ -70,6 +81,8 @@ def _sizes_within(record: Any, sizes: dict[str, int]) -> dict[str, int]:
             return {"column": sizes["latent"]}
         case Noise():
             return {"column": sizes["fitted"]}
+        case Charts():
+            return {"column": 2 * sizes["fitted"] + sizes["source"]}
         case Encoder():
             return {"output": sizes["latent"]}
         case Surrogate():

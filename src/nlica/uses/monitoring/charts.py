@@ -85,7 +85,8 @@ class Charts:
         scales *= np.where(drift.wander, 1, widening(averages))
         # A wander that is slighter than the error of a block's mean cannot have shown.
         scales = np.sqrt(scales**2 + deviations**2 * min(BLOCKS / len(values), 1))
-        return cls(centres, deviations, np.maximum(scales, abs(averages).max(axis=0) / SEEN) + 1e-9, drift, n_rows)
+        scales = np.maximum(scales, abs(averages).max(axis=0) / SEEN) + 1e-9
+        return cls(centres, deviations, scales, drift, n_rows)
 
     def scores(
         self, charted: Charted, age: NDArray, before: NDArray, is_break: NDArray

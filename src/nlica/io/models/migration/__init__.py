@@ -3,6 +3,7 @@
 from nlica.io.models.migration.calibration import drop_reference_rows
 from nlica.io.models.migration.cells import add_plain_cells
 from nlica.io.models.migration.latent_model import to_table_model
+from nlica.io.models.migration.monitoring import add_blind_monitor
 from nlica.io.models.migration.reasons import split_sentences
 from nlica.io.models.migration.version_1 import to_version_2
 from nlica.io.models.values import Arrays, Node
@@ -18,3 +19,4 @@ def migrate(description: Node, arrays: Arrays) -> None:
         split_sentences(fitted)
         add_plain_cells(fitted, arrays)
         to_table_model(fitted)
+        add_blind_monitor(fitted, arrays)
