@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from nlica.diagnostics.effects import directions, explained_shares
 from nlica.diagnostics.record import Diagnostics
@@ -71,6 +71,13 @@ def told(
         "only these two check each other."
         for mover, other in sensors.doubles.items()
     ]
+    if unchecked := [
+        repr(names[k]) for k in sensors.unchecked if k not in sensors.doubles.values()
+    ]:
+        warnings.append(
+            f"In an update, no other variable could check {_listed(unchecked, ', ')}: any change "
+            "there was taken for one of the sources."
+        )
     if sensors.doubt > DOUBTFUL:
         warnings.append(
             "In an update, so many variables had shifted that the sources' zeros may be off by "
@@ -87,7 +94,7 @@ def rejudged(
 ) -> Diagnostics:
     """With the sizes that the new sensors give. No verdict improves: that takes a fit."""
     model, expansion = new.latent_model, new.columns.expansion
-    ratios = _standard_errors(model, latents) / _standard_errors(old.latent_model, latents)
+    ratios = standard_errors(model, latents) / standard_errors(old.latent_model, latents)
     errors = np.minimum(diagnostics.standard_errors * ratios, 1)
     verdicts, reasons = list(diagnostics.verdicts), list(diagnostics.reason_parts)
     for source in np.flatnonzero(errors > MOST_STANDARD_ERROR):
@@ -111,9 +118,10 @@ def rejudged(
     )
 
 
-def _standard_errors(model: LatentModel, latents: NDArray) -> NDArray:
+def standard_errors(model: LatentModel, latents: NDArray, is_heard: ArrayLike = True) -> NDArray:
+    """Each source's typical one, from the fitted variables that are heard."""
     noise = np.median(model.noise_scales(model.predict(latents)), axis=0)
-    whitened = model.sampled_jacobians(latents) / noise[:, None]
+    whitened = model.sampled_jacobians(latents) * (is_heard / noise)[:, None]
     covariances = np.linalg.inv(whitened.mT @ whitened + np.eye(model.n_latents))
     return np.sqrt(covariances.mean(axis=0).diagonal()[: model.n_sources])
 

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from nlica.errors import InputError
-from nlica.estimators.changes import changes_frame, rejudged, told
+from nlica.estimators.changes import changes_frame, rejudged, standard_errors, told
 from nlica.estimators.conclusion import table_model_of
 from nlica.estimators.prepared import Prepared, prepare_under
 from nlica.inference.posterior import map_estimate, scaled_errors
@@ -19,7 +19,7 @@ from nlica.model.dynamics import Dynamics
 from nlica.model.latent import LatentModel
 from nlica.preparation.clock import gaps_in
 from nlica.preparation.rows import Rows
-from nlica.stats.samples import some_of
+from nlica.stats.samples import some_of, standardised
 from nlica.threads import one_blas_thread
 from nlica.uses.calibration.transfer import transferred
 from nlica.uses.calibration.views import drawn_sources
@@ -27,12 +27,13 @@ from nlica.uses.table_model import TableModel
 from nlica.uses.updating.cells import live_cells, with_new_codes, without_stuck_sensors
 from nlica.uses.updating.columns import in_fitted_units, moved_columns
 from nlica.uses.updating.reading import Reading
-from nlica.uses.updating.sensors import FARTHEST_SOURCE, Sensors, sensors_of
+from nlica.uses.updating.sensors import Sensors, sensors_of
 
 LEAST_ROWS = 100
 MOST_ROWS, MOST_CELLS, ENOUGH_ROWS = 2000, 100_000, 500  # from which the sensors are judged
 NOISIER = 1.2  # from which a calibration has to be corrected
 UNEXPLAINED, MOST_UNEXPLAINED = 0.2, 0.3  # of a variable's variance, and of the variables
+FARTHEST_SOURCE = 30.0
 
 
 def update(estimator: Any, table: NDArray, clock: pd.Index | None) -> None:
@@ -45,11 +46,14 @@ def _update(estimator: Any, table: NDArray, clock: pd.Index | None) -> None:
     old, names, diagnostics = estimator.model_, estimator.variable_names_, estimator.diagnostics_
     _require_rows(len(np.unique(np.nan_to_num(some_of(table, 100 * LEAST_ROWS)), axis=0)))
     cells, known = with_new_codes(old.cells, table), estimator._wanted().known
-    readings = without_stuck_sensors(cells.read(table), old)
+    readings = without_stuck_sensors(cells.read(table), old.columns)
     is_gap = None if clock is None else gaps_in(clock)
     chosen = Rows.of(readings, estimator._settings.most_rows, diagnostics.is_ordered, is_gap, None)
     rows = live_cells(readings[chosen.positions], old.columns)
     is_live = ~np.isnan(rows).all(axis=0)
+    # The verdicts and the calibration speak of the sources' whole range, not of the new rows' part.
+    usual = standardised(drawn_sources(old.baseline.quantiles, np.random.default_rng(0)))
+    _require_witnesses(old.latent_model, usual, is_live[old.columns.fitted], diagnostics.names)
     sensors = _sensors(old, rows, known, names)
 
     columns = moved_columns(old.columns, sensors, rows, names)
@@ -62,8 +66,6 @@ def _update(estimator: Any, table: NDArray, clock: pd.Index | None) -> None:
     latents = map_estimate(model, prepared.split.sample.table)
     new = table_model_of(prepared, _with_dynamics(model, prepared, latents), latents)
 
-    # The verdicts and the calibration speak of the sources' whole range, not of the new rows' part.
-    usual = drawn_sources(old.baseline.quantiles, np.random.default_rng(0))
     quantities = old.quantities
     if sensors.slopes.any() or sensors.ratios.max() > NOISIER:
         quantities = transferred(quantities, old.latent_model, model, usual)
@@ -102,13 +104,22 @@ def _require_rows(count: int) -> None:
         )
 
 
+def _require_witnesses(
+    model: LatentModel, latents: NDArray, is_live: NDArray, names: list[str]
+) -> None:
+    known, known_by_all = (1 - standard_errors(model, latents, x) ** 2 for x in (is_live, True))
+    if (is_unseen := 2 * known < known_by_all).any():
+        raise InputError(
+            f"The variables that show {names[is_unseen.argmax()]!r} are blank or stuck in the new "
+            "rows: an update needs readings of every source."
+        )
+
+
 def _require_same_plant(
     sensors: Sensors, reading: Reading, names: list[str], values: NDArray
 ) -> None:
     is_live = ~np.isnan(values).all(axis=0)
     noise = np.median(reading.noise, axis=0) ** 2
-    # A mover had no say, so it was read with its old noise.
-    noise *= np.where(reading.is_heard.any(axis=0), 1, sensors.ratios**2)
     added = noise * (1 - sensors.ratios**-2)
     is_unexplained = added > UNEXPLAINED * (1 + added)
     n_strange = (is_unexplained | sensors.is_lost).sum()

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nlica.preparation.cells.record import Cells
-from nlica.preparation.columns import LEAST_NOISE, Columns
+from nlica.preparation.columns import Columns
 from nlica.preparation.outliers import inlier_bounds, is_suspect
-from nlica.uses.table_model import TableModel
 
 LEAST_VALUES = 30
+AT_END = 0.1  # standard deviations
 
 
 def with_new_codes(cells: Cells, table: NDArray) -> Cells:
@@ -21,12 +21,10 @@ def with_new_codes(cells: Cells, table: NDArray) -> Cells:
     return replace(cells, codes=codes[~np.isnan(codes).all(axis=1)])
 
 
-def without_stuck_sensors(readings: NDArray, model: TableModel) -> NDArray:
-    """One value in all rows is a fault, unless it is a bound or that of a flag or a setting."""
-    fitted, is_stuck = model.columns.fitted, np.zeros(readings.shape[1], bool)
-    is_fine = model.latent_model.noise.floor < 2 * LEAST_NOISE * np.sqrt(len(fitted))
-    is_stuck[fitted] = _is_constant(readings)[fitted] & is_fine
-    is_stuck &= (np.fmax.reduce(readings) != model.cells.bounds).all(axis=0)
+def without_stuck_sensors(readings: NDArray, columns: Columns) -> NDArray:
+    """One value in all rows is a fault, but for a flag's or a bound's, at an end of the range."""
+    is_at_end = abs(np.fmax.reduce(readings) - columns.seen) < AT_END * columns.scale
+    is_stuck = _is_constant(readings) & ~is_at_end.any(axis=0) & (columns.scale > 0)
     return np.where(is_stuck, np.nan, readings) if is_stuck.any() else readings
 
 

@@ -12,17 +12,23 @@ by forward selection, up to half the spare sensors, within which it is the only 
 from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Float
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from nlica.uses.updating.reading import Reading
+from nlica.model.latent import LatentModel
+from nlica.model.noise import TAIL
+from nlica.uses.updating.reading import Reading, modes_of, without_wild_cells
 
 LEAST_MOVE = 0.25  # standard deviations of the noise
+OTHER_UNITS = 10.0  # a variable's own standard deviations
 CHANCE = 0.01
-FLAT = 1e-3  # the precision of a prior that only keeps a matrix invertible
-UNCHECKED = 0.01  # of a sensor's change, which is all that the others would let show
+ROUNDS, CLEARER = 4, 100.0
+FLAT = 1e-5  # the precision of a prior that only keeps a matrix invertible
+UNCHECKED = 1e-4  # of a sensor's change, which is all that the others would let show
 ALIKE = 0.99  # a correlation between the marks that two sensors' changes leave
-MOST_ROWS = 256
+STARTS, CLOSE = 8, 4.0  # within this factor of the best account, the shortest is taken
+FEW_SENSORS, MOST_ROWS = 64, 256
 
 
 class Movers(NamedTuple):
@@ -31,47 +37,126 @@ class Movers(NamedTuple):
     Attributes:
         found: The sensors that stand out.
         doubles: For any of those, another whose change would look just the same.
+        unchecked: Those whose every change the sources would soak up.
         drift: The typical change of level among the rest, in standard deviations of the noise.
+        unexplained: The mean square of all their changes, in the same unit.
     """
 
     found: list[int]
     doubles: dict[int, int]
+    unchecked: list[int]
     drift: float
+    unexplained: float
 
 
-def movers_of(rows: NDArray, reading: Reading, most: int) -> Movers:
-    """At most so many, among the sensors that the reading has heard."""
-    whole = _marks(rows, reading), _visibility(reading)
-    marks, visibility = whole
-    strangeness = (np.nan_to_num(rows) ** 2).sum(axis=0) / reading.is_heard.sum(axis=0).clip(min=1)
-    picked: list[int] = []
-    doubles, count, drift = {}, 0, _drift(marks, visibility)
-    for rank in range(1, most + 1):
-        shown = np.diag(visibility).clip(min=UNCHECKED)
-        gains = (marks**2).sum(axis=1) / shown * (shown > UNCHECKED)
-        if gains[best := gains.argmax()] < LEAST_MOVE**2 * shown[best]:
+def movers_of(model: LatentModel, rows: NDArray) -> tuple[Movers, Reading]:
+    """With the reading of the rows by the other sensors."""
+    most = ((~np.isnan(rows)).any(axis=0).sum() - model.n_latents + 1) // 2
+    best = _in_rounds(model, rows, [], most)
+    if best[0].unexplained < LEAST_MOVE**2:
+        return best
+    # A gross change drags the sources beyond where the decoder is straight, or the noise even.
+    predicted = model.decoder(modes_of(model, rows).T).T
+    errors = abs(rows - predicted) / model.noise_scales(predicted)
+    for sizes, limit in ((errors, TAIL), (abs(rows), OTHER_UNITS)):
+        medians = np.ma.filled(np.ma.median(np.ma.masked_invalid(sizes), axis=0), 0)
+        if 0 < len(gross := np.flatnonzero(medians > limit).tolist()) <= most:
+            other = _in_rounds(model, rows, gross, most)
+            best = other if CLEARER * other[0].unexplained < best[0].unexplained else best
+    return best
+
+
+def _in_rounds(
+    model: LatentModel, rows: NDArray, found: list[int], most: int
+) -> tuple[Movers, Reading]:
+    """The rows are read again without the movers, until no more are found."""
+    doubles: dict[int, int] = {}
+    for turn in range(ROUNDS, -1, -1):
+        still = np.where(np.isin(np.arange(rows.shape[1]), found), np.nan, rows)
+        reading = Reading.of(model, still)
+        still = without_wild_cells(still, reading.predicted)
+        reading = reading.again(model, still)
+        more = _further_movers(still, reading, most - len(found) if turn else 0)
+        found, doubles = found + more.found, doubles | more.doubles
+        if not more.found:
             break
-        # Of sensors that only check each other, it is the one that has left its usual range.
-        alike = np.flatnonzero(visibility[best] ** 2 > ALIKE**2 * shown * shown[best])
-        best, *others = alike[np.argsort(-strangeness[alike])].tolist()
+    return more._replace(found=found, doubles=doubles), reading
+
+
+def _further_movers(rows: NDArray, reading: Reading, most: int) -> Movers:
+    """At most so many, among the sensors that the reading has heard."""
+    evidence = _Evidence(_marks(rows, reading), _visibility(reading))
+    # Two sensors that move together look most like a third that moves the other way.
+    firsts = np.argsort(-evidence.gains)[: STARTS if rows.shape[1] <= FEW_SENSORS else 1]
+    accounts = [_selected(evidence, int(first), most) for first in firsts]
+    left = [evidence.without(*account).unexplained for account in accounts]
+    is_close = np.array(left) <= CLOSE * min(left)
+    best = min(range(len(left)), key=lambda k: (not is_close[k], len(accounts[k]), left[k]))
+
+    # Of sensors that only check each other, it is the one that has left its usual range.
+    strangeness = (np.nan_to_num(rows) ** 2).sum(axis=0) / reading.is_heard.sum(axis=0).clip(min=1)
+    found, doubles = accounts[best], {}
+    for place, mover in enumerate(found):
+        alike = evidence.without(*found[:place], *found[place + 1 :]).alike(mover)
+        found[place], *others = alike[np.argsort(-strangeness[alike])].tolist()
+        doubles |= {found[place]: others[0]} if others else {}
+    rest = evidence.without(*found)
+    unchecked = np.flatnonzero((evidence.shown <= UNCHECKED) & reading.is_heard.any(axis=0))
+    return Movers(found, doubles, unchecked.tolist(), rest.drift, rest.unexplained)
+
+
+class _Evidence(NamedTuple):
+    marks: Float[NDArray, "variable term"]
+    visibility: Float[NDArray, "variable variable"]
+
+    @property
+    def shown(self) -> NDArray:
+        return np.diag(self.visibility).clip(min=UNCHECKED)
+
+    @property
+    def gains(self) -> NDArray:
+        """How much of the marks each sensor alone would explain."""
+        return (self.marks**2).sum(axis=1) / self.shown * (self.shown > UNCHECKED)
+
+    @property
+    def n_spare(self) -> float:
+        return max(float(np.trace(self.visibility)), 1)
+
+    @property
+    def unexplained(self) -> float:
+        return float((self.marks**2).sum() / self.n_spare)
+
+    @property
+    def drift(self) -> float:
+        return float(np.sqrt((self.marks[:, 0] ** 2).sum() / self.n_spare))
+
+    def alike(self, sensor: int) -> NDArray:
+        is_alike = self.visibility[sensor] ** 2 > ALIKE**2 * self.shown * self.shown[sensor]
+        return np.union1d(np.flatnonzero(is_alike), sensor)
+
+    def without(self, *sensors: int) -> "_Evidence":
+        """What is left if these are free to change."""
+        chosen = list(sensors)
+        rows = self.visibility[chosen]
+        pivots = np.linalg.lstsq(rows[:, chosen], rows, rcond=None)[0].T
+        return _Evidence(self.marks - pivots @ self.marks[chosen], self.visibility - pivots @ rows)
+
+
+def _selected(whole: _Evidence, first: int, most: int) -> list[int]:
+    picked: list[int] = []
+    evidence, count = whole, 0
+    for rank in range(1, most + 1):
+        best = int(evidence.gains.argmax()) if picked else first
+        if (gain := evidence.gains[best]) < LEAST_MOVE**2 * evidence.shown[best]:
+            break
         picked.append(best)
-        doubles |= {best: others[0]} if others else {}
-        pivot = visibility[:, best] / shown[best]
-        marks = marks - np.outer(pivot, marks[best])
-        visibility = visibility - np.outer(pivot, visibility[best])
+        evidence = evidence.without(best)
         # One mover hides another, so a test that fails does not end the search (Rosner 1983).
-        n_spare = max(np.trace(visibility), 1)
-        limit = stdtrit(n_spare, CHANCE / (2 * rank * len(marks))) ** 2
-        if gains[best] > limit * (marks**2).sum() / n_spare:
-            count, drift = rank, _drift(marks, visibility)
+        limit = stdtrit(evidence.n_spare, CHANCE / (2 * rank * len(whole.marks))) ** 2
+        count = rank if gain > limit * evidence.unexplained else count
     picked = picked[:count]
-    moves = np.linalg.solve(whole[1][np.ix_(picked, picked)], whole[0][picked])
-    found = [k for k, move in zip(picked, moves, strict=True) if move @ move > LEAST_MOVE**2]
-    return Movers(found, {k: doubles[k] for k in found if k in doubles}, drift)
-
-
-def _drift(marks: NDArray, visibility: NDArray) -> float:
-    return float(np.sqrt((marks[:, 0] ** 2).sum() / max(np.trace(visibility), 1)))
+    moves = np.linalg.solve(whole.visibility[np.ix_(picked, picked)], whole.marks[picked])
+    return [k for k, move in zip(picked, moves, strict=True) if move @ move > LEAST_MOVE**2]
 
 
 def _marks(rows: NDArray, reading: Reading) -> NDArray:
@@ -85,7 +170,7 @@ def _marks(rows: NDArray, reading: Reading) -> NDArray:
 
 def _visibility(reading: Reading) -> NDArray:
     """`H`, (variable, variable)."""
-    step = -(len(reading.is_heard) // -MOST_ROWS) if reading.is_heard.shape[1] > 32 else 1
+    step = -(len(reading.is_heard) // -MOST_ROWS) if reading.is_heard.shape[1] > FEW_SENSORS else 1
     whitened, is_heard = reading.whitened[::step], reading.is_heard[::step]
     roots = np.linalg.cholesky(whitened.mT @ whitened + FLAT * np.eye(whitened.shape[2]))
     bases = np.linalg.solve(roots, whitened.mT).reshape(-1, is_heard.shape[1])

@@ -13,9 +13,11 @@ from numpy.typing import NDArray
 from nlica.inference.posterior import map_estimate
 from nlica.model.latent import LatentModel
 from nlica.model.prior import Prior
+from nlica.preparation.columns import FEW_VALUES
 from nlica.preparation.units import FARTHEST
 
 PRIOR_STEPS = 4
+WILD = 8.0  # median absolute deviations
 LEAST_VARIANCE = 1e-6  # of a source that stands still
 
 
@@ -40,9 +42,7 @@ class Reading:
 
     @classmethod
     def of(cls, model: LatentModel, rows: NDArray) -> "Reading":
-        """From the model's own modes, which a few wrong cells do not drag along."""
-        plain = replace(model, prior=Prior(model.prior.shapes))
-        modes = map_estimate(plain, rows.clip(-FARTHEST, FARTHEST), restarts=1).astype(float)
+        modes = modes_of(model, rows)
         spread = np.cov(modes.T) + np.eye(model.n_latents)
         return cls._around(model, rows, modes, modes.mean(axis=0), spread).again(model, rows)
 
@@ -79,6 +79,25 @@ class Reading:
             spread = np.cov(coordinates.T, bias=True) + covariances.mean(axis=0)
         predicted = predicted + _times(jacobians, steps)
         return cls(coordinates, covariances, predicted, jacobians, noise, is_heard, mean, spread)
+
+
+def without_wild_cells(rows: NDArray, predicted: NDArray) -> NDArray:
+    """Judged against the sensor's other errors, since all of them may be large."""
+    errors = np.ma.masked_invalid(rows - predicted)
+    errors = abs(errors - np.ma.median(errors, axis=0))
+    is_wild = np.ma.filled(errors > WILD * np.ma.median(errors, axis=0), False)
+    return np.where(is_wild & ~is_coarse(rows), np.nan, rows)
+
+
+def is_coarse(rows: NDArray) -> NDArray:
+    """Whether each column is a flag or a rating, whose errors come in steps."""
+    return (np.diff(np.sort(rows, axis=0), axis=0) > 0).sum(axis=0) < FEW_VALUES
+
+
+def modes_of(model: LatentModel, rows: NDArray) -> NDArray:
+    """In the decoder's coordinates. The noise's heavy tails let them ignore a few wrong cells."""
+    plain = replace(model, prior=Prior(model.prior.shapes))
+    return map_estimate(plain, rows.clip(-FARTHEST, FARTHEST), restarts=1).astype(float)
 
 
 def _times(matrices: NDArray, vectors: NDArray) -> NDArray:

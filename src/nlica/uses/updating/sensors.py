@@ -14,19 +14,18 @@ from jaxtyping import Bool, Float
 from numpy.typing import NDArray
 
 from nlica.model.latent import LatentModel
+from nlica.preparation.columns import LEAST_NOISE
 from nlica.stats.samples import autocorrelations
 from nlica.uses.updating.movers import LEAST_MOVE, movers_of
-from nlica.uses.updating.reading import Reading
+from nlica.uses.updating.reading import WILD, Reading, is_coarse, without_wild_cells
 
-ROUNDS, MOST_STEPS = 4, 30
+MOST_STEPS = 30
 SETTLED = 0.01  # standard deviations of the noise
 SURE = 4.0  # standard errors
-WILD = 8.0  # median absolute deviations
 USUAL_GAIN = 0.1  # the standard deviation of the change in a still sensor's gain
 ADRIFT = 0.5  # the standard error of a source's zero, past which its old mean is a better guide
 DOUBT = 0.02  # of a sensor's rows, which count as evidence that its noise is as it was
 LEAST_RATIO = 0.1
-FARTHEST_SOURCE = 30.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +35,7 @@ class Sensors:
     Attributes:
         is_lost: Whether it should follow the others, but does not or goes the other way.
         doubles: For a mover, another sensor whose change would look just the same.
+        unchecked: The sensors whose change would not show.
         doubt: The standard error of the sources' zero, against the fit's.
     """
 
@@ -45,6 +45,7 @@ class Sensors:
     ratios: Float[NDArray, " fitted"]
     is_lost: Bool[NDArray, " fitted"]
     doubles: dict[int, int]
+    unchecked: list[int]
     doubt: float
 
     def undone(self, rows: NDArray) -> NDArray:
@@ -63,45 +64,36 @@ def sensors_of(
     model: LatentModel, rows: NDArray, may_drive: Bool[NDArray, "fitted latent"]
 ) -> tuple[Sensors, Reading]:
     """From rows in the fit's standardised units. A column of gaps stays as it is."""
-    zeros, is_live = np.zeros(rows.shape[1]), ~np.isnan(rows).all(axis=0)
-    sensors = Sensors(zeros, zeros + 1, 0.0 * may_drive, zeros + 1, zeros > 0, {}, 0.0)
-    most = (is_live.sum() - model.n_latents + 1) // 2
-    # A sensor in other units would drag the sources beyond where the model holds.
-    is_mover = _means(rows**2, 1.0 * ~np.isnan(rows)) > FARTHEST_SOURCE**2
-    is_mover &= is_mover.sum() <= most
-    for turn in range(ROUNDS + 1):
-        still = np.where(is_mover, np.nan, sensors.undone(rows))
-        reading = Reading.of(model, still)
-        if turn == ROUNDS:
-            break
-        still = _without_wild_cells(still, reading.predicted)
-        reading = reading.again(model, still)
-        movers = movers_of(still, reading, most - is_mover.sum())
-        is_mover[movers.found] = True
-        sensors = replace(sensors, doubles=sensors.doubles | movers.doubles)
-        if movers.found:
-            continue
-        variances = np.median(reading.covariances, axis=0).diagonal()[: model.n_sources]
-        doubt = max(movers.drift * np.sqrt(variances.max()), sensors.doubt)
-        if doubt <= ADRIFT or sensors.doubt:
-            sensors = replace(sensors, doubt=min(doubt, ADRIFT))
-            break
-        sensors = replace(sensors, levels=_means(rows, 1.0 * ~np.isnan(rows)), doubt=ADRIFT)
-    still = np.where(is_mover, np.nan, rows)
-    still[np.isnan(_without_wild_cells(sensors.undone(still), reading.predicted))] = np.nan
-    sensors, reading = _settled(sensors, model, still, reading)
+    zeros = np.zeros(rows.shape[1])
+    sensors = Sensors(zeros, zeros + 1, 0.0 * may_drive, zeros + 1, zeros > 0, {}, [], 0.0)
+    movers, reading = movers_of(model, rows)
+    variances = np.median(reading.covariances, axis=0).diagonal()[: model.n_sources]
+    doubt = movers.drift * np.sqrt(variances.max())
+    if doubt > ADRIFT:
+        sensors = replace(sensors, levels=_means(rows, 1.0 * ~np.isnan(rows)))
+        movers, reading = movers_of(model, sensors.undone(rows))
+    sensors = replace(
+        sensors, doubles=movers.doubles, unchecked=movers.unchecked, doubt=min(doubt, ADRIFT)
+    )
+    is_mover = np.isin(np.arange(len(zeros)), movers.found)
+    sensors, reading = _settled(sensors, model, np.where(is_mover, np.nan, rows), reading)
     for mover in np.flatnonzero(is_mover):
         _regress(sensors, mover, rows[:, mover], reading, may_drive[mover])
-    return sensors, reading
+    if not is_mover.any() or sensors.is_lost.any():
+        return sensors, reading
+    whole = Reading.of(sensors.model(model), sensors.undone(rows))
+    return _settled(sensors, model, rows, replace(whole, mean=reading.mean, spread=reading.spread))
 
 
 def _settled(
     sensors: Sensors, model: LatentModel, rows: NDArray, reading: Reading
 ) -> tuple[Sensors, Reading]:
     """With the level, gain and noise of each sensor that has values in these rows."""
-    is_heard = ~np.isnan(rows)
-    counts, plain = is_heard.sum(axis=0), np.median(reading.noise, axis=0)
-    least = np.maximum(model.noise.floor / plain, LEAST_RATIO).clip(max=1)
+    is_heard = ~np.isnan(without_wild_cells(sensors.undone(rows), reading.predicted))
+    rows, counts, start = np.where(is_heard, rows, np.nan), is_heard.sum(axis=0), sensors.gains
+    plain = np.median(model.noise_scales(reading.predicted), axis=0)
+    floors = np.maximum(model.noise.floor, LEAST_NOISE * np.sqrt(len(plain)))
+    least = np.maximum(floors / plain, is_coarse(rows)).clip(LEAST_RATIO, 1)
     for _ in range(MOST_STEPS):
         undone = sensors.undone(rows)
         reading = reading.again(sensors.model(model), undone)
@@ -113,7 +105,7 @@ def _settled(
         score = shares * (weights * (errors * signal - reading.variances)).sum(axis=0)
         information = shares * (weights * (signal**2 + reading.variances)).sum(axis=0)
         prior = USUAL_GAIN**-2
-        growth = (score - prior * np.log(sensors.gains)) / (information + prior)
+        growth = (score - prior * np.log(sensors.gains / start)) / (information + prior)
         growth = growth.clip(-1 / 2, 1 / 2)
         # An error shows only that part of the noise which the sources have not soaked up.
         squares = (weights * (errors - growth * signal) ** 2).sum(axis=0)
@@ -127,10 +119,7 @@ def _settled(
             ratios=np.maximum(sensors.ratios * factors / (1 + growth), least),
         )
         moves = np.sqrt(_means((shifts + growth * signal) ** 2 * weights, 1.0 * is_heard))
-        if (
-            moves.max() < SETTLED
-            and abs(np.log(factors))[sensors.ratios > least].max(initial=0) < SETTLED
-        ):
+        if max(moves.max(), abs(np.log(factors) * (sensors.ratios > least)).max()) < SETTLED:
             break
     return sensors, reading
 
@@ -182,14 +171,6 @@ def _robust_fit(terms: NDArray, values: NDArray, scales: NDArray) -> tuple[NDArr
         coefficients = np.linalg.lstsq(terms[is_kept], values[is_kept], rcond=1e-6)[0]
         errors = values - terms @ coefficients
     return coefficients, errors * is_kept
-
-
-def _without_wild_cells(rows: NDArray, predicted: NDArray) -> NDArray:
-    """Judged against the sensor's other errors, since all of them may be large."""
-    errors = np.ma.masked_invalid(rows - predicted)
-    errors = abs(errors - np.ma.median(errors, axis=0))
-    is_wild = np.ma.filled(errors > WILD * np.ma.median(errors, axis=0), False)
-    return np.where(is_wild, np.nan, rows)
 
 
 def _deviation(errors: NDArray) -> float:
