@@ -18,6 +18,7 @@ nav:
       - logs-and-runs.md
       - names-and-units.md
       - alarms.md
+      - updating.md
       - plots.md
       - files.md
       - command-line.md

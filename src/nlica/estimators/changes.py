@@ -68,7 +68,7 @@ def told(
     names = changes.index[model.columns.fitted]
     warnings = [
         f"An update took {names[mover]!r} to have changed, but it may have been {names[other]!r}: "
-        "only these two check each other."
+        "the rows cannot tell."
         for mover, other in sensors.doubles.items()
     ]
     if unchecked := [

@@ -22,6 +22,7 @@ from nlica.uses.updating.reading import Reading, modes_of, without_wild_cells
 
 LEAST_MOVE = 0.25  # standard deviations of the noise
 OTHER_UNITS = 10.0  # a variable's own standard deviations
+QUIET, PLAIN = 0.15, 10.0  # beside sensors so still, a change so many times as large needs no test
 CHANCE = 0.01
 ROUNDS, CLEARER = 4, 100.0
 FLAT = 1e-5  # the precision of a prior that only keeps a matrix invertible
@@ -71,6 +72,8 @@ def _in_rounds(
 ) -> tuple[Movers, Reading]:
     """The rows are read again without the movers, until no more are found."""
     doubles: dict[int, int] = {}
+    if found:
+        found, doubles = _likeliest(found, _Evidence.of(rows, Reading.of(model, rows)), rows)
     for turn in range(ROUNDS, -1, -1):
         still = np.where(np.isin(np.arange(rows.shape[1]), found), np.nan, rows)
         reading = Reading.of(model, still)
@@ -85,7 +88,7 @@ def _in_rounds(
 
 def _further_movers(rows: NDArray, reading: Reading, most: int) -> Movers:
     """At most so many, among the sensors that the reading has heard."""
-    evidence = _Evidence(_marks(rows, reading), _visibility(reading))
+    evidence = _Evidence.of(rows, reading)
     # Two sensors that move together look most like a third that moves the other way.
     firsts = np.argsort(-evidence.gains)[: STARTS if rows.shape[1] <= FEW_SENSORS else 1]
     accounts = [_selected(evidence, int(first), most) for first in firsts]
@@ -93,13 +96,7 @@ def _further_movers(rows: NDArray, reading: Reading, most: int) -> Movers:
     is_close = np.array(left) <= CLOSE * min(left)
     best = min(range(len(left)), key=lambda k: (not is_close[k], len(accounts[k]), left[k]))
 
-    # Of sensors that only check each other, it is the one that has left its usual range.
-    strangeness = (np.nan_to_num(rows) ** 2).sum(axis=0) / reading.is_heard.sum(axis=0).clip(min=1)
-    found, doubles = accounts[best], {}
-    for place, mover in enumerate(found):
-        alike = evidence.without(*found[:place], *found[place + 1 :]).alike(mover)
-        found[place], *others = alike[np.argsort(-strangeness[alike])].tolist()
-        doubles |= {found[place]: others[0]} if others else {}
+    found, doubles = _likeliest(accounts[best], evidence, rows)
     rest = evidence.without(*found)
     unchecked = np.flatnonzero((evidence.shown <= UNCHECKED) & reading.is_heard.any(axis=0))
     return Movers(found, doubles, unchecked.tolist(), rest.drift, rest.unexplained)
@@ -108,6 +105,10 @@ def _further_movers(rows: NDArray, reading: Reading, most: int) -> Movers:
 class _Evidence(NamedTuple):
     marks: Float[NDArray, "variable term"]
     visibility: Float[NDArray, "variable variable"]
+
+    @classmethod
+    def of(cls, rows: NDArray, reading: Reading) -> "_Evidence":
+        return cls(_marks(rows, reading), _visibility(reading))
 
     @property
     def shown(self) -> NDArray:
@@ -142,6 +143,19 @@ class _Evidence(NamedTuple):
         return _Evidence(self.marks - pivots @ self.marks[chosen], self.visibility - pivots @ rows)
 
 
+def _likeliest(
+    movers: list[int], evidence: _Evidence, rows: NDArray
+) -> tuple[list[int], dict[int, int]]:
+    """Of sensors that only check each other, it is the one that has left its usual range."""
+    strangeness = np.ma.filled(np.ma.masked_invalid(rows**2).mean(axis=0), 0)
+    found, doubles = list(movers), {}
+    for place, mover in enumerate(movers):
+        alike = evidence.without(*found[:place], *found[place + 1 :]).alike(mover)
+        found[place], *others = alike[np.argsort(-strangeness[alike])].tolist()
+        doubles |= {found[place]: others[0]} if others else {}
+    return found, doubles
+
+
 def _selected(whole: _Evidence, first: int, most: int) -> list[int]:
     picked: list[int] = []
     evidence, count = whole, 0
@@ -153,6 +167,7 @@ def _selected(whole: _Evidence, first: int, most: int) -> list[int]:
         evidence = evidence.without(best)
         # One mover hides another, so a test that fails does not end the search (Rosner 1983).
         limit = stdtrit(evidence.n_spare, CHANCE / (2 * rank * len(whole.marks))) ** 2
+        limit = min(limit, PLAIN**2) if evidence.unexplained < QUIET**2 else limit
         count = rank if gain > limit * evidence.unexplained else count
     picked = picked[:count]
     moves = np.linalg.solve(whole.visibility[np.ix_(picked, picked)], whole.marks[picked])
