@@ -16,7 +16,7 @@ from nlica.model.prior import Prior
 from nlica.preparation.columns import FEW_VALUES
 from nlica.preparation.units import FARTHEST
 
-PRIOR_STEPS = 4
+PRIOR_STEPS, SETTLED = 4, 0.01
 WILD = 8.0  # median absolute deviations
 LEAST_VARIANCE = 1e-6  # of a source that stands still
 
@@ -75,8 +75,10 @@ class Reading:
             steps = _times(covariances, pulls + (mean - start) @ precision)
             if model.decoder.readout.size:  # a curve is straight only so far
                 steps /= abs(steps).max(axis=1, keepdims=True).clip(min=1)
-            mean = (coordinates := start + steps).mean(axis=0)
+            before, mean = (mean, spread), (coordinates := start + steps).mean(axis=0)
             spread = np.cov(coordinates.T, bias=True) + covariances.mean(axis=0)
+            if abs(precision @ np.c_[mean - before[0], spread - before[1]]).max() < SETTLED:
+                break
         predicted = predicted + _times(jacobians, steps)
         return cls(coordinates, covariances, predicted, jacobians, noise, is_heard, mean, spread)
 
