@@ -109,7 +109,7 @@ def total_correlation(values: NDArray) -> float:
     """
     values = standardised(values)
     shifts = np.random.default_rng(0).integers(len(values), size=values.shape[1])
-    shifted = np.transpose([np.roll(*pair) for pair in zip(values.T, shifts, strict=True)])
+    shifted = np.take_along_axis(values, np.arange(len(values))[:, None] - shifts, axis=0)
     apart, together = (_log_distances(some_of(rows, 1000)).mean() for rows in (shifted, values))
     return float(apart - together)
 

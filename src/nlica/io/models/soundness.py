@@ -82,7 +82,7 @@ def _sizes_within(record: Any, sizes: dict[str, int]) -> dict[str, int]:
         case Noise():
             return {"column": sizes["fitted"]}
         case Charts():
-            return {"column": 2 * sizes["fitted"] + sizes["source"]}
+            return {"column": 3 * sizes["fitted"] + sizes["source"]}
         case Encoder():
             return {"output": sizes["latent"]}
         case Surrogate():

@@ -29,21 +29,30 @@ class Charted(NamedTuple):
 
     Attributes:
         errors: How far each variable reads above what the others imply, in standard deviations.
+        ranges: How far that has moved since the row before, which shows a noisier sensor.
         sources: Their values.
         variables: Their standardised values.
     """
 
     errors: Float[NDArray, "row fitted"]
+    ranges: Float[NDArray, "row fitted"]
     sources: Float[NDArray, "row source"]
     variables: Float[NDArray, "row fitted"]
 
     @classmethod
     def of(
-        cls, readings: NDArray, sources: NDArray, surprise: Surprise, columns: Columns
+        cls,
+        readings: NDArray,
+        sources: NDArray,
+        surprise: Surprise,
+        columns: Columns,
+        errors_before: NDArray | float = np.nan,
     ) -> "Charted":
-        variables = columns.standardise(readings)
-        errors = np.where(np.isnan(variables), np.nan, surprise.scores[:, columns.fitted])
-        return cls(errors, np.where(surprise.n_seen[:, None], sources, np.nan), variables)
+        is_gap = np.isnan(readings[:, columns.fitted])
+        errors = np.where(is_gap, np.nan, surprise.scores[:, columns.fitted])
+        ranges = abs(np.diff(errors, axis=0, prepend=errors_before))
+        sources = np.where(surprise.n_seen[:, None], sources, np.nan)
+        return cls(errors, ranges, sources, columns.standardise(readings))
 
     def each(self, *values: float) -> NDArray:
         """For each chart, the value of its part."""
@@ -77,11 +86,11 @@ class Charts:
         centres, deviations = masked.mean(axis=0).filled(0), masked.std(axis=0).filled(1)
         values = (masked - centres).filled(0)
         n_slow = Drift.of(charted.split(values).sources).n_slow
-        drift = Drift.of(values, charted.each(n_slow, n_slow - 1, 0))
-        averages = _averages(values, np.zeros_like(centres), max(SPAN / (stride or 1), 1))
+        drift = Drift.of(values, charted.each(n_slow, 0, n_slow - 1, 0))
+        averages = moving_averages(values, 0 * centres, span=max(SPAN / (stride or 1), 1))
         # With no order, nothing says how long a source may stay far out.
-        least = deviations / np.sqrt(charted.each(2 * SPAN, *[2 * SPAN if stride else 1] * 2))
-        scales = np.maximum(averages.std(axis=0), least)
+        counts = charted.each(2 * SPAN, SPAN, *[2 * SPAN if stride else 1] * 2)
+        scales = np.maximum(averages.std(axis=0), deviations / np.sqrt(counts))
         scales *= np.where(drift.wander, 1, widening(averages))
         # A wander that is slighter than the error of a block's mean cannot have shown.
         scales = np.sqrt(scales**2 + deviations**2 * min(BLOCKS / len(values), 1))
@@ -91,18 +100,27 @@ class Charts:
     def scores(
         self, charted: Charted, age: NDArray, before: NDArray, is_break: NDArray
     ) -> tuple[Charted, NDArray]:
-        """How many scales each average lies from its centre, and the averages after the last row.
-
-        They go on from those `before`, and start again at a break.
-        """
+        """How many scales each average lies from its centre, and the last row's averages."""
         scales = np.sqrt(self.scales**2 + self.drift.variance(age))
-        most = np.maximum(MOST_DEVIATIONS * self.deviations, MOST_SCALES * scales)
-        averages = np.nan_to_num((np.hstack(charted) - self.centres).clip(-most, most))
-        for start, end in pairwise([0, *np.flatnonzero(is_break[1:]) + 1, len(averages)]):
-            averages[start:end] = _averages(averages[start:end], before * ~is_break[start], SPAN)
-        return charted.split(abs(averages) / scales), averages[-1]
+        values = np.nan_to_num(np.hstack(charted) - self.centres)
+        charted.split(values).ranges[is_break] = 0
+        excess = abs(values) / np.maximum(MOST_DEVIATIONS * self.deviations, MOST_SCALES * scales)
+        # One bad sensor gives its neighbours errors too, which must stay smaller than its own.
+        for part in charted.split(excess)[:2]:
+            part[:] = part.max(axis=1, keepdims=True)
+        averages = moving_averages(values / np.maximum(excess, 1), before, is_break)
+        errors, ranges, sources, variables = charted.split(averages / scales)
+        return Charted(abs(errors), ranges.clip(0), abs(sources), abs(variables)), averages[-1]
 
 
-def _averages(values: NDArray, before: NDArray, span: float) -> NDArray:
-    kept = 1 - 1 / span
-    return lfilter([1 / span], [1, -kept], values, axis=0, zi=kept * before[None])[0]
+def moving_averages(
+    values: NDArray, before: NDArray, is_break: NDArray | None = None, span: float = SPAN
+) -> NDArray:
+    """They go on from those `before`, and start again from 0 at a break."""
+    kept, averages = 1 - 1 / span, np.empty(values.shape)
+    starts = [] if is_break is None else np.flatnonzero(is_break)
+    for start, end in pairwise([0, *starts, len(values)]):
+        last, before = kept * before[None], 0 * before
+        if end > start:
+            averages[start:end] = lfilter([1 / span], [1, -kept], values[start:end], 0, last)[0]
+    return averages

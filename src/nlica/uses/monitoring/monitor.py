@@ -7,17 +7,18 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
+from nlica.preparation.clock import times_on
 from nlica.uses.alarms import Names
 from nlica.uses.baseline import require_share
 from nlica.uses.monitoring.charts import SPAN, Charted
+from nlica.uses.monitoring.dead import DeadSensors
 from nlica.uses.monitoring.episodes import Episodes
-from nlica.uses.monitoring.runs import as_logged, run_lengths
+from nlica.uses.monitoring.runs import run_lengths
 from nlica.uses.table_model import TableModel
 
 KINDS = DISAGREES, OUT_OF_RANGE, STUCK, MISSING = "disagrees", "out of range", "stuck", "missing"
 EVERY_VARIABLE = "(every variable)"
-GROSS = 10.0  # times the limit, at which even one row is no chance
-LASTING = 3  # rows past its limit, from which a run is no chance
+GROSS = 2.0  # times the surprise that no healthy row should reach, for tails that none has shown
 SHORTEST_LOG = 1000  # rows
 
 
@@ -54,41 +55,38 @@ class Monitor:
         self._model, self._false_alarms = model, false_alarms
         self._culprits = np.append(names.culprits, EVERY_VARIABLE)
         self._row_limit = model.baseline.limit(false_alarms / 2)
+        self._gross_limit = model.baseline.limit(false_alarms / SHORTEST_LOG)
+        self._dead, self._episodes = DeadSensors(model.cells, model.runs), Episodes()
         self._n_rows, self._n_unbroken, self._time = 0, 0, np.nan
-        self._row = np.full(len(names.variables), np.nan)
-        self._missing, self._repeats = np.zeros((2, len(names.variables)), int)
-        self._averages, self._episodes = np.zeros_like(model.charts.centres), Episodes()
+        self._errors = np.full((1, len(model.columns.fitted)), np.nan)
+        self._averages = np.zeros_like(model.charts.centres)
 
     def watch(self, table: NDArray, times: NDArray | None) -> Watched:
         """The next rows, with their times if the log has a clock."""
         model = self._model
         is_break, age = self._timing(np.full(len(table), np.nan) if times is None else times)
-        readings, dead, is_long_dead = self._live_readings(table, is_break)
+        readings, deaths = self._dead.read(table, is_break)
         latents = model.map_estimate(readings).astype(float)
         surprise, sources = model.surprise(readings, latents, age), latents[:, : model.n_sources]
-        charted = Charted.of(readings, sources, surprise, model.columns)
+        charted = Charted.of(readings, sources, surprise, model.columns, self._errors)
         scores, self._averages = model.charts.scores(charted, age, self._averages, is_break)
-
         rows = self._n_rows + np.arange(1, len(table) + 1)
-        self._n_rows, limit = rows[-1], self._chart_limit(self._false_alarms / 2)
-        alone, highest = surprise.against(self._row_limit), np.hstack(scores).max(axis=1)
-        sure_limit = self._chart_limit(self._false_alarms / np.maximum(rows, SHORTEST_LOG))
-        is_sure = (highest > np.maximum(sure_limit, limit)) | ~(alone <= GROSS)
+        self._n_rows, self._errors = rows[-1], charted.errors[-1:]
 
-        fitted, n_variables = model.columns.fitted, table.shape[1]
-        row_kind = np.where(surprise.culprit < n_variables, DISAGREES, OUT_OF_RANGE)
-        by_row = _Finding(~(alone <= 1), surprise.culprit, row_kind)
-        by_charts = [
-            _Finding(part.max(axis=1) > limit, places[part.argmax(axis=1)], kind)
-            for part, places, kind in (
-                (scores.errors, fitted, DISAGREES),
-                (scores.sources, n_variables + np.arange(model.n_sources), OUT_OF_RANGE),
-                (scores.variables, fitted, OUT_OF_RANGE),
-            )
-        ]
-        # A dead sensor yields to a sure fault elsewhere, which it would otherwise hide for weeks.
-        first = dead._replace(rows=dead.rows & (~is_sure | (surprise.n_seen == 0)))
-        findings = [first, by_row, *by_charts]
+        limit, highest = self._chart_limit(self._false_alarms / 2), np.hstack(scores).max(axis=1)
+        is_gross = ~(surprise.against(self._gross_limit) <= GROSS)
+        is_sure = highest > self._chart_limit(self._false_alarms / np.maximum(rows, SHORTEST_LOG))
+        is_sure |= is_gross
+        alone, is_variable = surprise.against(self._row_limit), surprise.culprit < table.shape[1]
+        by_row = _Finding(alone > 1, surprise.culprit, np.where(is_variable, *KINDS[:2]))
+        by_death = _Finding(
+            deaths.is_dead & (deaths.is_news | ~is_sure),  # or it would hide a fault for weeks
+            deaths.variable,
+            np.where(deaths.is_missing, MISSING, STUCK),
+        )
+        by_error, *by_others = self._by_charts(scores, limit)
+        # The first finding takes the blame. A chart knows better than one row, but later.
+        findings = by_death, by_row._replace(rows=is_gross), by_error, by_row, *by_others
         conditions, culprits, kinds = map(list, zip(*findings, strict=True))
         is_alarm, culprit = np.any(conditions, axis=0), np.select(conditions, culprits)
         alarms = {
@@ -96,10 +94,19 @@ class Monitor:
             "blame": pd.Series(self._culprits[culprit]).where(is_alarm),
             "kind": pd.Series(np.select(conditions, kinds, "")).where(is_alarm),
             "surprise": np.where(surprise.n_seen, np.maximum(alone, highest / limit), np.nan),
-            "episode": self._episodes.numbers(is_alarm, is_sure | is_long_dead, is_break),
+            "episode": self._episodes.numbers(is_alarm, is_sure | deaths.is_sure, is_break),
         }
         sizes = np.c_[surprise.excess, sources][np.arange(len(table)), culprit]
-        return Watched(pd.DataFrame(alarms), sources, np.where(first.rows, np.nan, sizes))
+        return Watched(pd.DataFrame(alarms), sources, np.where(by_death.rows, np.nan, sizes))
+
+    def _by_charts(self, scores: Charted, limit: NDArray) -> list[_Finding]:
+        fitted, sources = self._model.columns.fitted, np.arange(self._model.n_sources)
+        places = fitted, fitted, len(self._model.columns.centre) + sources, fitted
+        kinds = DISAGREES, DISAGREES, OUT_OF_RANGE, OUT_OF_RANGE
+        return [
+            _Finding(part.max(axis=1) > limit, culprits[part.argmax(axis=1)], kind)
+            for part, culprits, kind in zip(scores, places, kinds, strict=True)
+        ]
 
     def _chart_limit(self, share: NDArray | float) -> NDArray:
         """That which any of the charts passes in that share of healthy rows (Bonferroni)."""
@@ -107,38 +114,10 @@ class Monitor:
 
     def _timing(self, times: NDArray) -> tuple[NDArray, NDArray]:
         """Whether the log breaks before each row, and its age in lengths of the fitted log."""
-        sampling, times = self._model.sampling, pd.Series(np.r_[self._time, times]).ffill()
-        steps, self._time = np.diff(times), times.iloc[-1]
+        sampling, times = self._model.sampling, times_on(pd.Index(np.r_[self._time, times]))
+        steps, self._time = np.diff(times), times[-1]
         is_break = (steps < 0) | (steps > SPAN * sampling.step)
         unbroken = run_lengths(np.ones(len(steps), bool), self._n_unbroken, is_break)
         self._n_unbroken = unbroken[-1]
-        n_steps = np.fmax((times.to_numpy()[1:] - sampling.end) / sampling.step, unbroken)
+        n_steps = np.fmax((times[1:] - sampling.end) / sampling.step, unbroken)
         return is_break, n_steps[:, None] / self._model.charts.n_rows
-
-    def _live_readings(
-        self, table: NDArray, is_break: NDArray
-    ) -> tuple[NDArray, _Finding, NDArray]:
-        """The readings without stuck or stale ones, the dead sensors, and where those are sure."""
-        cells, runs = self._model.cells, self._model.runs
-        readings = as_logged(table, cells)
-        is_repeat = (readings == np.vstack([self._row, readings[:-1]])) & ~is_break[:, None]
-        missing = run_lengths(np.isnan(readings), self._missing, is_break[:, None])
-        repeats = run_lengths(is_repeat, self._repeats)
-        self._row, self._missing, self._repeats = readings[-1], missing[-1], repeats[-1]
-
-        is_stale = (cells.patience != 0) & (repeats >= abs(cells.patience))
-        is_stale &= (readings != cells.bounds[0]) & (readings != cells.bounds[1])
-        overdue = np.maximum(missing - runs.most_missing, repeats - runs.most_repeats)
-        readings = np.where(is_stale | (overdue > 0), np.nan, readings)
-
-        # The newest death is the news.
-        culprit = np.where(overdue > 0, overdue, np.inf).argmin(axis=1)
-        is_blank = (missing > 0).all(axis=1)
-        is_frozen = ((missing > 0) | (repeats > 0)).all(axis=1) & ((overdue > 0).sum(axis=1) > 1)
-        is_missing = is_blank | ~is_frozen & (missing[np.arange(len(table)), culprit] > 0)
-        dead = _Finding(
-            is_blank | (overdue > 0).any(axis=1),
-            np.where(is_blank | is_frozen, -1, culprit),
-            np.where(is_missing, MISSING, STUCK),
-        )
-        return readings, dead, overdue.max(axis=1) > LASTING

@@ -16,7 +16,7 @@ def add_blind_monitor(fitted: Node, arrays: Arrays) -> None:
         return
     model, n_sources = fitted["model"]["fields"], fitted["n_sources"]
     n_fitted = arrays[model["columns"]["fields"]["fitted"]["name"]].size
-    record, ones = partial(new_record, arrays=arrays), np.ones(2 * n_fitted + n_sources)
+    record, ones = partial(new_record, arrays=arrays), np.ones(3 * n_fitted + n_sources)
 
     def no_drift(name: str, count: int) -> Node:
         zeros = np.zeros(count)
