@@ -39,6 +39,7 @@ class SparseICA(MixingICA):
             1, it is that.
         diagnostics_: Each source's verdict and the evidence for it; see `Diagnostics`.
         model_: The fitted `TableModel`, which gives each row's posterior.
+        changes_: After `update`, how each variable has moved. A model file does not keep it.
         loss_curve_: The training rows' mean `−log p(x)` in standardised units, every 16 steps.
             A linear mixing is solved at once, and has one value.
         n_iter_: The number of steps that `loss_curve_` covers.

@@ -14,7 +14,7 @@ SLOW = 1.5  # von Neumann's ratio of the blocks' means, which is 2 if they are i
 # The rate of return that a random walk can seem to have (Fuller 1976), and what each slow series
 # that it was regressed on adds to that (Phillips and Ouliaris 1990).
 SEEMING_RATE, RATE_PER_REGRESSOR = 14.0, 6.0
-TREND_SCORE = 2.0  # in standard deviations, of a trend that goes on as it was
+TREND_SCORE = 3.0  # in standard deviations, of a trend that goes on as it was
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +25,7 @@ class Drift:
     gets the least `rate` that is plausible. Where that is 0, it has not settled, and any `trend`
     may go on. At an `age` past the record's end, the column's variance may have grown by
 
-        wander · (1 − exp(−2 rate · (1/3 + age))) / (2 rate) + (trend · (1/2 + age) / 2)²
+        wander · (1 − exp(−2 rate · (1/3 + age))) / (2 rate) + (trend · (1/2 + age) / 3)²
     """
 
     wander: Float[NDArray, " column"]

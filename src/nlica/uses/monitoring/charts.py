@@ -103,7 +103,11 @@ class Charts:
         """How many scales each average lies from its centre, and the last row's averages."""
         scales = np.sqrt(self.scales**2 + self.drift.variance(age))
         values = np.nan_to_num(np.hstack(charted) - self.centres)
-        charted.split(values).ranges[is_break] = 0
+        errors, ranges = charted.split(values)[:2]
+        # As in any regression, the slopes' own errors count for more where the sources lie far out.
+        leverage = np.nansum(charted.sources**2, axis=1, keepdims=True) / self.n_rows
+        errors /= np.sqrt(1 + leverage / charted.split(scales).errors ** 2)
+        ranges[is_break] = 0
         excess = abs(values) / np.maximum(MOST_DEVIATIONS * self.deviations, MOST_SCALES * scales)
         # One bad sensor gives its neighbours errors too, which must stay smaller than its own.
         for part in charted.split(excess)[:2]:

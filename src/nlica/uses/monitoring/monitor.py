@@ -46,8 +46,9 @@ class _Finding(NamedTuple):
 class Monitor:
     """It takes a log in blocks of any size, oldest row first, and keeps only one row's state.
 
-    Half of `false_alarms` goes to each row's own surprise, and half to the charts. An alarm is sure
-    past the limit that row `t` would pass by chance with a probability of `false_alarms / t`.
+    Half of `false_alarms` goes to each row's own surprise. The charts' bound is so loose that they
+    take less than the rest. An alarm is sure past the limit that row `t` would pass by chance with
+    a probability of `false_alarms / t`.
     """
 
     def __init__(self, model: TableModel, names: Names, false_alarms: float) -> None:
@@ -73,7 +74,7 @@ class Monitor:
         rows = self._n_rows + np.arange(1, len(table) + 1)
         self._n_rows, self._errors = rows[-1], charted.errors[-1:]
 
-        limit, highest = self._chart_limit(self._false_alarms / 2), np.hstack(scores).max(axis=1)
+        limit, highest = self._chart_limit(self._false_alarms), np.hstack(scores).max(axis=1)
         is_gross = ~(surprise.against(self._gross_limit) <= GROSS)
         is_sure = highest > self._chart_limit(self._false_alarms / np.maximum(rows, SHORTEST_LOG))
         is_sure |= is_gross
@@ -109,7 +110,7 @@ class Monitor:
         ]
 
     def _chart_limit(self, share: NDArray | float) -> NDArray:
-        """That which any of the charts passes in that share of healthy rows (Bonferroni)."""
+        """That which some chart passes in at most that share of healthy rows (Bonferroni)."""
         return -ndtri(share / (2 * len(self._averages)))
 
     def _timing(self, times: NDArray) -> tuple[NDArray, NDArray]:
