@@ -15,7 +15,7 @@ from nlica.stats.forecasts import Drift, next_score, widening
 from nlica.uses.surprise import Scales, Surprise, surprise_of
 
 SCORES = np.linspace(-3.1, 3.1, 63)  # normal scores, from one row in a thousand on either side
-HORIZON = 3.0  # lengths of the fitted log, over which a drift is allowed for in a row of any age
+HORIZON = 3.0  # times the age, so that a trend which goes on is as usual as one standard deviation
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,16 +60,18 @@ class Baseline:
         jumps = _reach(np.quantile(errors, ndtr(SCORES[[0, -1]]), axis=0)).max(axis=0)
         seen, n_slow = Scales(plain.sources, jumps), Drift.of(latents).n_slow
         drifts = Drift.of(latents, n_slow - 1), Drift.of(errors, n_slow)
-        surprise = surprise_of(inliers, latents, columns, model, _drifted(seen, *drifts, HORIZON))
+        surprise = surprise_of(
+            inliers, latents, columns, model, _drifted(seen, *drifts, latents, 0)
+        )
         levels = surprise.level.astype(np.float32)
         # Held-out rows lie between fitted ones, and so stray less than later rows will.
         widened = seen.sources * widening(latents), jumps * widening(errors)
         return cls(quantiles, *widened, *drifts, np.sort(levels), levels[is_held_out]), surprise
 
-    def scales(self, age: NDArray | float = 0.0) -> Scales:
-        """For rows of that `age`, as `Drift` counts it."""
+    def scales(self, latents: NDArray, age: NDArray | float = 0.0) -> Scales:
+        """For rows with these latent variables, and of that `age`, as `Drift` counts it."""
         seen = Scales(self.reach, self.noise_factors)
-        return _drifted(seen, self.latent_drift, self.noise_drift, np.maximum(age, HORIZON))
+        return _drifted(seen, self.latent_drift, self.noise_drift, latents, age)
 
     def limit(self, false_alarms: float) -> float:
         """The level that so large a share of new healthy rows would pass.
@@ -98,6 +100,9 @@ def _reach(quantiles: NDArray) -> NDArray:
     return np.maximum(quantiles[[0, -1]] / SCORES[[0, -1], None], 1)
 
 
-def _drifted(scales: Scales, of_latents: Drift, of_noise: Drift, age: NDArray | float) -> Scales:
-    sources = np.sqrt([side**2 + of_latents.variance(age) for side in scales.sources])
-    return Scales(sources, np.sqrt(scales.noise**2 + of_noise.variance(age)))
+def _drifted(
+    scales: Scales, of_latents: Drift, of_noise: Drift, latents: NDArray, age: NDArray | float
+) -> Scales:
+    age, total = HORIZON * np.maximum(age, 1), (latents**2).sum(axis=1, keepdims=True)
+    sources = scales.sources[:, None] ** 2 + of_latents.variance(age, total - latents**2)
+    return Scales(np.sqrt(sources), np.sqrt(scales.noise**2 + of_noise.variance(age, total)))

@@ -13,7 +13,7 @@ from jaxtyping import Float
 from numpy.typing import NDArray
 
 from nlica.model.latent import LatentModel
-from nlica.model.noise import Residuals
+from nlica.model.noise import TAIL, Residuals
 from nlica.preparation.columns import Columns
 from nlica.preparation.redundancy import SLIGHT, TOLERANCE
 
@@ -153,7 +153,9 @@ def _of_fitted(
     values: NDArray, latents: NDArray, model: LatentModel, scales: Scales
 ) -> tuple[NDArray, tuple[NDArray, ...]]:
     predicted, ranges = model.predict(latents), np.where(latents < 0, *scales.sources)
-    residuals = Residuals(model.noise, values.T, predicted.T, model.noise(predicted.T))
+    # No row has shown that the noise goes on shrinking, far out.
+    noise = np.maximum(model.noise(predicted.T), model.noise(predicted.T.clip(-TAIL, TAIL)))
+    residuals = Residuals(model.noise, values.T, predicted.T, noise)
     weights = (residuals.is_active / residuals.scales).T / scales.noise
     gains = np.ascontiguousarray(model.jacobians(latents)) * weights[..., None] * ranges[:, None]
     targets = residuals.errors.T * weights + _times(gains, latents / ranges)

@@ -109,12 +109,12 @@ class TableModel:
 
         An `age`, (row, 1), counts lengths of the fitted log, over which it may have drifted.
         """
-        scales = self.baseline.scales(age)
+        scales = self.baseline.scales(latents, age)
         return surprise_of(readings, latents, self.columns, self.latent_model, scales)
 
     def contributions(self, readings: NDArray, latents: NDArray) -> Float[NDArray, "row variable"]:
         """Each variable's part in each row's surprise."""
-        scales = self.baseline.scales()
+        scales = self.baseline.scales(latents)
         return contributions_of(readings, latents, self.columns, self.latent_model, scales)
 
     def offsets(self, readings: NDArray) -> Float[NDArray, " variable"]:

@@ -139,7 +139,7 @@ RECORDS = {
         held_out="held_out",
         is_assumed="is_assumed",
     ),
-    "drift": Record(Drift, wander="wander", rate="rate", trend="trend"),
+    "drift": Record(Drift, wander="wander", rate="rate", trend="trend", error="error"),
     "charts": Record(
         Charts,
         centres="centres",

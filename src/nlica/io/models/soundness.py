@@ -44,7 +44,7 @@ def check_soundness(model: Any) -> None:
     repr(getattr(model, "diagnostics_", None))  # its sentences must refer to sources that exist
     model.inverse_transform(np.zeros((1, sizes["source"])))
     if isinstance(model, MixingICA):
-        model.model_.baseline.scales()  # its drifts must be of its latent variables and its noise
+        model.model_.baseline.scales(np.zeros((1, sizes["latent"])))  # by its two drifts
 
 
 def _check(value: Any, path: list[str], axes: str, sizes: dict[str, int]) -> None:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from scipy.signal import lfilter
 
 from nlica.preparation.columns import Columns
-from nlica.stats.forecasts import BLOCKS, Drift, widening
+from nlica.stats.forecasts import BLOCKS, Drift
 from nlica.uses.surprise import Surprise
 
 SPAN = 16  # rows
@@ -91,9 +91,8 @@ class Charts:
         # With no order, nothing says how long a source may stay far out.
         counts = charted.each(2 * SPAN, SPAN, *[2 * SPAN if stride else 1] * 2)
         scales = np.maximum(averages.std(axis=0), deviations / np.sqrt(counts))
-        scales *= np.where(drift.wander, 1, widening(averages))
-        # A wander that is slighter than the error of a block's mean cannot have shown.
-        scales = np.sqrt(scales**2 + deviations**2 * min(BLOCKS / len(values), 1))
+        # A wander of up to half the variance of a block's mean cannot have shown.
+        scales = np.sqrt(scales**2 + deviations**2 * min(BLOCKS / len(values), 1) / 2)
         scales = np.maximum(scales, abs(averages).max(axis=0) / SEEN) + 1e-9
         return cls(centres, deviations, scales, drift, n_rows)
 
@@ -101,13 +100,12 @@ class Charts:
         self, charted: Charted, age: NDArray, before: NDArray, is_break: NDArray
     ) -> tuple[Charted, NDArray]:
         """How many scales each average lies from its centre, and the last row's averages."""
-        scales = np.sqrt(self.scales**2 + self.drift.variance(age))
         values = np.nan_to_num(np.hstack(charted) - self.centres)
-        errors, ranges = charted.split(values)[:2]
-        # As in any regression, the slopes' own errors count for more where the sources lie far out.
-        leverage = np.nansum(charted.sources**2, axis=1, keepdims=True) / self.n_rows
-        errors /= np.sqrt(1 + leverage / charted.split(scales).errors ** 2)
-        ranges[is_break] = 0
+        charted.split(values).ranges[is_break] = 0
+        leverage, squares = np.zeros_like(values), charted.split(values).sources ** 2
+        charted.split(leverage).errors[:] = total = squares.sum(axis=1, keepdims=True)
+        charted.split(leverage).sources[:] = total - squares
+        scales = np.sqrt(self.scales**2 + self.drift.variance(age, leverage))
         excess = abs(values) / np.maximum(MOST_DEVIATIONS * self.deviations, MOST_SCALES * scales)
         # One bad sensor gives its neighbours errors too, which must stay smaller than its own.
         for part in charted.split(excess)[:2]:

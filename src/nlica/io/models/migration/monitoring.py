@@ -20,7 +20,7 @@ def add_blind_monitor(fitted: Node, arrays: Arrays) -> None:
 
     def no_drift(name: str, count: int) -> Node:
         zeros = np.zeros(count)
-        return record(name, wander=zeros, rate=zeros, trend=zeros) | {"type": "drift"}
+        return record(name, wander=zeros, rate=zeros, trend=zeros, error=zeros) | {"type": "drift"}
 
     model["baseline"]["fields"] |= {
         "latent_drift": no_drift("latent_drift", n_sources),
