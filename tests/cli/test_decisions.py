@@ -69,9 +69,9 @@ def test_a_code_for_a_gap_is_remembered_until_another_is_given(model, table, cap
     np.testing.assert_allclose(transformed("new.csv")[["s1", "s2"]], expected, atol=1e-5)
     assert "Took -200 for a gap, as in the fit." in capsys.readouterr().out
     main(MONITOR.split())
-    assert pd.read_csv("watch/alarms.csv").alarm[:10].sum() < 2
+    assert (pd.read_csv("watch/alarms.csv").kind[:10] == "missing").all()
     main([*MONITOR.split(), "--force", "--missing", "-99"])
-    assert pd.read_csv("watch/alarms.csv").alarm[:10].all()
+    assert pd.read_csv("watch/alarms.csv").kind[:1].isin(["disagrees", "out of range"]).all()
     assert "The fit took -200 for a gap" in capsys.readouterr().err
 
 
@@ -134,33 +134,31 @@ def test_the_monitor_says_when_a_fault_began_and_what_it_is(model, table, column
     table.loc[table.index[500:], column] += 4
     table.to_csv("new.csv")
     main(MONITOR.split())
-    found, expected = pd.read_csv("watch/alarms.csv"), model.row_diagnostics(table)
-    assert list(found) == ["time", "alarm", "blame", "surprise"]
+    found, expected = pd.read_csv("watch/alarms.csv"), model.monitor(table)
+    assert list(found) == ["time", "alarm", "blame", "surprise", "kind", "episode"]
     assert list(found.alarm) == list(expected.alarm) == list(found.surprise > 1)
     assert (found.blame[500:] == written).all()
-    assert "They began at row 501 (time 2026-03-02 08:20:00)." in capsys.readouterr().out
+    assert "6 hours 40 minutes, from 2026-03-02 08:20:00 and still open" in capsys.readouterr().out
     page = Path("watch/report.html").read_text(encoding="utf-8")
-    assert "The alarms began at row 501" in page
-    assert "It reads above what the other variables imply, typically by 4 in" in page
+    assert "Rows 501 to 900" in page
+    assert "reads above what the other variables imply, by 4 on average" in page
     assert "<b>" not in page
 
 
-def test_the_monitor_calls_healthy_rows_healthy(table, capsys):
+def test_the_monitor_calls_healthy_rows_healthy(model, table, capsys):
     table.reset_index(drop=True).to_csv("new.csv", index=False)
     main([*MONITOR.split(), "--false-alarms", "0.05"])
-    assert 0.02 < pd.read_csv("watch/alarms.csv").alarm.mean() < 0.06
+    assert model.monitor(table).alarm.mean() < pd.read_csv("watch/alarms.csv").alarm.mean() < 0.06
     assert "The rows look healthy." in capsys.readouterr().out
     assert "look healthy" in Path("watch/report.html").read_text(encoding="utf-8")
 
 
-def test_one_gross_row_is_not_healthy_and_nor_is_a_file_of_gaps(table, capsys):
-    (table * np.nan).assign(other=table.rpm).to_csv("new.csv")
-    assert "has a value for any" in refusal(MONITOR, capsys)
+def test_one_gross_row_is_not_healthy(table, capsys):
     table.loc[table.index[300], "rpm"] += 1000
     table.to_csv("new.csv")
     main(MONITOR.split())
-    assert "They began at row 301" in capsys.readouterr().out
-    assert "by up to 1,000." in Path("watch/report.html").read_text(encoding="utf-8")
+    assert "1 row, at 2026-03-02 05:00:00" in capsys.readouterr().out
+    assert "imply, by 1,000." in Path("watch/report.html").read_text(encoding="utf-8")
 
 
 def test_the_monitor_owns_up_to_a_model_without_healthy_rows(table, capsys):

@@ -8,9 +8,9 @@ from nlica.cli.terminal import complain, say
 if TYPE_CHECKING:
     import pandas as pd
 
-    from nlica.io.results.monitoring import Log
+    from nlica.report.episodes import Story
 
-MOST_BLAMED = 3
+MOST_EPISODES = 5
 
 
 def print_answer(summary: dict[str, Any]) -> None:
@@ -37,18 +37,21 @@ def print_calibration(calibration: "pd.DataFrame") -> None:
         )
 
 
-def print_alarms(log: "Log") -> None:
-    say(
-        f"Alarms: {log.n_alarms:,} of {log.n_rows:,} rows ({log.n_alarms / log.n_rows:.1%}), "
-        f"where {100 * log.false_alarms:g}% of healthy rows would alarm."
-    )
-    if not log.is_abnormal:
-        say("The rows look healthy.")
-        return
-    for spell in log.spells[:1]:
-        say(f"They began at row {spell.first:,}{f' ({spell.began})' * bool(spell.began)}.")
-    blames = (f"{name} ({count:,})" for name, count in log.blames.most_common(MOST_BLAMED))
-    say(f"Blamed: {', '.join(blames)}.")
+def print_episodes(story: "Story") -> None:
+    say(" ".join(story.headline))
+    episodes = story.episodes(MOST_EPISODES)
+    for episode in episodes:
+        began, ended = story.when(episode.first), story.when(episode.last)
+        span = f"at {began}" if episode.n_rows == 1 else f"from {began} to {ended}"
+        if episode.is_open:
+            span = f"from {began} and still open"
+        say("", f"Episode {episode.number:,}: {story.length(episode)}, {span}")
+        for culprit in (culprits := story.culprits(episode)):
+            since = f" (blamed from {story.when(culprit.first)})" * (len(culprits) > 1)
+            say(f"  {story.subject(culprit)} {story.fault(culprit)}{since}")
+    if n_more := story.log.n_episodes - len(episodes):
+        say("", f"That leaves out {n_more:,} with fewer alarms.")
+    say(*[""] * bool(episodes), story.chance)
 
 
 def print_whereabouts(report: Path) -> None:

@@ -1,20 +1,25 @@
 """`nlica monitor`."""
 
+import json
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter, validators
 
-from nlica.cli.answer import print_alarms, print_whereabouts
+from nlica.cli.answer import print_episodes, print_whereabouts
 from nlica.cli.cache import enable_compilation_cache
 from nlica.cli.model import load_sparse
 from nlica.cli.reading import ReadOptions, describe
 from nlica.cli.terminal import complain
 from nlica.errors import InputError
 
-ALARMS_FILE = "alarms.csv"
+if TYPE_CHECKING:
+    import pandas as pd
+
+ALARMS_FILE, SUMMARY_FILE = "alarms.csv", "summary.json"
 NO_BASELINE = (
     "An earlier release saved this model, without a record of its healthy rows. More of them may "
     "alarm than was asked for: fit it again."
@@ -31,54 +36,67 @@ def monitor(
     force: bool = False,
     reading: ReadOptions | None = None,
 ) -> None:
-    """Say which new rows are abnormal, since when, and which sensor or source is behind them.
+    """Say when a log was abnormal, for how long, and which sensor or source is behind it.
 
     Args:
         model: The model.nlica of a fit to healthy rows.
         file: A table with the columns that the model was fitted to, in any order.
-        out: The folder for alarms.csv and the report.
+        out: The folder for alarms.csv, summary.json and the report.
         false_alarms: The share of healthy rows that may alarm.
         force: Replace earlier results in that folder.
     """
     enable_compilation_cache()
     from nlica.cli.streaming import matching_blocks
     from nlica.cli.tally import Tally
-    from nlica.io.folders import check_folder, resolved, write_files
-    from nlica.io.results.applying import apply_in_blocks
-    from nlica.io.results.csv_output import render_csv
-    from nlica.io.results.files import MODEL_FILE, REPORT_FILE
-    from nlica.io.results.monitoring import Log, watch
+    from nlica.io.folders import check_folder, write_files
+    from nlica.io.results.files import REPORT_FILE
+    from nlica.io.results.monitoring import Log, summarise_log
+    from nlica.io.results.replay import replay
     from nlica.report import page_or_excuse
+    from nlica.report.episodes import Story
     from nlica.report.monitor import render_monitor
 
-    if all((resolved(out) / name).is_file() for name in (MODEL_FILE, REPORT_FILE)):
+    if _holds_fit(out):
         raise InputError(f"{out} holds a fit, whose report would be lost: choose another --out.")
-    check_folder(out, [ALARMS_FILE, REPORT_FILE], force=force, inputs=[model, file])
+    check_folder(out, [ALARMS_FILE, SUMMARY_FILE, REPORT_FILE], force=force, inputs=[model, file])
     fitted = load_sparse(model, "raise alarms")
     log, tally = Log(false_alarms), Tally(fitted)
     reading_notes: list[str] = []
 
-    def alarms() -> Iterator[bytes]:
-        blocks = matching_blocks(fitted, file, reading or ReadOptions())
-        task = partial(watch, false_alarms=false_alarms)
-        for rows, watched, _ in apply_in_blocks(task, fitted, blocks, is_judged=False):
-            yield render_csv(watched.alarms, header=not log.n_rows)
-            log.add(rows, watched)
+    def tables() -> Iterator["pd.DataFrame"]:
+        for rows in matching_blocks(fitted, file, reading or ReadOptions()):
             tally.add_cells(rows)
             reading_notes[:] = describe(rows)[1:]  # the last block knows of them all
-        if min(tally.gaps.values()) == tally.rows:
-            raise InputError(f"No row of {file} has a value for any of the model's variables.")
+            yield rows
 
     def warnings() -> list[str]:
         return tally.warnings() + [NO_BASELINE] * fitted.model_.baseline.is_assumed
 
-    def report() -> Iterator[bytes]:  # made once the alarms are written
+    def summary() -> Iterator[bytes]:  # made, like the report, once the alarms are written
+        content = summarise_log(log, warnings(), reading_notes)
+        yield (json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n").encode()
+
+    def report() -> Iterator[bytes]:
         title = f"Alarms in {file.name}"
         page = partial(render_monitor, fitted, log, title=title, model_name=model.name)
         html = page_or_excuse(lambda: page(warnings=warnings(), reading_notes=reading_notes))
         yield html.encode()
 
-    write_files(out, {ALARMS_FILE: alarms(), REPORT_FILE: report()}, force=force)
-    print_alarms(log)
+    alarms = replay(fitted, tables(), log, scratch=out)
+    files = {ALARMS_FILE: alarms, SUMMARY_FILE: summary(), REPORT_FILE: report()}
+    write_files(out, files, force=force)
+    print_episodes(Story(log, fitted))
     complain(*(f"warning: {text}" for text in warnings()))
     print_whereabouts(out / REPORT_FILE)
+
+
+def _holds_fit(folder: Path) -> bool:
+    """Its model may have been moved to where it is used, and its report sent to someone."""
+    from nlica.io.folders import resolved
+    from nlica.io.results.files import MODEL_FILE, REPORT_FILE
+
+    place = resolved(folder)
+    with suppress(OSError, ValueError, TypeError):
+        if (place / SUMMARY_FILE).is_file():
+            return "n_sources" in json.loads((place / SUMMARY_FILE).read_bytes())
+    return all((place / name).is_file() for name in (MODEL_FILE, REPORT_FILE))

@@ -1,42 +1,20 @@
-"""The monitor's page: when the alarms began, what is behind them, and the sources over time."""
+"""The monitor's page: the episodes, what is behind each, and the log over time."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from importlib.metadata import version
 
 import numpy as np
-import pandas as pd
+from numpy.typing import NDArray
 
 from nlica.estimators.mixing import MixingICA
-from nlica.io.results.applying import names_of
-from nlica.io.results.monitoring import SPELL_ALARMS, Log
-from nlica.plots.monitoring import against_ranges, surprises
-from nlica.preparation.clock import clock_of
+from nlica.io.results.monitoring import Log
+from nlica.plots.monitoring import Timeline, against_ranges, surprises
+from nlica.report.episodes import Story
 from nlica.report.page import rendered
-from nlica.report.pictures import image
+from nlica.report.pictures import Image, image
 
-MOST_CULPRITS, MOST_DRAWN, STRIPS = 8, 3, 16
-MINOR, ONE_WAY = 0.05, 0.9  # shares of the alarms
-
-
-@dataclass(frozen=True)
-class Culprit:
-    """What some alarms were blamed on.
-
-    Attributes:
-        way: "above", "below", or "above and below" what is healthy.
-        size: A variable's typical distance from what the others imply, in its own unit.
-        most: Its greatest.
-        drives: The variables of a source; None for a variable.
-    """
-
-    name: str
-    n_alarms: int
-    way: str
-    size: float
-    most: float
-    drives: list[str] | None
-    is_reliable: bool
+MOST_EPISODES, MOST_VARIABLES, STRIPS = 20, 6, 16
 
 
 def render_monitor(
@@ -49,29 +27,37 @@ def render_monitor(
     reading_notes: Sequence[str] = (),
 ) -> str:
     """One HTML page, with no script and nothing to fetch."""
-    culprits, drawn = _culprits(model, log), log.drawn
-    positions = drawn["row"].to_numpy()[:, 0]
-    where = clock_of(drawn) if any(drawn.index.names) else None, positions
-    variables, sources = model.variable_names_, list(model.get_feature_names_out())
-    main = [culprit for culprit in culprits if culprit.drives is None]
-    shown = [variables.index(culprit.name) for culprit in main[: MOST_DRAWN * log.is_abnormal]]
-    is_blamed = drawn["blame"].to_numpy(object) == np.array(variables, object)
+    story, drawn, summary = Story(log, model), log.drawn, model.summary()
+    episodes = story.episodes(MOST_EPISODES)
+    timeline = Timeline(
+        None if log.clock is None else log.clock.read(drawn.index),
+        drawn["row"].to_numpy()[:, 0] - 1,
+        drawn["episode"].to_numpy()[:, 0],
+    )
+    blames: Counter[str] = Counter()
+    for episode in episodes:
+        for culprit in story.culprits(episode):
+            blames[culprit.blame] += culprit.n_alarms
+    blamed = [name for name, _ in blames.most_common() if name in story.variables]
 
-    def strips(names: list[str], kind: str, ranges: np.ndarray, chosen: list[int]) -> list:
-        parts = [chosen[start : start + STRIPS] for start in range(0, len(chosen), STRIPS)]
+    def strips(kind: str, names: list[str], ranges: NDArray, chosen: list[str]) -> list[Image]:
+        places = [place for place, name in enumerate(names) if name in chosen]
+        is_blamed = drawn["blame"].to_numpy(object) == np.array(names, object)
         return [
             image(
                 against_ranges,
-                [names[k] for k in part],
+                [names[place] for place in part],
                 drawn[kind].to_numpy()[:, part],
                 ranges[:, part],
-                *where,
-                is_blamed=is_blamed[:, part] if kind == "variables" else None,
+                is_blamed[:, part],
+                timeline,
+                has_units=kind == "variables",
             )
-            for part in parts
+            for part in (places[start : start + STRIPS] for start in range(0, len(places), STRIPS))
         ]
 
     healthy = model.model_.baseline.quantiles[[0, -1], : model.n_components_]
+    seen = model.model_.columns.seen
     return rendered(
         "monitor.html",
         title=title,
@@ -79,30 +65,13 @@ def render_monitor(
         warnings=warnings,
         reading_notes=reading_notes,
         log=log,
-        culprits=culprits,
-        spell_alarms=SPELL_ALARMS,
+        story=story,
+        episodes=episodes,
         n_drawn=len(drawn),
-        surprises=[image(surprises, drawn["surprise"].to_numpy()[:, 0], *where)],
-        variables=strips(variables, "variables", model.model_.columns.seen, shown),
-        sources=strips(sources, "sources", healthy, list(range(len(sources)))),
-        summary=model.summary(),
+        surprises=[image(surprises, drawn["surprise"].to_numpy()[:, 0], timeline)],
+        variables=strips("variables", story.variables, seen, blamed[:MOST_VARIABLES]),
+        sources=strips("sources", story.sources, healthy, story.sources),
+        summary=summary,
+        drives=dict(zip(story.sources, summary["drives"], strict=True)),
         nlica_version=version("nlica"),
     )
-
-
-def _culprits(model: MixingICA, log: Log) -> list[Culprit]:
-    summary: pd.DataFrame = model.summary().set_axis(
-        names_of(model).culprits[model.n_features_in_ :]
-    )
-    culprits, tallies = [], [log.blames, *(spell.blames for spell in log.spells)]
-    leading = {name for tally in tallies for name, _ in tally.most_common(1)}
-    for name, count in log.blames.most_common(MOST_CULPRITS):
-        if name not in leading and count <= max(min(MINOR * log.n_alarms, log.n_expected), 1):
-            continue  # it may well be chance
-        sizes = np.array(log.sizes[name])
-        above = (sizes > 0).mean()
-        way = "above" if above > ONE_WAY else "below" if above < 1 - ONE_WAY else "above and below"
-        drives, verdict = summary["drives"].get(name), summary["verdict"].get(name)
-        size, most = (float(f"{size:.2g}") for size in np.quantile(np.abs(sizes), [0.5, 1]))
-        culprits.append(Culprit(name, count, way, size, most, drives, verdict == "reliable"))
-    return culprits

@@ -1,132 +1,180 @@
-"""What the rows of a file of any length add up to: their alarms, and a sample to draw."""
+"""What a monitor's answers on a file of any length add up to: episodes, and a sample to draw."""
 
-from collections import Counter, defaultdict
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Sequence
+from importlib.metadata import version
+from math import isfinite
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from nlica.estimators.mixing import MixingICA
-from nlica.io.results.applying import Inferred, names_of
-from nlica.uses.alarms import alarms_of
+from nlica.io.results.episodes import Culprit, Episode, Moment, foremost
+from nlica.preparation.block_clock import BlockClock
+from nlica.uses.monitoring.monitor import Watched
 
-SPELL_ALARMS, MOST_PAUSE = 5, 10  # a spell has so many alarms, none more rows after the last
-GROSS = 10.0  # times the limit, at which even a lone alarm is no chance
-MOST_SPELLS, MOST_DRAWN, MOST_SIZES = 20, 2000, 1000
-
-
-class Watched(NamedTuple):
-    """Some rows, judged.
-
-    Attributes:
-        alarms: Each one's `alarm`, `blame`, and `surprise` as a multiple of the limit.
-        sizes: The blamed variable's excess in its own unit, or the blamed source's value.
-    """
-
-    alarms: pd.DataFrame
-    sources: NDArray
-    sizes: NDArray
+MOST_EPISODES = 1000
+EXCESS, CLUSTER = 3, 50  # chance may give so many times its share of alarms, and so many more
+DRAWN_AT_RANDOM, DRAWN_FROM_EPISODES, OPENING_ROWS = 2000, 500, 10
 
 
-def watch(model: MixingICA, block: Inferred, *, false_alarms: float) -> Watched:
-    rows, latents = block.rows, block.posterior.latents
-    surprise, sources = (
-        model.model_.surprise(block.readings, latents),
-        latents[:, : model.n_components_],
-    )
-    alarms = alarms_of(model.model_, surprise, names_of(model), false_alarms).set_axis(rows.index)
-    alarms["surprise"] = alarms["surprise"].clip(upper=1e30).astype(np.float32)
-    sizes = np.c_[surprise.excess, sources][np.arange(len(rows)), surprise.culprit]
-    return Watched(alarms, sources, sizes)
+class Block(NamedTuple):
+    """Some rows of a file, their numbers in it from 1, and their times if it has a clock."""
 
+    rows: pd.DataFrame
+    numbers: NDArray
+    times: NDArray | None
 
-@dataclass
-class Spell:
-    """Alarms that came close together. Rows count from 1, and `began` holds their identifiers."""
-
-    first: int
-    last: int
-    began: str
-    is_clear: bool = False
-    blames: Counter[str] = field(default_factory=Counter)
-
-    @property
-    def n_alarms(self) -> int:
-        return self.blames.total()
+    def ordered(self, order: slice) -> "Block":
+        times = None if self.times is None else self.times[order]
+        return Block(self.rows.iloc[order], self.numbers[order], times)
 
 
 class Log:
-    """It takes the same memory for any number of rows."""
+    """It takes the rows oldest first, and the same memory for any number of them.
+
+    Attributes:
+        n_unjudged: The rows without a reading that could be used.
+        isolated: The blames of the alarms outside the episodes.
+        ends: The oldest row and the newest.
+    """
 
     def __init__(self, false_alarms: float) -> None:
-        self.false_alarms, self.n_rows, self.n_spells = false_alarms, 0, 0
-        self.blames: Counter[str] = Counter()
-        self.sizes: dict[str, list[float]] = defaultdict(list)
-        self.spells: list[Spell] = []
-        self._open: Spell | None = None
+        self.false_alarms = false_alarms
+        self.clock: BlockClock | None = None
+        self.n_rows = self.n_unjudged = self.n_alarms = self.n_episodes = 0
+        self.n_rows_in_episodes = 0
+        self.isolated: Counter[str] = Counter()
+        self.ends: list[Moment] = []
+        self._episodes: list[Episode] = []
         self._rng = np.random.default_rng(0)
         self._drawn: pd.DataFrame | None = None
 
-    def add(self, rows: pd.DataFrame, watched: Watched) -> None:
-        # Where many false alarms are allowed, they come close together by chance.
-        pause = np.clip(0.1 / self.false_alarms, 1, MOST_PAUSE)
-        places = np.flatnonzero(watched.alarms["alarm"])
-        blames = watched.alarms["blame"].iloc[places].tolist()
-        is_gross = watched.alarms["surprise"].to_numpy() > GROSS
-        for place, blame in zip(places.tolist(), blames, strict=True):
-            number = self.n_rows + place + 1
-            if self._open is None or number - self._open.last > pause:
-                self._open = Spell(number, number, _identifiers(rows.index, place))
-            self._open.last = number
-            self._open.blames[blame] += 1
-            if not self._open.is_clear and (self._open.n_alarms == SPELL_ALARMS or is_gross[place]):
-                self._open.is_clear, self.n_spells = True, self.n_spells + 1
-                self.spells += [self._open] * (self.n_spells <= MOST_SPELLS)
-            self.blames[blame] += 1
-            if self.blames[blame] <= MOST_SIZES:
-                self.sizes[blame].append(float(watched.sizes[place]))
-        self._draw(rows, watched)
-        self.n_rows += len(rows)
+    def add(self, block: Block, watched: Watched) -> None:
+        is_alarm, numbers = (watched.alarms[name].to_numpy() for name in ("alarm", "episode"))
+        self.n_rows += len(numbers)
+        self.n_unjudged += int(watched.alarms["surprise"].isna().sum())
+        self.n_alarms += int(is_alarm.sum())
+        self.isolated.update(watched.alarms["blame"][is_alarm & (numbers == 0)])
+        self.n_rows_in_episodes += int(np.count_nonzero(numbers))
+        first, last = _moments(block, np.array([0, -1]))
+        self.ends = [self.ends[0] if self.ends else first, last]
+        self._draw(block, watched, self._follow_episodes(block, watched))
 
     @property
-    def n_alarms(self) -> int:
-        return self.blames.total()
+    def episodes(self) -> list[Episode]:
+        return foremost(self._episodes, MOST_EPISODES)
 
     @property
-    def n_expected(self) -> float:
-        return self.false_alarms * self.n_rows
+    def has_excess(self) -> bool:
+        """Whether the alarms outside the episodes are far too many to be called chance."""
+        expected = self.false_alarms * (self.n_rows - self.n_rows_in_episodes)
+        return self.isolated.total() > EXCESS * expected + CLUSTER
 
     @property
-    def is_abnormal(self) -> bool:
-        """Whether there are more alarms than chance explains, with a limit that is itself rough."""
-        allowed = min(2 * self.false_alarms, (1 + self.false_alarms) / 2) * self.n_rows
-        return bool(self.n_spells or self.n_alarms > allowed + 3 * np.sqrt(allowed))
+    def status(self) -> str:
+        if self.n_episodes or self.has_excess:
+            return "abnormal"
+        return "incomplete" if self.n_unjudged else "healthy"
+
+    @property
+    def is_in_seconds(self) -> bool:
+        return self.clock is not None and self.clock.is_in_seconds
 
     @property
     def drawn(self) -> pd.DataFrame:
-        """Rows drawn at random, in order: `row`, `surprise`, `blame`, `variables`, `sources`."""
+        """Some rows in order: `row`, `surprise`, `blame`, `episode`, `variables` and `sources`."""
         assert self._drawn is not None
         return self._drawn.iloc[np.argsort(self._drawn["row"].to_numpy()[:, 0])]
 
-    def _draw(self, rows: pd.DataFrame, watched: Watched) -> None:
+    def _follow_episodes(self, block: Block, watched: Watched) -> NDArray:
+        """Returns how many rows of its episode came before each row; infinity outside one."""
+        ages = np.full(len(block.rows), np.inf)
+        places = np.flatnonzero(watched.alarms["episode"])
+        alarms = watched.alarms.iloc[places].assign(place=places, size=watched.sizes[places])
+        for moment, row in zip(_moments(block, places), alarms.itertuples(), strict=True):
+            if row.episode > self.n_episodes:
+                self.n_episodes = row.episode
+                self._episodes.append(Episode(row.episode, moment, moment))
+            episode = self._episodes[-1]
+            ages[row.place] = abs(moment.row - episode.first.row)
+            if row.alarm:
+                episode.add_alarm(moment, row.blame, row.kind, row.size)
+        self._episodes = self.episodes
+        for episode in self._episodes:
+            episode.is_open = bool(episode.number == watched.alarms["episode"].iloc[-1])
+        return ages
+
+    def _draw(self, block: Block, watched: Watched, ages: NDArray) -> None:
+        """Rows at random, and each episode's first, so that a short one is seen in a long log."""
+        is_judged = watched.alarms["surprise"].notna().to_numpy()
         parts = {
-            "lot": self._rng.random(len(rows)),
-            "row": self.n_rows + np.arange(len(rows)),
-            "surprise": watched.alarms["surprise"].to_numpy(),
-            "blame": watched.alarms["blame"].to_numpy(),
-            "variables": rows.to_numpy(),
-            "sources": watched.sources,
+            "lots": np.c_[self._rng.random(len(ages)), ages],
+            "row": block.numbers,
+            **{name: watched.alarms[name].to_numpy() for name in ("surprise", "blame", "episode")},
+            "variables": block.rows.to_numpy(),
+            "sources": np.where(is_judged[:, None], watched.sources, np.nan),
         }
         new = pd.concat({key: pd.DataFrame(part) for key, part in parts.items()}, axis=1)
-        both = pd.concat([self._drawn, new.set_axis(rows.index)])
-        self._drawn = both.iloc[np.argsort(both["lot"].to_numpy()[:, 0])[:MOST_DRAWN]]
+        both = pd.concat([self._drawn, new.set_axis(block.rows.index)])
+        lots, ages = both["lots"].to_numpy().T
+        opening = np.lexsort((lots, ages))[: min(DRAWN_FROM_EPISODES, (ages < OPENING_ROWS).sum())]
+        self._drawn = both.iloc[np.union1d(np.argsort(lots)[:DRAWN_AT_RANDOM], opening)]
+        if isinstance(self._drawn.index, pd.MultiIndex):  # which remembers every label
+            self._drawn.index = self._drawn.index.remove_unused_levels()
 
 
-def _identifiers(index: pd.Index, place: int) -> str:
-    if isinstance(index, pd.RangeIndex):
-        return ""
-    labels = index[place] if isinstance(index, pd.MultiIndex) else [index[place]]
-    pairs = zip(index.names, labels, strict=True)
-    return ", ".join(f"{name} {label}" for name, label in pairs if label)
+def summarise_log(log: Log, warnings: Sequence[str], reading: Sequence[str]) -> dict[str, Any]:
+    """The content of `summary.json`."""
+
+    def where(moment: Moment) -> dict[str, Any]:
+        return {"row": moment.row, "identifiers": moment.identifiers}
+
+    def blamed(culprit: Culprit) -> dict[str, Any]:
+        has_size = culprit.size is not None and isfinite(culprit.size)
+        return {
+            "blame": culprit.blame,
+            "kind": culprit.kind,
+            "first": where(culprit.first),
+            "last": where(culprit.last),
+            "n_alarms": culprit.n_alarms,
+            "direction": culprit.direction,
+            "size": float(f"{culprit.size:.7g}") if has_size else None,
+        }
+
+    def told(episode: Episode) -> dict[str, Any]:
+        is_timed = log.is_in_seconds and isfinite(episode.duration)
+        return {
+            "episode": episode.number,
+            "first": where(episode.first),
+            "last": where(episode.last),
+            "is_open": episode.is_open,
+            "seconds": round(episode.duration, 6) if is_timed else None,
+            "n_rows": episode.n_rows,
+            "n_alarms": episode.n_alarms,
+            "culprits": list(map(blamed, episode.culprits)),
+        }
+
+    return {
+        "nlica_version": version("nlica"),
+        "status": log.status,
+        "false_alarms": log.false_alarms,
+        "n_rows": log.n_rows,
+        "n_unjudged": log.n_unjudged,
+        "n_alarms": log.n_alarms,
+        "n_episodes": log.n_episodes,
+        "episodes": list(map(told, log.episodes)),
+        "warnings": list(warnings),
+        "reading": list(reading),
+    }
+
+
+def _moments(block: Block, places: NDArray) -> list[Moment]:
+    index = block.rows.index
+    times = np.full(len(places), np.nan) if block.times is None else block.times[places]
+    levels = range(0 if isinstance(index, pd.RangeIndex) else index.nlevels)
+    names = [index.names[k] or "" for k in levels]
+    labels = [index[places].get_level_values(k).tolist() for k in levels]
+    rows = zip(block.numbers[places].tolist(), times.tolist(), *labels, strict=True)
+    return [Moment(row, time, dict(zip(names, texts, strict=True))) for row, time, *texts in rows]
