@@ -107,6 +107,15 @@ def test_an_episode_names_its_culprits_in_turn(run, log):
     assert page.count("<img") == 3
 
 
+def test_a_sensor_is_missing_until_it_reads_again_though_a_leak_takes_the_blame(run, log):
+    log.iloc[100:500, 5] = np.nan
+    log.iloc[200:700, 1] -= 2
+    *_, summary = run(log)
+    dead = summary["episodes"][0]["culprits"][0]
+    assert (dead["blame"], dead["kind"], dead["last"]["row"]) == ("rpm", "missing", 500)
+    assert dead["n_alarms"] < 200
+
+
 def test_healthy_rows_are_called_so(run, log):
     said, page, summary = run(log)
     assert (summary["status"], summary["episodes"]) == ("healthy", [])

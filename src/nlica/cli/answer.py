@@ -47,7 +47,9 @@ def print_episodes(story: "Story") -> None:
             span = f"from {began} and still open"
         say("", f"Episode {episode.number:,}: {story.length(episode)}, {span}")
         for culprit in (culprits := story.culprits(episode)):
-            since = f" (blamed from {story.when(culprit.first)})" * (len(culprits) > 1)
+            since = f" ({story.when(culprit.first)} to {story.when(culprit.last)})" * (
+                len(culprits) > 1
+            )
             say(f"  {story.subject(culprit)} {story.fault(culprit)}{since}")
     if n_more := story.log.n_episodes - len(episodes):
         say("", f"That leaves out {n_more:,} with fewer alarms.")

@@ -60,7 +60,7 @@ def monitor(
         raise InputError(f"{out} holds a fit, whose report would be lost: choose another --out.")
     check_folder(out, [ALARMS_FILE, SUMMARY_FILE, REPORT_FILE], force=force, inputs=[model, file])
     fitted = load_sparse(model, "raise alarms")
-    log, tally = Log(false_alarms), Tally(fitted)
+    log, tally = Log(fitted.variable_names_, false_alarms), Tally(fitted)
     reading_notes: list[str] = []
 
     def tables() -> Iterator["pd.DataFrame"]:

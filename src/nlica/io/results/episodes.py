@@ -1,8 +1,11 @@
 """An episode's alarms, summed up: when, how long, what is blamed and how."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from math import isfinite
+from math import isfinite, isnan
 from typing import NamedTuple
+
+from nlica.uses.monitoring.monitor import EVERY_VARIABLE, MISSING, STUCK
 
 SUSTAINED = 10  # alarms in turn with one blame, which are no stray ones
 MAJOR = 0.25  # of an episode's alarms
@@ -23,6 +26,7 @@ class Culprit:
 
     Attributes:
         first: Its first alarm, and `last` its last. Stray ones do not count once it is sustained.
+            A stuck or missing variable lasts until its reading changes, whatever else is blamed.
         total: The sum of the absolute sizes, which a stuck or missing variable lacks.
         above: The part of that sum that is from positive ones.
     """
@@ -78,14 +82,24 @@ class Episode:
     n_alarms: int = 0
     _culprits: dict[tuple[str, str], Culprit] = field(default_factory=dict)
     _run: tuple[Culprit, Moment, int] | None = None
+    _dead: dict[str, tuple[Culprit, float]] = field(default_factory=dict)
 
-    def add_alarm(self, moment: Moment, blame: str, kind: str, size: float) -> None:
+    def add_alarm(
+        self, moment: Moment, blame: str, kind: str, size: float, reading_of: Callable[[str], float]
+    ) -> None:
+        for name, (dead, before) in list(self._dead.items()):
+            if (now := reading_of(name)) == before or (isnan(now) and isnan(before)):
+                dead.last = moment
+            else:
+                del self._dead[name]
         if (culprit := self._culprits.get((blame, kind))) is None:
             culprit = self._culprits[blame, kind] = Culprit(blame, kind, moment, moment)
         start, length = self._run[1:] if self._run and self._run[0] is culprit else (moment, 0)
         self._run, self.last = (culprit, start, length + 1), moment
         self.n_alarms += 1
         culprit.add(moment, size, start, length + 1)
+        if kind in (MISSING, STUCK) and blame != EVERY_VARIABLE:
+            self._dead[blame] = culprit, reading_of(blame)
 
     @property
     def n_rows(self) -> int:

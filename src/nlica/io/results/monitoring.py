@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from importlib.metadata import version
 from math import isfinite
 from typing import Any, NamedTuple
@@ -40,8 +41,9 @@ class Log:
         ends: The oldest row and the newest.
     """
 
-    def __init__(self, false_alarms: float) -> None:
+    def __init__(self, variables: list[str], false_alarms: float) -> None:
         self.false_alarms = false_alarms
+        self._columns = {name: place for place, name in enumerate(variables)}
         self.clock: BlockClock | None = None
         self.n_rows = self.n_unjudged = self.n_alarms = self.n_episodes = 0
         self.n_rows_in_episodes = 0
@@ -93,6 +95,11 @@ class Log:
         ages = np.full(len(block.rows), np.inf)
         places = np.flatnonzero(watched.alarms["episode"])
         alarms = watched.alarms.iloc[places].assign(place=places, size=watched.sizes[places])
+        table = block.rows.to_numpy()
+
+        def reading(place: int, name: str) -> float:
+            return table[place, self._columns[name]]
+
         for moment, row in zip(_moments(block, places), alarms.itertuples(), strict=True):
             if row.episode > self.n_episodes:
                 self.n_episodes = row.episode
@@ -100,7 +107,9 @@ class Log:
             episode = self._episodes[-1]
             ages[row.place] = abs(moment.row - episode.first.row)
             if row.alarm:
-                episode.add_alarm(moment, row.blame, row.kind, row.size)
+                episode.add_alarm(
+                    moment, row.blame, row.kind, row.size, partial(reading, row.place)
+                )
         self._episodes = self.episodes
         for episode in self._episodes:
             episode.is_open = bool(episode.number == watched.alarms["episode"].iloc[-1])
