@@ -22,6 +22,7 @@ from nlica.cli.reproduce import reproduce
 from nlica.cli.simulate import simulate
 from nlica.cli.terminal import complain
 from nlica.cli.transform import transform
+from nlica.cli.update import update
 from nlica.errors import FitError, InputError
 
 
@@ -45,6 +46,7 @@ app.command(fill)
 app.command(remove)
 app.command(calibrate)
 app.command(monitor)
+app.command(update)
 app.command(check)
 app.command(simulate)
 app.command(reproduce)
