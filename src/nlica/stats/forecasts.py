@@ -14,7 +14,7 @@ SLOW = 1.5  # von Neumann's ratio of the blocks' means, which is 2 if they are i
 # The rate of return that a random walk can seem to have (Fuller 1976), and what each slow series
 # that it was regressed on adds to that (Phillips and Ouliaris 1990).
 SEEMING_RATE, RATE_PER_REGRESSOR = 14.0, 6.0
-TREND_SCORE = 3.0  # the standard deviations at which a trend is clear, and at which it goes on
+TREND_SCORE = 2.0  # the standard deviations at which a trend is clear, and at which it goes on
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +25,7 @@ class Drift:
     gets the least `rate` that is plausible. A `trend` may go on if it is clear, or if that rate is
     0. At an `age` past the record's end, the column's variance may have grown by
 
-        wander · (1 − exp(−2 rate · (1/6 + age))) / (2 rate) + (trend · (1/2 + age) / 3)²
+        wander · (1 − exp(−2 rate · (1/6 + age))) / (2 rate) + (trend · (1/2 + age) / 2)²
 
     A column that was regressed on others is also off by the slopes' errors, each about the standard
     `error` of its mean. That adds `error² · leverage`, the sum of those others' squares.

@@ -15,7 +15,7 @@ from nlica.stats.forecasts import Drift, next_score, widening
 from nlica.uses.surprise import Scales, Surprise, surprise_of
 
 SCORES = np.linspace(-3.1, 3.1, 63)  # normal scores, from one row in a thousand on either side
-HORIZON = 3.0  # times the age, so that a trend which goes on is as usual as one standard deviation
+HORIZON = 3.0  # times the age, so that a trend which goes on adds little to a row's surprise
 
 
 @dataclass(frozen=True, eq=False)
