@@ -19,6 +19,7 @@ from nlica.search.settings import Settings
 from nlica.uses.baseline import Baseline
 from nlica.uses.monitoring.charts import Charted, Charts
 from nlica.uses.monitoring.runs import Runs
+from nlica.uses.surprise import surprise_of
 from nlica.uses.table_model import TableModel
 
 
@@ -49,7 +50,9 @@ def table_model_of(prepared: Prepared, model: LatentModel, latents: NDArray) -> 
     """With what it knows of healthy rows. The `latents` are those of the sample's rows."""
     rows, columns = prepared.readings[prepared.positions], prepared.columns
     split, sampling, cells = prepared.split, prepared.sampling, prepared.cells
-    baseline, surprise = Baseline.of(rows, latents, split.is_held_out, columns, model)
+    rows = np.where(columns.is_outlying_cell(rows), np.nan, rows)
+    baseline = Baseline.of(rows, latents, split.is_held_out, columns, model)
+    surprise = surprise_of(rows, latents, columns, model, baseline.scales(latents))
     charted = Charted.of(rows, latents[:, : model.n_sources], surprise, columns)
     is_log = split.sample.context.is_ordered or np.isfinite(sampling.step)
     charts = Charts.of(charted, sampling.stride if is_log else None, len(prepared.table))

@@ -342,7 +342,7 @@ class MixingICA(BaseICA):
         conclusion = conclude(prepared, found, wanted, settings)
         self.model_, self.influence_, self.support_, self.diagnostics_ = conclusion
         self.loss_curve_ = np.array(best.losses or [-best.posterior.log_likelihood.mean()], float)
-        vars(self).pop("changes_", None)
+        self.__dict__.pop("changes_", None)
         self.n_iter_, self.n_components_ = best.n_steps, self.model_.n_sources
 
     def _wanted(self) -> Wanted:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from nlica.preparation.clock import ONE_WAY, _joined_counts, _readings, times_on
+from nlica.preparation.clock import ONE_WAY, as_clocks, joined_counts, times_on
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,5 +107,5 @@ def _candidates(examples: pd.Index, index: pd.Index) -> list[pd.Index]:
     levels = [joined.get_level_values(k) for k in range(joined.nlevels)]
     if len(levels) > 1:  # a date and a time of day
         levels.append((levels[0] + " " + levels[1]).rename(f"{levels[0].name} {levels[1].name}"))
-    levels += _joined_counts(levels)
-    return [clock[len(examples) :] for level in levels for clock in _readings(level)]
+    levels += joined_counts(levels)
+    return [clock[len(examples) :] for level in levels for clock in as_clocks(level)]

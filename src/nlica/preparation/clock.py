@@ -25,8 +25,8 @@ def clock_of(table: object, one_way: float = ONE_WAY) -> pd.Index | None:
     texts = [level for level in levels if level.inferred_type == "string"]
     if len(texts) > 1:  # a date and a time of day
         levels.append((texts[0] + " " + texts[1]).rename(f"{texts[0].name} {texts[1].name}"))
-    levels += _joined_counts(levels)
-    clocks = [x for level in levels for x in _readings(level) if _runs_one_way(x, one_way)]
+    levels += joined_counts(levels)
+    clocks = [x for level in levels for x in as_clocks(level) if _runs_one_way(x, one_way)]
     return max(clocks, key=_merit, default=None)
 
 
@@ -45,7 +45,7 @@ def times_on(clock: pd.Index) -> NDArray:
     return pd.Series(values.to_numpy(float, na_value=np.nan)).ffill().to_numpy()
 
 
-def _joined_counts(levels: list[pd.Index]) -> list[pd.Index]:
+def joined_counts(levels: list[pd.Index]) -> list[pd.Index]:
     """Clocks that are spread over several numbers, each of which starts again within the last.
 
     Only their names tell them from a run and its own time, which does break at each start.
@@ -66,7 +66,7 @@ def _joined_counts(levels: list[pd.Index]) -> list[pd.Index]:
     return joined
 
 
-def _readings(level: pd.Index) -> Iterator[pd.Index]:
+def as_clocks(level: pd.Index) -> Iterator[pd.Index]:
     if isinstance(level, pd.PeriodIndex):
         yield level.to_timestamp()
     elif isinstance(level, pd.DatetimeIndex | pd.TimedeltaIndex) or level.dtype.kind in "iuf":

@@ -14,7 +14,7 @@ SLOW = 1.5  # von Neumann's ratio of the blocks' means, which is 2 if they are i
 # The rate of return that a random walk can seem to have (Fuller 1976), and what each slow series
 # that it was regressed on adds to that (Phillips and Ouliaris 1990).
 SEEMING_RATE, RATE_PER_REGRESSOR = 14.0, 6.0
-TREND_SCORE = 2.0  # the standard deviations at which a trend is clear, and at which it goes on
+CLEAR = 3.0  # standard errors of a trend
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,10 +22,10 @@ class Drift:
     """The slow part of each column, as an Ornstein-Uhlenbeck process. Time is in records' lengths.
 
     A record shows well how fast a column wanders, and badly how fast it returns to its mean. So it
-    gets the least `rate` that is plausible. A `trend` may go on if it is clear, or if that rate is
-    0. At an `age` past the record's end, the column's variance may have grown by
+    gets the least `rate` that is plausible. A clear `trend` may go on.
+    At an `age` past the record's end, the column's variance may have grown by
 
-        wander · (1 − exp(−2 rate · (1/6 + age))) / (2 rate) + (trend · (1/2 + age) / 2)²
+        wander · (1 − exp(−2 rate · age)) / (2 rate) + (trend · (1/2 + age) / 2)²
 
     A column that was regressed on others is also off by the slopes' errors, each about the standard
     `error` of its mean. That adds `error² · leverage`, the sum of those others' squares.
@@ -49,18 +49,16 @@ class Drift:
         # The rest of it is what the record's own variance holds.
         wander = len(means) * steps.var(axis=0) * (1 - rate / np.maximum(estimated, 1e-12))
         slopes, errors = _slopes(means)
-        is_slow = ratios < SLOW
-        has_trend = (slopes > TREND_SCORE * errors) | is_slow & (rate == 0)
-        return cls(wander * is_slow, rate, slopes * has_trend, errors / np.sqrt(12))
+        trend = slopes * (slopes > CLEAR * errors)
+        return cls(wander * (ratios < SLOW), rate, trend, errors / np.sqrt(12))
 
     @property
     def n_slow(self) -> int:
         return int(np.count_nonzero(self.wander + self.trend))
 
     def variance(self, age: NDArray | float, leverage: NDArray | float = 0.0) -> NDArray:
-        time = 1 / 6 + age
-        wandered = self.wander * time * exprel(-2 * self.rate * time)
-        trended = (self.trend * (1 / 2 + age) / TREND_SCORE) ** 2
+        wandered = self.wander * age * exprel(-2 * self.rate * age)
+        trended = (self.trend * (1 / 2 + age) / 2) ** 2
         return wandered + trended + self.error**2 * leverage
 
 

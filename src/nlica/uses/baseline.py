@@ -12,10 +12,11 @@ from nlica.errors import InputError
 from nlica.model.latent import LatentModel
 from nlica.preparation.columns import Columns
 from nlica.stats.forecasts import Drift, next_score, widening
-from nlica.uses.surprise import Scales, Surprise, surprise_of
+from nlica.uses.surprise import Scales, surprise_of
 
 SCORES = np.linspace(-3.1, 3.1, 63)  # normal scores, from one row in a thousand on either side
-HORIZON = 3.0  # times the age, so that a trend which goes on adds little to a row's surprise
+# A log with a trend is taken to be so many times as old, and at least so many of its lengths.
+HORIZON = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,27 +52,26 @@ class Baseline:
         is_held_out: NDArray,
         columns: Columns,
         model: LatentModel,
-    ) -> tuple["Baseline", Surprise]:
-        """With the surprise of those rows."""
+    ) -> "Baseline":
         quantiles = np.quantile(latents.astype(float), ndtr(SCORES), axis=0)
-        inliers = np.where(columns.is_outlying_cell(rows), np.nan, rows)
         plain = Scales(_reach(quantiles), np.ones(len(columns.fitted)))
-        errors = surprise_of(inliers, latents, columns, model, plain).scores[:, columns.fitted]
+        errors = surprise_of(rows, latents, columns, model, plain).scores[:, columns.fitted]
         jumps = _reach(np.quantile(errors, ndtr(SCORES[[0, -1]]), axis=0)).max(axis=0)
         seen, n_slow = Scales(plain.sources, jumps), Drift.of(latents).n_slow
         drifts = Drift.of(latents, n_slow - 1), Drift.of(errors, n_slow)
-        surprise = surprise_of(
-            inliers, latents, columns, model, _drifted(seen, *drifts, latents, 0)
-        )
-        levels = surprise.level.astype(np.float32)
+        levels = surprise_of(rows, latents, columns, model, seen).level.astype(np.float32)
         # Held-out rows lie between fitted ones, and so stray less than later rows will.
         widened = seen.sources * widening(latents), jumps * widening(errors)
-        return cls(quantiles, *widened, *drifts, np.sort(levels), levels[is_held_out]), surprise
+        return cls(quantiles, *widened, *drifts, np.sort(levels), levels[is_held_out])
 
     def scales(self, latents: NDArray, age: NDArray | float = 0.0) -> Scales:
         """For rows with these latent variables, and of that `age`, as `Drift` counts it."""
-        seen = Scales(self.reach, self.noise_factors)
-        return _drifted(seen, self.latent_drift, self.noise_drift, latents, age)
+        if self.latent_drift.trend.any() or self.noise_drift.trend.any():
+            age = HORIZON * np.maximum(age, 1)
+        total = (latents**2).sum(axis=1, keepdims=True)
+        sources = self.reach[:, None] ** 2 + self.latent_drift.variance(age, total - latents**2)
+        noise = self.noise_factors**2 + self.noise_drift.variance(age, total)
+        return Scales(np.sqrt(sources), np.sqrt(noise))
 
     def limit(self, false_alarms: float) -> float:
         """The level that so large a share of new healthy rows would pass.
@@ -98,11 +98,3 @@ def require_share(false_alarms: float) -> None:
 def _reach(quantiles: NDArray) -> NDArray:
     """The scale of a Gaussian whose one row in a thousand lies as far out, if that is above 1."""
     return np.maximum(quantiles[[0, -1]] / SCORES[[0, -1], None], 1)
-
-
-def _drifted(
-    scales: Scales, of_latents: Drift, of_noise: Drift, latents: NDArray, age: NDArray | float
-) -> Scales:
-    age, total = HORIZON * np.maximum(age, 1), (latents**2).sum(axis=1, keepdims=True)
-    sources = scales.sources[:, None] ** 2 + of_latents.variance(age, total - latents**2)
-    return Scales(np.sqrt(sources), np.sqrt(scales.noise**2 + of_noise.variance(age, total)))

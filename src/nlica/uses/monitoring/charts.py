@@ -103,9 +103,11 @@ class Charts:
         values = np.nan_to_num(np.hstack(charted) - self.centres)
         charted.split(values).ranges[is_break] = 0
         leverage, squares = np.zeros_like(values), charted.split(values).sources ** 2
-        charted.split(leverage).errors[:] = total = squares.sum(axis=1, keepdims=True)
+        total = squares.sum(axis=1, keepdims=True)
+        charted.split(leverage).errors[:] = total
         charted.split(leverage).sources[:] = total - squares
-        scales = np.sqrt(self.scales**2 + self.drift.variance(age, leverage))
+        # A random walk ends twice as far, in variance, from its mean as it has been on average.
+        scales = np.sqrt(self.scales**2 + self.drift.variance(age + 1 / 6, leverage))
         excess = abs(values) / np.maximum(MOST_DEVIATIONS * self.deviations, MOST_SCALES * scales)
         # One bad sensor gives its neighbours errors too, which must stay smaller than its own.
         for part in charted.split(excess)[:2]:
@@ -120,7 +122,7 @@ def moving_averages(
 ) -> NDArray:
     """They go on from those `before`, and start again from 0 at a break."""
     kept, averages = 1 - 1 / span, np.empty(values.shape)
-    starts = [] if is_break is None else np.flatnonzero(is_break)
+    starts = np.flatnonzero(False if is_break is None else is_break)
     for start, end in pairwise([0, *starts, len(values)]):
         last, before = kept * before[None], 0 * before
         if end > start:

@@ -77,7 +77,7 @@ def sensors_of(
     )
     is_mover = np.isin(np.arange(len(zeros)), movers.found)
     sensors, reading = _settled(sensors, model, np.where(is_mover, np.nan, rows), reading)
-    for mover in np.flatnonzero(is_mover):
+    for mover in np.flatnonzero(is_mover).tolist():
         _regress(sensors, mover, rows[:, mover], reading, may_drive[mover])
     if not is_mover.any() or sensors.is_lost.any():
         return sensors, reading
