@@ -18,7 +18,7 @@ from nlica.preparation.columns import Columns
 from nlica.stats.forecasts import BLOCKS, Drift
 from nlica.uses.surprise import Surprise
 
-SPAN = 16  # rows
+SPAN = 24  # rows
 SEEN = 3.0  # scales, within which every healthy average lies
 # A value counts for no more than the greater of these, so that a gross fault is soon forgotten.
 MOST_DEVIATIONS, MOST_SCALES = 3.0, 10.0
