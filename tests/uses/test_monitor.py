@@ -141,7 +141,7 @@ def test_a_trend_that_goes_on_is_healthy_and_hides_no_offset():
 @pytest.mark.parametrize("size", [1, 7, 250])
 def test_blocks_and_order_change_nothing(model, later, size):
     log = spoiled(spoiled(later, "f", lambda f: f + 0.3), "a", lambda a: 1.0, slice(280, 330))
-    log = log.drop(log.index[300:320])[150:350]
+    log = log.drop(log.index[295:325])[150:350]
     whole, times = model.monitor(log), times_of(log)
     monitor = Monitor(model.model_, Names(list(log), ["s1", "s2"]), 0.01)
     blocks = [slice(start, start + size) for start in range(0, len(log), size)]

@@ -42,7 +42,7 @@ known = pd.DataFrame(linear.support.astype(float), names, ["wind", "sun"]).mask(
 brief = {"n_blocks": 3, "batch_size": 32, "max_iter": 30, "random_state": 0}
 
 fits = {
-    "sparse": (nlica.SparseICA(2, max_iter=600, n_init=2, random_state=0), curved),
+    "sparse": (nlica.SparseICA(2, max_iter=1500, n_init=2, random_state=0), curved),
     "deep": (nlica.SparseICA(2, max_iter=300, n_init=1, random_state=0), runs.table),
     "log": (nlica.LinearSparseICA(2, random_state=0), messy_log()),
     "linear": (nlica.LinearSparseICA(support=known, random_state=0), linear.table),

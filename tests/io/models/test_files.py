@@ -59,6 +59,8 @@ def assert_same(copy, original):
             assert_same(getattr(copy, field.name), getattr(original, field.name))
     elif isinstance(original, np.ndarray):
         np.testing.assert_array_equal(copy, original, strict=True)
+    elif isinstance(original, float):
+        np.testing.assert_equal(copy, original)  # which may be NaN
     else:
         assert copy == original
 

@@ -149,7 +149,7 @@ def _likeliest(
     """Of sensors that only check each other, it is the one that has left its usual range."""
     strangeness = np.ma.filled(np.ma.masked_invalid(rows**2).mean(axis=0), 0)
     found = list(movers)
-    doubles: dict[int, list[int]] = {}
+    doubles: dict[int, int] = {}
     for place, mover in enumerate(movers):
         alike = evidence.without(*found[:place], *found[place + 1 :]).alike(mover)
         found[place], *others = alike[np.argsort(-strangeness[alike])].tolist()
