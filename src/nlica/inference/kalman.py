@@ -10,15 +10,18 @@ filter, and back substitution is the smoother. LAPACK thus runs the loop over th
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 from numpy.typing import NDArray
-from scipy.linalg import cho_solve_banded, cholesky_banded
+from scipy.linalg import cholesky_banded
 from scipy.linalg.blas import dtbsv
 
 from nlica.model.processes import Processes
+
+Jitter = Callable[[int], NDArray]  # gives so many random numbers
 
 
 class Evidence(NamedTuple):
@@ -56,12 +59,16 @@ def forecasts(processes: Processes, state: State, evidence: Evidence) -> tuple[S
 
 
 def smoothed_sums(
-    processes: Processes, evidence_of: Callable[[slice], Evidence], blocks: list[slice]
+    processes: Processes,
+    evidence_of: Callable[[slice], Evidence],
+    blocks: list[slice],
+    jitter: Jitter | None = None,
 ) -> Float[NDArray, "row column"]:
     """The smoother: each row's sums given all the rows, with one block in memory at a time.
 
     The filter finds the state before each block. Given that and the first state after it, a block
     is independent of all others, so the blocks are solved exactly from the last to the first.
+    With standard normal `jitter` before the back substitution, they are a draw from the posterior.
     """
     states = [State.stationary(processes)]
     for block in blocks[:-1]:
@@ -74,8 +81,9 @@ def smoothed_sums(
         (memory,), (added,) = processes.transitions(elapsed)
         band[-1, :, 0] += memory**2 / added
         information[-1] += memory / added * following
-        means = cho_solve_banded((_factor(band), True), information.ravel(), check_finite=False)
-        means = means.reshape(information.shape)
+        substitute = partial(dtbsv, len(processes), _factor(band), lower=1)
+        whitened = substitute(information.ravel()) + (jitter(information.size) if jitter else 0)
+        means = substitute(whitened, trans=1).reshape(information.shape)
         pieces.append(means @ processes.summation(evidence.information.shape[1]))
         elapsed, following = evidence.elapsed[:1], means[0]
     return np.vstack(pieces[::-1])

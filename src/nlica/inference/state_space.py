@@ -14,7 +14,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from numpy.typing import NDArray
 
-from nlica.inference.kalman import Evidence, State, forecasts, smoothed_sums
+from nlica.inference.kalman import Evidence, Jitter, State, forecasts, smoothed_sums
 from nlica.inference.posterior import map_estimate
 from nlica.model.latent import LatentModel
 from nlica.model.noise import TAIL, Residuals
@@ -85,6 +85,12 @@ class StateSpace:
         slow = np.argsort(-shares)[: min(MOST_SLOW, (shares > LEAST_SLOW).sum())]
         return cls(model, Processes.of(np.vstack([latents, _slow_part(noise[slow])])), noise, slow)
 
+    @classmethod
+    def in_white_noise(cls, model: LatentModel, time_scales: NDArray) -> "StateSpace":
+        """With one process for each latent variable."""
+        processes = Processes(np.arange(model.n_latents), np.ones(model.n_latents), time_scales)
+        return cls(model, processes, np.ones((len(model.noise.floor), 1)), np.empty(0, int))
+
     def filter(self, table: NDArray, elapsed: NDArray, state: State | None = None) -> Forecast:
         """The extended Kalman filter, with `f` linearised at each row's own mode.
 
@@ -111,14 +117,20 @@ class StateSpace:
         return latents
 
     def solve(
-        self, table: NDArray, elapsed: NDArray, modes: NDArray, latents: NDArray
+        self,
+        table: NDArray,
+        elapsed: NDArray,
+        modes: NDArray,
+        *points: NDArray,
+        jitter: Jitter | None = None,
     ) -> Float[NDArray, "row latent"]:
-        """The posterior mean, with `f` linearised at these `latents`."""
+        """The posterior mean, or with `jitter` a draw, with `f` linearised over these points."""
 
         def evidence_of(rows: slice) -> Evidence:
-            return self._linearised(table[rows], modes[rows], latents[rows]).evidence(elapsed[rows])
+            local = self._linearised(table[rows], modes[rows], *(point[rows] for point in points))
+            return local.evidence(elapsed[rows])
 
-        sums = smoothed_sums(self.processes, evidence_of, self._blocks(table))
+        sums = smoothed_sums(self.processes, evidence_of, self._blocks(table), jitter)
         return sums[:, : self.model.n_latents]
 
     def fill(self, table: NDArray, elapsed: NDArray) -> Float[NDArray, "row variable"]:
@@ -141,7 +153,7 @@ class StateSpace:
         """Of each row alone."""
         return map_estimate(self.model, table).astype(float)
 
-    def _linearised(self, table: NDArray, modes: NDArray, latents: NDArray) -> Linearised:
+    def _linearised(self, table: NDArray, modes: NDArray, *points: NDArray) -> Linearised:
         """Only its own row can discount a cell, or a sudden event would pass for bad cells."""
         model, n_latents = self.model, self.model.n_latents
         alone = model.predict(modes)
@@ -149,9 +161,13 @@ class StateSpace:
         white = self.noise.sum(axis=1)
         white[self.slow] = self.noise[self.slow, 0]
         excess = _excess(Residuals(model.noise, table.T, alone.T, scales.T).errors.T / scales)
-        residuals = Residuals(model.noise, table.T, model.predict(latents).T, scales.T)
+        latents, predicted, jacobians = (
+            np.mean([function(point) for point in points], axis=0)
+            for function in (np.asarray, model.predict, model.jacobians)
+        )
+        residuals = Residuals(model.noise, table.T, predicted.T, scales.T)
         design = np.zeros((*table.shape, n_latents + len(self.slow)))
-        design[..., :n_latents] = jacobians = model.jacobians(latents)
+        design[..., :n_latents] = jacobians
         design[:, self.slow, n_latents + np.arange(len(self.slow))] = scales[:, self.slow]
         values = residuals.errors.T + _times(jacobians, latents)
         return Linearised(values, design, scales**2 * (white + excess), residuals.is_active.T)

@@ -74,6 +74,16 @@ def regressed_model(
     return LatentModel(decoder, prior, noise, encoder_of(sample.filled, latents, share / 2, effort))
 
 
+def regressed_decoder(
+    decoder: Decoder, latents: NDArray, table: NDArray, share: float, effort: Effort
+) -> Decoder:
+    """Trained on from where it is."""
+    allowed = np.ones_like(decoder.slopes)
+    return _regress(
+        _decoder_chunk, decoder, latents.astype(np.float32), table, allowed, share, effort
+    )
+
+
 def _regress(
     train_chunk: Callable[..., Any],
     network: Any,

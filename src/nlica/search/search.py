@@ -17,6 +17,7 @@ from nlica.search.curvature import curvature
 from nlica.search.deep import best_deep
 from nlica.search.effort import Effort
 from nlica.search.factors import Factors, count_factors
+from nlica.search.in_time import best_in_time
 from nlica.search.linear import best_linear, linear_candidate, with_refits
 from nlica.search.nonlinear import best_nonlinear
 from nlica.search.wide import representatives, widened
@@ -71,6 +72,8 @@ def search(split: Split, n_sources: int | None, effort: Effort, further: Further
         "linear": linear.scored.log_likelihood,
         "nonlinear": (nonlinear if best is linear else best).scored.log_likelihood,
     }
+    if is_whole:  # after `by_kind`, since the objective understates what this finds
+        best = best_in_time(nonlinear, best, split, n_sources, effort)
     if best is linear and not is_whole:
         best = _linear_search(split, linear.model.n_latents, n_sources, quick).best
     elif best is linear:
