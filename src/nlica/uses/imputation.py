@@ -5,7 +5,6 @@ from jaxtyping import Float
 from numpy.typing import NDArray
 
 from nlica.inference.posterior import map_estimate
-from nlica.inference.state_space import StateSpace
 from nlica.preparation.redundancy import SLIGHT
 from nlica.preparation.sampling import oldest_first
 from nlica.uses.smoothing import elapsed_steps
@@ -32,7 +31,7 @@ def imputed(
 
 def _expected(model: TableModel, standardised: NDArray, times: NDArray | None) -> NDArray:
     """The fitted columns, as the model has them wherever they are unknown."""
-    if space := StateSpace.of(model.latent_model):
+    if space := model.state_space:
         order = oldest_first(times)
         elapsed = elapsed_steps(model.sampling, times, len(standardised))
         return space.fill(standardised[order], elapsed)[order]

@@ -4,7 +4,6 @@ import numpy as np
 from jaxtyping import Float
 from numpy.typing import NDArray
 
-from nlica.inference.state_space import StateSpace
 from nlica.model.processes import TIME_SCALES
 from nlica.preparation.sampling import Sampling, oldest_first
 from nlica.uses.table_model import TableModel
@@ -18,7 +17,7 @@ def smoothed(
 ) -> Float[NDArray, "row source"]:
     """Where the fitted rows had no order, those of each row alone."""
     readings, order = model.read(table), oldest_first(times)
-    if (space := StateSpace.of(model.latent_model)) is None:
+    if (space := model.state_space) is None:
         return model.map_estimate(readings)[:, : model.n_sources].astype(float)
     elapsed = elapsed_steps(model.sampling, times, len(table))
     latents = space.smooth(model.columns.standardise(readings)[order], elapsed)
@@ -42,7 +41,7 @@ def elapsed_steps(sampling: Sampling, times: NDArray | None, n_rows: int) -> Flo
 
 def reach_of(model: TableModel) -> int:
     """How many rows on either side can matter to a row."""
-    if (space := StateSpace.of(model.latent_model)) is None:
+    if (space := model.state_space) is None:
         return 0
     longest = TIME_SCALES[space.noise[:, 1:].any(axis=0)].max(
         initial=space.processes.time_scales.max()

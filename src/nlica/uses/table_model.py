@@ -8,6 +8,7 @@ from jaxtyping import Float
 from numpy.typing import ArrayLike, NDArray
 
 from nlica.inference.posterior import Posterior, infer, map_estimate
+from nlica.inference.state_space import StateSpace
 from nlica.model.latent import LatentModel
 from nlica.preparation.cells.record import Cells
 from nlica.preparation.columns import Columns
@@ -60,6 +61,11 @@ class TableModel:
     @property
     def n_sources(self) -> int:
         return self.latent_model.n_sources
+
+    @property
+    def state_space(self) -> StateSpace | None:
+        """The model in time, with Kalman's `filter` and `smooth` of standardised rows; or None."""
+        return StateSpace.of(self.latent_model)
 
     def read(self, table: ArrayLike, before: ArrayLike | None = None) -> NDArray:
         """The readings: NaN for a code or a stale value, and the bound for a censored one.
