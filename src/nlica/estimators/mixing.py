@@ -160,6 +160,18 @@ class MixingICA(BaseICA):
         sources = self._check_sources(sources)
         return self.model_.jacobians(sources)
 
+    @property
+    def components_(self) -> NDArray:
+        """Each source's signed mean slopes, (source, variable), in the variables' own units."""
+        check_is_fitted(self)
+        return self.model_.mean_slopes().T
+
+    @property
+    def noise_variance_(self) -> NDArray:
+        """All that the sources leave of each variable's variance, in its own unit squared."""
+        check_is_fitted(self)
+        return self.model_.noise_variances()
+
     def summary(self) -> pd.DataFrame:
         """The answer, with a row for each source. A notebook shows a fitted model as such a table.
 

@@ -15,6 +15,7 @@ from nlica.preparation.columns import Columns
 from nlica.preparation.sampling import Sampling
 from nlica.uses.baseline import Baseline
 from nlica.uses.calibration.quantity import Quantity
+from nlica.uses.calibration.views import drawn_sources
 from nlica.uses.misfit import log_likelihoods, misfits
 from nlica.uses.monitoring.charts import Charts
 from nlica.uses.monitoring.runs import Runs
@@ -102,6 +103,18 @@ class TableModel:
         slopes = [self.latent_model.jacobians(block) for block in _blocks(sources)]
         return self.columns.gains @ np.concatenate(slopes)
 
+    def mean_slopes(self) -> Float[NDArray, "variable source"]:
+        """The mean of `∂x/∂s` over the sources' fitted distributions."""
+        jacobians = self.latent_model.sampled_jacobians(self._usual_latents())
+        return self.columns.gains @ jacobians[:, :, : self.n_sources].mean(axis=0)
+
+    def noise_variances(self) -> Float[NDArray, " variable"]:
+        """All that the sources leave of each variable: its own noise, and what it shares."""
+        model, latents, gains = self.latent_model, self._usual_latents(), self.columns.gains
+        shared = gains @ model.sampled_jacobians(latents)[:, :, self.n_sources :]
+        squares = (model.noise_scales(model.predict(latents)) ** 2).mean(axis=0)
+        return gains**2 @ squares + (shared**2).sum(axis=2).mean(axis=0)
+
     def log_likelihoods(self, readings: NDArray, posterior: Posterior) -> Float[NDArray, " row"]:
         """Each row's `log p(x)`, with its outlying cells and any broken relations."""
         return log_likelihoods(readings, posterior, self.columns, self.latent_model)
@@ -145,6 +158,9 @@ class TableModel:
         return np.where(
             np.isnan(readings) | self.columns.is_outlying_cell(readings), table, changed
         )
+
+    def _usual_latents(self) -> NDArray:
+        return drawn_sources(self.baseline.quantiles, np.random.default_rng(0))
 
     def _effects(self, latents: NDArray) -> NDArray:
         predicted = [self.latent_model.predict(block.astype(float)) for block in _blocks(latents)]
