@@ -6,11 +6,13 @@ axes.
 
 from nlica.plots.conditions import by_condition
 from nlica.plots.evidence import count_evidence, stability
+from nlica.plots.loadings import components
 from nlica.plots.mixing import influence, responses
 from nlica.plots.rows import recovery, sources
 
 __all__ = [
     "by_condition",
+    "components",
     "count_evidence",
     "influence",
     "recovery",

@@ -32,7 +32,7 @@ def influence(
     """
     require_fitted(model)
     shown, note = chosen_variables(model, variables)
-    ax = _grid(model, shown, ax, row_height=0.2 if len(shown) > 15 else 0.3)
+    ax = grid(model, shown, ax, row_height=0.2 if len(shown) > 15 else 0.3)
     darkest = max(1.0, model.influence_.max())
     n_rows, n_sources = len(shown), model.n_components_
     edges = np.arange(n_sources + 1) - 0.5, np.arange(n_rows + 1) - 0.5
@@ -65,7 +65,7 @@ def responses(
     require_fitted(model)
     shown, note = chosen_variables(model, variables)
     curves = _response_curves(model, thinned(table, most=500)[0], shown)
-    ax = _grid(model, shown, ax, row_height=0.33 if len(shown) > 15 else 0.5)
+    ax = grid(model, shown, ax, row_height=0.33 if len(shown) > 15 else 0.5)
     rows, sources = np.mgrid[: len(shown), : model.n_components_]
     across = sources[..., None] + np.linspace(-0.4, 0.4, CURVE_POINTS)
     lines = np.stack([across, rows[..., None] - 0.85 * curves], axis=-1)  # the y axis points down
@@ -76,7 +76,7 @@ def responses(
     return ax
 
 
-def _grid(model: Any, shown: NDArray, ax: Axes | None, *, row_height: float) -> Axes:
+def grid(model: Any, shown: NDArray, ax: Axes | None, *, row_height: float) -> Axes:
     """Axes with a named cell centred on each (source, row)."""
     every_label = short_labels(model.variable_names_)
     rows = [every_label[variable] for variable in shown]
