@@ -70,7 +70,7 @@ def test_rows_that_are_absent_count_as_rows_of_gaps(model, log):
     ("sampling", "times", "expected"),
     [
         (Sampling(4), None, [0.25] * 3),
-        (Sampling(2, 60), [0, 60, 60, 120, 300, 0, 60], [0.5, 0.5, 0.5, 0.5, 1.5, np.inf, 0.5]),
+        (Sampling(2, 60), [0, 60, 60, 180, 360, 0, 60], [0.5, 0.5, 0.5, 0.5, 1.5, np.inf, 0.5]),
         (Sampling(1, 60), [0, 600, 1200], [10] * 3),
         (Sampling(1, 60), [0, 1, 2, 5], [1, 1, 1, 3]),
         (Sampling(), [50, 20, 10, 0], [1, 1, 1, 3]),

@@ -1,5 +1,7 @@
 """A log's alarms, their blame and kind, and its episodes."""
 
+from copy import copy, deepcopy
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,13 +12,15 @@ from hypothesis import strategies as st
 from scipy.signal import lfilter
 
 import nlica
-from nlica.preparation.sampling import times_of
+from nlica.preparation.sampling import Sampling, times_of
 from nlica.stats.forecasts import Drift
 from nlica.uses.alarms import Names
 from nlica.uses.monitoring.charts import SPAN, moving_averages
 from nlica.uses.monitoring.episodes import Episodes
 from nlica.uses.monitoring.monitor import Monitor
 from nlica.uses.monitoring.runs import run_lengths
+from nlica.uses.monitoring.timing import Timing
+from nlica.uses.smoothing import elapsed_steps
 
 SLOPES = np.array([[1, 0], [2, 0], [-1, 0], [1, 1], [1, -1], [0, 1], [0, 2], [0, -1.0]])
 HEALTHY = 2000
@@ -157,6 +161,88 @@ def test_a_break_starts_afresh(model, later):
     pd.testing.assert_frame_equal(joined[300:], alone, rtol=1e-4, check_freq=False)
 
 
+CLOCKS = {
+    "milliseconds": lambda clock: clock.as_unit("ms").asi8,
+    "hours for minutes": lambda clock: clock.floor("h"),
+    "blank for a while": lambda clock: clock.where(np.arange(len(clock)) // 40 != 9),
+    "hourly": lambda clock: pd.date_range(clock[0], periods=len(clock), freq="h"),
+    "out of turn": lambda clock: clock - pd.to_timedelta(90 * (clock.minute == 7), "s"),
+}
+
+
+@pytest.mark.parametrize("clock", CLOCKS)
+def test_another_clock_hides_no_offset(model, later, clock):
+    log = spoiled(later, "f", lambda f: f + 0.2)
+    watched = model.monitor(log.set_axis(CLOCKS[clock](log.index)))
+    assert (watched.blame[260:] == "f").mean() > 0.95
+    assert (watched.episode[260:] == 1).all()
+
+
+@pytest.mark.parametrize("clock", list(CLOCKS)[:3])
+def test_another_clock_for_the_same_rows_gives_the_same_steps(model, later, clock):
+    times = times_of(later.set_axis(CLOCKS[clock](later.index)))
+    np.testing.assert_allclose(elapsed_steps(model.model_.sampling, times, len(times))[60:], 1)
+
+
+@pytest.mark.parametrize("size", [1, 7])
+def test_breaks_are_the_same_in_blocks(size):
+    steps = np.random.default_rng(0).choice([0, 1, 30, 900, -1, -200, np.nan], 280)
+    times, sampling = np.nancumsum(steps) + 0 * steps, Sampling(1, 1.0, 0.0)
+    whole, timing = Timing(sampling).read(times), Timing(sampling)
+    pieces = [timing.read(block) for block in times.reshape(-1, size)]
+    assert 20 < whole[0].sum() < 140
+    np.testing.assert_array_equal(np.hstack(pieces), whole)
+
+
+def test_an_offset_adds_up_in_a_sensor_that_is_seldom_read():
+    log = log_of(2 * HEALTHY)
+    log["f"] = log.f.where(np.arange(len(log)) % 8 == 0)
+    watched = fitted(log).monitor(spoiled(log[HEALTHY:], "f", lambda f: f + 0.3, slice(1000, None)))
+    assert not watched.episode[:1000].any()
+    assert (watched.blame[1300:] == "f").mean() > 0.9
+
+
+def test_a_sensor_that_goes_on_drifting_is_in_range():
+    log = log_of(10 * HEALTHY)
+    log["f"] += 0.5 * np.arange(len(log)) / HEALTHY
+    watched = fitted(log).monitor(log[HEALTHY:])
+    assert watched.alarm.mean() < 0.01
+    assert not watched.episode.any()
+
+
+def test_the_largest_error_takes_the_blame_from_a_narrower_chart(model, later):
+    model, scales = copy(model), model.model_.charts.scales.copy()
+    scales[6] *= 4
+    model.model_ = replace(model.model_, charts=replace(model.model_.charts, scales=scales))
+    watched = model.monitor(spoiled(later, "g", lambda g: g + 0.6))
+    assert (watched.blame[300:] == "g").mean() > 0.95
+
+
+def test_an_update_forgets_no_operating_point_and_no_pause():
+    log = log_of(3 * HEALTHY, memories=(0.8, 0.5)) / 3
+    log += np.outer(np.arange(len(log)) // 400 % 2 * 2, SLOPES[:, 1])
+    log.loc[np.arange(len(log)) % 400 > 350, "a"] = np.nan
+    model = fitted(log).update(log[HEALTHY : HEALTHY + 300])
+    assert not model.monitor(log[HEALTHY + 300 :]).episode.any()
+
+
+@pytest.mark.parametrize(("factor", "kind"), [(np.nan, None), (0, "stuck")])
+def test_an_update_gives_up_a_blank_sensor_and_not_a_stuck_one(model, later, factor, kind):
+    log = later.assign(f=later.f * factor)
+    watched = deepcopy(model).update(log[:150]).monitor(log[150:])
+    assert set(watched.kind[watched.episode > 0][20:]) == ({kind} if kind else set())
+
+
+def test_a_held_tag_is_read_by_the_clock_when_the_newest_row_is_first():
+    log = log_of(HEALTHY + 1000)
+    log["a"] = log.a.where(np.arange(len(log)) % 10 == 0).ffill()
+    model, later = fitted(log), log[HEALTHY:]
+    np.testing.assert_allclose(model.smooth(later[::-1])[::-1], model.smooth(later), atol=1e-3)
+    gappy = later.assign(b=np.nan)
+    np.testing.assert_allclose(model.impute(gappy[::-1])[::-1], model.impute(gappy), atol=1e-3)
+    assert (model.update(later[::-1]).changes_.moved == "").all()
+
+
 def test_an_array_is_a_log_without_a_clock(later):
     model = fitted(log_of(HEALTHY).to_numpy())
     watched = model.monitor(spoiled(later, "f", lambda f: f + 0.25).to_numpy())
@@ -187,7 +273,16 @@ def test_runs_and_averages_are_those_of_a_loop(rows, before):
         average = average * (not restarts) * (1 - 1 / SPAN) + value / SPAN
         lengths, averages = [*lengths, length], [*averages, average]
     assert run_lengths(goes_on, before, is_break).tolist() == lengths
-    np.testing.assert_allclose(moving_averages(goes_on, np.array(1.0 * before), is_break), averages)
+    found = moving_averages(np.c_[goes_on, -1.0 * goes_on], np.array([before, -before]), is_break)
+    np.testing.assert_allclose(found, np.outer(averages, [1, -1]))
+
+
+def test_an_average_waits_through_a_gap():
+    rng = np.random.default_rng(0)
+    values = pd.DataFrame(rng.normal(size=(200, 3))).mask(rng.random((200, 3)) < 0.7)
+    values.iloc[0] = 0
+    expected = values.ewm(alpha=1 / SPAN, adjust=False, ignore_na=True).mean()
+    np.testing.assert_allclose(moving_averages(values.to_numpy(), np.zeros(3)), expected)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -17,12 +17,14 @@ from nlica.inference.posterior import map_estimate, scaled_errors
 from nlica.jacobian.sparsity import support_of
 from nlica.model.dynamics import Dynamics
 from nlica.model.latent import LatentModel
-from nlica.preparation.clock import gaps_in
+from nlica.preparation.clock import gaps_in, times_on
 from nlica.preparation.rows import Rows
+from nlica.preparation.sampling import readings_of
 from nlica.stats.samples import some_of, standardised
 from nlica.threads import one_blas_thread
 from nlica.uses.calibration.transfer import transferred
 from nlica.uses.calibration.views import drawn_sources
+from nlica.uses.monitoring.runs import Runs
 from nlica.uses.table_model import TableModel
 from nlica.uses.updating.cells import live_cells, with_new_codes, without_stuck_sensors
 from nlica.uses.updating.columns import in_fitted_units, moved_columns
@@ -46,7 +48,8 @@ def _update(estimator: Any, table: NDArray, clock: pd.Index | None) -> None:
     old, names, diagnostics = estimator.model_, estimator.variable_names_, estimator.diagnostics_
     _require_rows(len(np.unique(np.nan_to_num(some_of(table, 100 * LEAST_ROWS)), axis=0)))
     cells, known = with_new_codes(old.cells, table), estimator._wanted().known
-    readings = without_stuck_sensors(cells.read(table), old.columns)
+    times = None if clock is None else times_on(clock)
+    readings = without_stuck_sensors(readings_of(table, cells, times), old.columns)
     is_gap = None if clock is None else gaps_in(clock)
     chosen = Rows.of(readings, estimator._settings.most_rows, diagnostics.is_ordered, is_gap, None)
     rows = live_cells(readings[chosen.positions], old.columns)
@@ -65,6 +68,8 @@ def _update(estimator: Any, table: NDArray, clock: pd.Index | None) -> None:
         model = replace(model, noise=replace(model.noise, bounds=bounds))
     latents = map_estimate(model, prepared.split.sample.table)
     new = table_model_of(prepared, _with_dynamics(model, prepared, latents), latents)
+    if not old.baseline.is_assumed:
+        new = _with_earlier_limits(new, old, table, is_live)
 
     quantities = old.quantities
     if sensors.slopes.any() or sensors.ratios.max() > NOISIER:
@@ -80,6 +85,15 @@ def _update(estimator: Any, table: NDArray, clock: pd.Index | None) -> None:
     estimator.changes_ = changes = changes_frame(old, new, latents, is_live, names)
     diagnostics = rejudged(diagnostics, old, new, usual, estimator.support_)
     estimator.diagnostics_ = told(diagnostics, changes, sensors, new, latents)
+
+
+def _with_earlier_limits(
+    new: TableModel, old: TableModel, table: NDArray, is_live: NDArray
+) -> TableModel:
+    """An operating point or a pause that was healthy stays so, and a stuck sensor stays a fault."""
+    runs = Runs.of(table, new.cells, old.runs)
+    runs = replace(runs, most_repeats=np.where(is_live, runs.most_repeats, old.runs.most_repeats))
+    return replace(new, charts=new.charts.covering(old.charts, len(new.columns.fitted)), runs=runs)
 
 
 def _sensors(old: TableModel, rows: NDArray, known: NDArray | None, names: list[str]) -> Sensors:

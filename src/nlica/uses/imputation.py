@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from nlica.inference.posterior import map_estimate
 from nlica.preparation.redundancy import SLIGHT
-from nlica.preparation.sampling import oldest_first
+from nlica.preparation.sampling import oldest_first, readings_of
 from nlica.uses.smoothing import elapsed_steps
 from nlica.uses.table_model import BLOCK_ROWS, TableModel
 
@@ -20,7 +20,7 @@ def imputed(
         is_gap |= table == codes
     if not is_gap.any():
         return np.array(table, float)
-    readings, columns = model.read(table), model.columns
+    readings, columns = readings_of(table, model.cells, times), model.columns
     standardised = columns.standardise(readings)
     is_unknown = np.isnan(standardised)
     filled = np.where(is_unknown, _expected(model, standardised, times), standardised)

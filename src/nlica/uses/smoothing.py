@@ -5,7 +5,7 @@ from jaxtyping import Float
 from numpy.typing import NDArray
 
 from nlica.model.processes import TIME_SCALES
-from nlica.preparation.sampling import Sampling, oldest_first
+from nlica.preparation.sampling import Sampling, oldest_first, paces, readings_of
 from nlica.uses.table_model import TableModel
 
 FORGOTTEN = 5  # time scales, after which a process keeps less than 1% of its past
@@ -16,7 +16,7 @@ def smoothed(
     model: TableModel, table: NDArray, times: NDArray | None
 ) -> Float[NDArray, "row source"]:
     """Where the fitted rows had no order, those of each row alone."""
-    readings, order = model.read(table), oldest_first(times)
+    readings, order = readings_of(table, model.cells, times), oldest_first(times)
     if (space := model.state_space) is None:
         return model.map_estimate(readings)[:, : model.n_sources].astype(float)
     elapsed = elapsed_steps(model.sampling, times, len(table))
@@ -33,10 +33,11 @@ def elapsed_steps(sampling: Sampling, times: NDArray | None, n_rows: int) -> Flo
     """
     if times is None:
         return np.full(n_rows, 1 / sampling.stride)
-    steps = np.diff(times[oldest_first(times)], prepend=np.nan)
+    steps = np.r_[np.nan, paces(times[oldest_first(times)])]
     usual = np.median(steps[steps > 0]) if (steps > 0).any() else 1.0
     steps = np.where(steps > 0, steps, np.where(steps < 0, np.inf, usual))
-    return np.maximum(steps / np.fmin(usual, sampling.step), SHORTEST_STEP) / sampling.stride
+    unit = usual if sampling.is_foreign(times).mean() > 1 / 2 else np.fmin(usual, sampling.step)
+    return np.maximum(steps / unit, SHORTEST_STEP) / sampling.stride
 
 
 def reach_of(model: TableModel) -> int:

@@ -2,17 +2,18 @@
 
     average(t) = (1 − 1/SPAN) · average(t − 1) + value(t) / SPAN
 
+It waits through a gap, so that a sensor that is read now and then has as good a chart.
 A chart's limit is a multiple of its scale in the healthy rows, which widens as they may drift.
 """
 
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from jaxtyping import Float
 from numpy.typing import NDArray
-from scipy.signal import lfilter
+from scipy.linalg.blas import dtbsv
 
 from nlica.preparation.columns import Columns
 from nlica.stats.forecasts import BLOCKS, Drift
@@ -29,7 +30,7 @@ class Charted(NamedTuple):
 
     Attributes:
         errors: How far each variable reads above what the others imply, in standard deviations.
-        ranges: How far that has moved since the row before, which shows a noisier sensor.
+        ranges: How far that has moved since its last reading, which shows a noisier sensor.
         sources: Their values.
         variables: Their standardised values.
     """
@@ -50,7 +51,7 @@ class Charted(NamedTuple):
     ) -> "Charted":
         is_gap = np.isnan(readings[:, columns.fitted])
         errors = np.where(is_gap, np.nan, surprise.scores[:, columns.fitted])
-        ranges = abs(np.diff(errors, axis=0, prepend=errors_before))
+        ranges = abs(errors - last_values(errors, errors_before)[:-1])
         sources = np.where(surprise.n_seen[:, None], sources, np.nan)
         return cls(errors, ranges, sources, columns.standardise(readings))
 
@@ -84,25 +85,32 @@ class Charts:
         """Of a sample of the healthy log, whose rows follow each other at a `stride`, if at all."""
         masked = np.ma.masked_invalid(np.hstack(charted))
         centres, deviations = masked.mean(axis=0).filled(0), masked.std(axis=0).filled(1)
-        values = (masked - centres).filled(0)
-        n_slow = Drift.of(charted.split(values).sources).n_slow
-        drift = Drift.of(values, charted.each(n_slow, 0, n_slow - 1, 0))
+        values, n_values = (masked - centres).filled(np.nan), np.maximum(masked.count(axis=0), 1)
+        spread_out = np.nan_to_num(values) * (len(values) / n_values)  # with the same block means
+        n_slow = Drift.of(charted.split(spread_out).sources).n_slow
+        drift = Drift.of(spread_out, charted.each(n_slow, 0, n_slow - 1, 0))
         averages = moving_averages(values, 0 * centres, span=max(SPAN / (stride or 1), 1))
         # With no order, nothing says how long a source may stay far out.
         counts = charted.each(2 * SPAN, SPAN, *[2 * SPAN if stride else 1] * 2)
         scales = np.maximum(averages.std(axis=0), deviations / np.sqrt(counts))
         # A wander of up to half the variance of a block's mean cannot have shown.
-        scales = np.sqrt(scales**2 + deviations**2 * min(BLOCKS / len(values), 1) / 2)
+        scales = np.sqrt(scales**2 + deviations**2 * np.minimum(BLOCKS / n_values, 1) / 2)
         scales = np.maximum(scales, abs(averages).max(axis=0) / SEEN) + 1e-9
         return cls(centres, deviations, scales, drift, n_rows)
 
     def scores(
-        self, charted: Charted, age: NDArray, before: NDArray, is_break: NDArray
+        self, charted: Charted, age: NDArray, before: NDArray, is_break: NDArray, is_dead: NDArray
     ) -> tuple[Charted, NDArray]:
-        """How many scales each average lies from its centre, and the last row's averages."""
-        values = np.nan_to_num(np.hstack(charted) - self.centres)
-        charted.split(values).ranges[is_break] = 0
-        leverage, squares = np.zeros_like(values), charted.split(values).sources ** 2
+        """How many scales each average lies from its centre, and the averages themselves.
+
+        Those of a fitted variable fade while it `is_dead`.
+        """
+        values = np.hstack(charted) - self.centres
+        parts = charted.split(values)
+        parts.ranges[is_break] = 0
+        for part in (parts.errors, parts.ranges, parts.variables):
+            part[is_dead] = 0
+        leverage, squares = np.zeros_like(values), np.nan_to_num(parts.sources) ** 2
         total = squares.sum(axis=1, keepdims=True)
         charted.split(leverage).errors[:] = total
         charted.split(leverage).sources[:] = total - squares
@@ -111,20 +119,41 @@ class Charts:
         excess = abs(values) / np.maximum(MOST_DEVIATIONS * self.deviations, MOST_SCALES * scales)
         # One bad sensor gives its neighbours errors too, which must stay smaller than its own.
         for part in charted.split(excess)[:2]:
-            part[:] = part.max(axis=1, keepdims=True)
-        averages = moving_averages(values / np.maximum(excess, 1), before, is_break)
+            part[:] = np.fmax.reduce(part, axis=1, keepdims=True)
+        averages = moving_averages(values / np.fmax(excess, 1), before, is_break)
         errors, ranges, sources, variables = charted.split(averages / scales)
-        return Charted(abs(errors), ranges.clip(0), abs(sources), abs(variables)), averages[-1]
+        return Charted(abs(errors), ranges.clip(0), abs(sources), abs(variables)), averages
+
+    def covering(self, earlier: "Charts", n_fitted: int) -> "Charts":
+        """With the sources' and the variables' healthy ranges stretched over the `earlier` ones."""
+        ends = [x.centres + side * SEEN * x.scales for x in (self, earlier) for side in (-1, 1)]
+        low, high = np.min(ends, axis=0), np.max(ends, axis=0)
+        is_range = np.arange(len(low)) >= 2 * n_fitted
+        return replace(
+            self,
+            centres=np.where(is_range, (low + high) / 2, self.centres),
+            scales=np.where(is_range, (high - low) / (2 * SEEN), self.scales),
+        )
+
+
+def last_values(values: NDArray, before: NDArray | float) -> NDArray:
+    """Each column's latest value that was no gap: `before` the rows, and then after each."""
+    first = np.broadcast_to(before, (1, values.shape[1]))
+    return pd.DataFrame(np.vstack([first, values])).ffill().to_numpy()
 
 
 def moving_averages(
-    values: NDArray, before: NDArray, is_break: NDArray | None = None, span: float = SPAN
+    values: NDArray, before: NDArray, is_break: NDArray | bool = False, span: float = SPAN
 ) -> NDArray:
-    """They go on from those `before`, and start again from 0 at a break."""
-    kept, averages = 1 - 1 / span, np.empty(values.shape)
-    starts = np.flatnonzero(False if is_break is None else is_break)
-    for start, end in pairwise([0, *starts, len(values)]):
-        last, before = kept * before[None], 0 * before
-        if end > start:
-            averages[start:end] = lfilter([1 / span], [1, -kept], values[start:end], 0, last)[0]
-    return averages
+    """They go on from those `before`, and start again from 0 at a break.
+
+    The recursion is forward substitution in a matrix with one band, column after column.
+    """
+    is_gap = np.isnan(values.T)
+    kept = np.where(is_gap, 1, 1 - 1 / span) * ~np.asarray(is_break)
+    added = np.where(is_gap, 0, values.T / span)
+    added[:, 0] += kept[:, 0] * before
+    kept[:, 0] = 0
+    band = np.ones((2, kept.size), order="F")
+    band[1] = -np.roll(kept.ravel(), -1)
+    return dtbsv(1, band, added.ravel(), lower=1, diag=1).reshape(added.shape).T

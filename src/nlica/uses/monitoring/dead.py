@@ -17,11 +17,13 @@ class Deaths(NamedTuple):
     """In each row.
 
     Attributes:
+        cells: Whether each variable is dead.
         variable: The one that died last, or −1 if all are dead.
         is_news: Whether it has only just died, or the row says nothing else.
     """
 
     is_dead: Bool[NDArray, " row"]
+    cells: Bool[NDArray, "row variable"]
     variable: Int[NDArray, " row"]
     is_missing: Bool[NDArray, " row"]
     is_sure: Bool[NDArray, " row"]
@@ -33,7 +35,7 @@ class DeadSensors:
         self._cells, self._runs = cells, runs
         self._row = np.full(len(cells.patience), np.nan)
         self._missing, self._repeats = np.zeros((2, len(cells.patience)), int)
-        self._share = np.zeros(())
+        self._share = np.zeros(1)
 
     def read(
         self, table: NDArray, is_break: NDArray
@@ -49,10 +51,11 @@ class DeadSensors:
         rows_dead = np.where(overdue > 0, overdue, np.inf)
         is_blank, n_dead = (missing > 0).all(axis=1), (overdue > 0).sum(axis=1)
         is_frozen = (missing + repeats > 0).all(axis=1) & (n_dead > 1)
-        shares = moving_averages(n_dead > 0, self._share, is_break)
-        self._share, newest = shares[-1], rows_dead.argmin(axis=1)
+        shares = moving_averages(1.0 * (n_dead > 0)[:, None], self._share, is_break)[:, 0]
+        self._share, newest = shares[-1:], rows_dead.argmin(axis=1)
         deaths = Deaths(
             is_dead=is_blank | (n_dead > 0),
+            cells=overdue > 0,
             variable=np.where(is_blank | is_frozen, -1, newest),
             is_missing=is_blank | ~is_frozen & (missing[np.arange(len(table)), newest] > 0),
             is_sure=(n_dead > 0) & (shares > LASTING / SPAN),

@@ -1,5 +1,6 @@
 """The monitor: each row's own surprise, the charts and the runs, as one alarm with one blame."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -7,13 +8,12 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from nlica.preparation.clock import times_on
 from nlica.uses.alarms import Names
 from nlica.uses.baseline import require_share
-from nlica.uses.monitoring.charts import SPAN, Charted
+from nlica.uses.monitoring.charts import SEEN, Charted, Charts, last_values
 from nlica.uses.monitoring.dead import DeadSensors
 from nlica.uses.monitoring.episodes import Episodes
-from nlica.uses.monitoring.runs import run_lengths
+from nlica.uses.monitoring.timing import Timing
 from nlica.uses.table_model import TableModel
 
 KINDS = DISAGREES, OUT_OF_RANGE, STUCK, MISSING = "disagrees", "out of range", "stuck", "missing"
@@ -58,21 +58,25 @@ class Monitor:
         self._row_limit = model.baseline.limit(false_alarms / 2)
         self._gross_limit = model.baseline.limit(false_alarms / SHORTEST_LOG)
         self._dead, self._episodes = DeadSensors(model.cells, model.runs), Episodes()
-        self._n_rows, self._n_unbroken, self._time = 0, 0, np.nan
+        self._charts, self._timing, self._n_rows = _charts_of(model), Timing(model.sampling), 0
         self._errors = np.full((1, len(model.columns.fitted)), np.nan)
         self._averages = np.zeros_like(model.charts.centres)
 
     def watch(self, table: NDArray, times: NDArray | None) -> Watched:
         """The next rows, with their times if the log has a clock."""
         model = self._model
-        is_break, age = self._timing(np.full(len(table), np.nan) if times is None else times)
+        times = np.full(len(table), np.nan) if times is None else times
+        is_break, n_steps = self._timing.read(times)
+        age = n_steps[:, None] / self._charts.n_rows
         readings, deaths = self._dead.read(table, is_break)
         latents = model.map_estimate(readings).astype(float)
         surprise, sources = model.surprise(readings, latents, age), latents[:, : model.n_sources]
         charted = Charted.of(readings, sources, surprise, model.columns, self._errors)
-        scores, self._averages = model.charts.scores(charted, age, self._averages, is_break)
+        is_dead = deaths.cells[:, model.columns.fitted]
+        scores, averages = self._charts.scores(charted, age, self._averages, is_break, is_dead)
         rows = self._n_rows + np.arange(1, len(table) + 1)
-        self._n_rows, self._errors = rows[-1], charted.errors[-1:]
+        self._n_rows, self._averages = rows[-1], averages[-1]
+        self._errors = last_values(charted.errors, self._errors)[-1:]
 
         limit, highest = self._chart_limit(self._false_alarms), np.hstack(scores).max(axis=1)
         is_gross = ~(surprise.against(self._gross_limit) <= GROSS)
@@ -85,7 +89,7 @@ class Monitor:
             deaths.variable,
             np.where(deaths.is_missing, MISSING, STUCK),
         )
-        by_error, *by_others = self._by_charts(scores, limit)
+        by_error, *by_others = self._by_charts(scores, charted.split(averages), limit)
         # The first finding takes the blame. A chart knows better than one row, but later.
         findings = by_death, by_row._replace(rows=is_gross), by_error, by_row, *by_others
         conditions, culprits, kinds = map(list, zip(*findings, strict=True))
@@ -100,25 +104,26 @@ class Monitor:
         sizes = np.c_[surprise.excess, sources][np.arange(len(table)), culprit]
         return Watched(pd.DataFrame(alarms), sources, np.where(by_death.rows, np.nan, sizes))
 
-    def _by_charts(self, scores: Charted, limit: NDArray) -> list[_Finding]:
+    def _by_charts(self, scores: Charted, averages: Charted, limit: NDArray) -> list[_Finding]:
         fitted, sources = self._model.columns.fitted, np.arange(self._model.n_sources)
         places = fitted, fitted, len(self._model.columns.centre) + sources, fitted
         kinds = DISAGREES, DISAGREES, OUT_OF_RANGE, OUT_OF_RANGE
+        # A bad sensor's error is larger than its neighbours', whose charts may yet be narrower.
+        is_suspect = scores.errors >= np.minimum(scores.errors.max(axis=1, keepdims=True), SEEN)
+        ranks = scores._replace(errors=abs(averages.errors) * is_suspect)
         return [
-            _Finding(part.max(axis=1) > limit, culprits[part.argmax(axis=1)], kind)
-            for part, culprits, kind in zip(scores, places, kinds, strict=True)
+            _Finding(part.max(axis=1) > limit, culprits[rank.argmax(axis=1)], kind)
+            for part, rank, culprits, kind in zip(scores, ranks, places, kinds, strict=True)
         ]
 
     def _chart_limit(self, share: NDArray | float) -> NDArray:
         """That which some chart passes in at most that share of healthy rows (Bonferroni)."""
         return -ndtri(share / (2 * len(self._averages)))
 
-    def _timing(self, times: NDArray) -> tuple[NDArray, NDArray]:
-        """Whether the log breaks before each row, and its age in lengths of the fitted log."""
-        sampling, times = self._model.sampling, times_on(pd.Index(np.r_[self._time, times]))
-        steps, self._time = np.diff(times), times[-1]
-        is_break = (steps < 0) | (steps > SPAN * sampling.step)
-        unbroken = run_lengths(np.ones(len(steps), bool), self._n_unbroken, is_break)
-        self._n_unbroken = unbroken[-1]
-        n_steps = np.fmax((times[1:] - sampling.end) / sampling.step, unbroken)
-        return is_break, n_steps[:, None] / self._model.charts.n_rows
+
+def _charts_of(model: TableModel) -> Charts:
+    """A variable goes along with a trend in its own error, which its sources' swings may hide."""
+    charts, noise = model.charts, np.exp(model.latent_model.noise.log_level)
+    trend, inherited = charts.drift.trend.copy(), model.baseline.noise_drift.trend * noise
+    trend[-len(noise) :] = np.maximum(trend[-len(noise) :], inherited)
+    return replace(charts, drift=replace(charts.drift, trend=trend))

@@ -1,6 +1,6 @@
 """Sensors that go missing or stick: runs of gaps or of one value, longer than healthy ones."""
 
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 from jaxtyping import Bool, Float
@@ -17,21 +17,28 @@ class Runs:
     """The rows for which each variable may be missing, and for which it may repeat its value.
 
     Each is twice the longest healthy run. Where runs end by chance, a log must be as long as the
-    square of the healthy one's length to pass that.
+    square of the healthy one's length to pass that. One that was never read may stay missing.
     """
 
     most_missing: Float[NDArray, " variable"]
     most_repeats: Float[NDArray, " variable"]
 
     @classmethod
-    def of(cls, table: NDArray, cells: Cells) -> "Runs":
+    def of(cls, table: NDArray, cells: Cells, earlier: "Runs | None" = None) -> "Runs":
+        """Runs that `earlier` healthy rows showed stay healthy: one shift's rows may have none."""
+        readings = as_logged(table, cells)
+        seen = np.zeros((2, table.shape[1])) if earlier is None else np.array(astuple(earlier))
         limits = []
-        for column in as_logged(table, cells).T:
+        for column, (missing, repeats) in zip(
+            readings.T, np.nan_to_num(seen.T, posinf=0), strict=True
+        ):
             is_missing, is_repeat = np.isnan(column), np.r_[False, column[1:] == column[:-1]]
-            is_setting = (~is_missing & ~is_repeat).sum() < LEAST_CHANGES
-            repeats = np.inf if is_setting else run_lengths(is_repeat).max() + CHANCE_REPEATS
-            limits.append((run_lengths(is_missing).max(), repeats))
-        return cls(*2.0 * np.transpose(limits))
+            most_missing = np.inf if is_missing.all() else 2.0 * run_lengths(is_missing).max()
+            most_repeats = 2.0 * (run_lengths(is_repeat).max() + CHANCE_REPEATS)
+            if (~is_missing & ~is_repeat).sum() < LEAST_CHANGES and most_repeats > repeats:
+                most_repeats = np.inf
+            limits.append((max(most_missing, missing), max(most_repeats, repeats)))
+        return cls(*np.transpose(limits))
 
 
 def as_logged(table: NDArray, cells: Cells) -> NDArray:
