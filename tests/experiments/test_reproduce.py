@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from joblib import parallel_config
+from sklearn.decomposition import PCA
 
 from nlica import FitError
 from nlica.cli import main
@@ -169,6 +170,19 @@ def test_traversals_are_drawn_in_the_order_of_the_true_factors(reproduce, tmp_pa
     stored = json.loads(next((tmp_path / "runs").iterdir()).read_text())
     assert [row[0][0] for row in stored["traversal"]] == [0.75, 0.5, 0.25, 0]
     assert (tmp_path / "traversals.png").read_bytes().startswith(PNG)
+
+
+def test_sparse_ica_takes_its_own_number_of_images_and_is_traversed(monkeypatch):
+    fitted = []
+
+    def quick_stand_in(n_components, **_settings):
+        fitted.append(PCA(n_components))
+        return fitted[-1]
+
+    monkeypatch.setattr("nlica.SparseICA", quick_stand_in)
+    outcome = perform(Run("triangles", "SparseICA", 4, 0), replace(TINY, sparse_images=40))
+    assert fitted[0].n_samples_ == 40
+    assert np.shape(outcome.traversal) == (4, len(QUANTILES), 32 * 32)
 
 
 def test_a_runs_checkpoint_outlasts_an_interruption_but_not_the_run(reproduce, monkeypatch):

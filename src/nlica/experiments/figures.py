@@ -40,7 +40,8 @@ def box_plots(results: pd.DataFrame, title: str) -> Figure:
 @own_style
 def traversal_grid(traversals: Mapping[str, NDArray], factors: Sequence[str]) -> Figure:
     """A panel for each titled traversal, (source, stop, height, width): a row for each source."""
-    figure = Figure(figsize=(1 + 3.5 * len(traversals), 2.7), layout="constrained")
+    width = max(6 / len(traversals), 3.5)  # of a panel
+    figure = Figure(figsize=(1 + width * len(traversals), 0.7 + 0.57 * width), layout="constrained")
     panels = figure.subplots(1, len(traversals), sharey=True, squeeze=False)[0]
     for panel, (title, images) in zip(panels, traversals.items(), strict=True):
         n_sources, n_stops = images.shape[:2]

@@ -56,12 +56,13 @@ def _flow(flow: str, penalty: str | None, trial: Trial) -> Recovery:
 
 def _sparse(trial: Trial) -> Recovery:
     settings = {"max_iter": trial.effort.sparse_steps, "n_init": trial.effort.sparse_starts}
-    return _fit(nlica.SparseICA, trial, **settings)
+    n_rows = None if trial.image_shape is None else trial.effort.sparse_images
+    return _fit(nlica.SparseICA, trial, n_rows, **settings)
 
 
-def _fit(kind: type, trial: Trial, **settings: Any) -> Recovery:
+def _fit(kind: type, trial: Trial, n_rows: int | None = None, **settings: Any) -> Recovery:
     resuming = {"checkpoint": trial.checkpoint} if "image_shape" in settings else {}
-    model = _estimator(kind, trial, **settings).fit(trial.train, **resuming)
+    model = _estimator(kind, trial, **settings).fit(trial.train[:n_rows], **resuming)
     sources = model.transform(trial.test)
     is_table = trial.image_shape is None
     return Recovery(sources, None if is_table else traverse(model.inverse_transform, sources))

@@ -15,6 +15,7 @@ class Effort:
 
     rows: int
     images: int
+    sparse_images: int  # the first so many, for SparseICA
     held_out: int
     flow_steps: int
     image_flow_steps: int
@@ -27,6 +28,7 @@ class Effort:
 FULL = Effort(
     rows=10_000,
     images=25_000,
+    sparse_images=10_000,
     held_out=2000,
     flow_steps=1500,
     image_flow_steps=20_000,
@@ -37,6 +39,7 @@ FULL = Effort(
 QUICK = Effort(
     rows=2000,
     images=500,
+    sparse_images=500,
     held_out=500,
     flow_steps=60,
     image_flow_steps=10,
