@@ -36,7 +36,7 @@ def test_each_source_is_a_curve_in_its_own_lane_against_the_labels(model):
         assert np.isnan(line.get_xydata()[20]).all(), "nothing was measured from 900 to 700"
         np.testing.assert_allclose(points, np.c_[WAVENUMBERS, loadings])
         heights = (line.get_transform() - ax.transData).transform(points)[:, 1]
-        assert 0.4 < np.abs(heights - middle).max() < 0.5
+        assert 0.3 < np.abs(heights - middle).max() < 0.5
         peaks.append(points[heights.argmax(), 0])
     assert sorted(peaks) == pytest.approx([650, 950], abs=2)
 

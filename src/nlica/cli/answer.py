@@ -14,12 +14,16 @@ MOST_EPISODES = 5
 
 
 def print_answer(summary: dict[str, Any]) -> None:
+    from nlica.diagnostics.notes import condensed
+    from nlica.estimators.bands import worded_drives
+
     count = summary["n_sources"]
     origin = "chosen by held-out fit" if summary["count_evidence"] else "as asked"
     found = f"Found {count} source{'s' * (count != 1)} ({origin}) in a {summary['mixing']} mixing."
-    say(found, *summary["notes"])
+    say(found, *condensed(summary["notes"], summary["variables"]))
     for source in summary["sources"]:
-        driven = ", ".join(repr(name) if "," in name else name for name in source["drives"])
+        bands = [band["name"] for band in source.get("bands", [])]
+        driven = worded_drives(source["drives"], bands, summary["variables"])
         say("", f"{source['name']} drives {driven or 'no variable'}")
         say(f"  {source['verdict']}: {source['reason']}")
     for warning in summary["warnings"]:

@@ -1,16 +1,20 @@
 """The options of every command that reads a table, and its account of what it read."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
+from nlica.diagnostics.lists import few
 from nlica.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-MAX_NAMES_SHOWN = 8
+SPECTRAL_HEADING = re.compile(
+    r"wave.?(length|number)|raman.?shift|cm.{0,2}-1|\bnm\b", re.IGNORECASE
+)
 Names = Annotated[tuple[str, ...], Parameter(negative=(), allow_leading_hyphen=True)]
 
 
@@ -94,7 +98,23 @@ def describe(table: "pd.DataFrame") -> list[str]:
     for name, reason in table.attrs.get("set_aside", {}).items():
         by_reason.setdefault(reason, []).append(name)
     lines += [f"Set aside {_list(names)}: {reason}." for reason, names in by_reason.items()]
-    return lines + list(table.attrs.get("notes", []))
+    return lines + list(table.attrs.get("notes", [])) + _spectra_in_columns(table)
+
+
+def _spectra_in_columns(table: "pd.DataFrame") -> list[str]:
+    """A hint, if the table begins with a column of wavelengths."""
+    import pandas as pd
+
+    from nlica.stats.bands import FEWEST_POINTS
+
+    first = [pd.Index(column) for _, column in table.iloc[:, :1].items()]
+    for column in (table.index.get_level_values(0), *first):
+        if SPECTRAL_HEADING.search(str(column.name)) and len(column) >= FEWEST_POINTS:
+            steps = pd.to_numeric(column, errors="coerce").diff()[1:]
+            if (steps > 0).all() or (steps < 0).all():
+                advice = "if each column is a spectrum, pass --transpose"
+                return [f"{column.name!r} runs down the rows: {advice}."]
+    return []
 
 
 def _count(number: int, noun: str) -> str:
@@ -102,5 +122,4 @@ def _count(number: int, noun: str) -> str:
 
 
 def _list(names: list[str]) -> str:
-    shown, rest = ", ".join(map(repr, names[:MAX_NAMES_SHOWN])), len(names) - MAX_NAMES_SHOWN
-    return f"{shown} and {rest:,} more" if rest > 0 else shown
+    return few(list(map(repr, names)))

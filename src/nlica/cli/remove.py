@@ -8,6 +8,7 @@ from nlica.cli.cache import enable_compilation_cache
 from nlica.cli.model import load_sparse
 from nlica.cli.reading import ReadOptions
 from nlica.cli.terminal import complain
+from nlica.diagnostics.lists import few
 from nlica.errors import InputError
 
 
@@ -45,7 +46,7 @@ def _chosen_sources(model: Any, given: list[str]) -> list[str]:
     lists = ([item] if item in names else item.split(",") for item in given)
     chosen = [name if name in names else name.strip() for listed in lists for name in listed]
     if unknown := [name for name in chosen if name not in names]:
-        raise InputError(f"There is no source {unknown[0]!r}: the model has {', '.join(names)}.")
+        raise InputError(f"There is no source {unknown[0]!r}: the model has {few(names)}.")
     for name, verdict in zip(names, model.diagnostics_.verdicts, strict=True):
         if name in chosen and verdict != "reliable":
             complain(f"warning: {name} is {verdict}, so what is removed may not be a single cause.")

@@ -5,8 +5,10 @@ from collections import Counter
 import pandas as pd
 
 from nlica.cli.terminal import complain, say
+from nlica.diagnostics.lists import few
 from nlica.estimators.mixing import MixingICA
 from nlica.io.results.applying import outlying_cells
+from nlica.stats.bands import as_bands
 
 BAD_MISFIT = 2
 MANY = 0.1  # as a share of the rows
@@ -46,14 +48,17 @@ class Tally:
 
     def warnings(self) -> list[str]:
         warnings = []
-        if empty := [repr(name) for name, count in self.gaps.items() if count == self.rows]:
-            warnings.append(f"No row has a value for {', '.join(empty)}.")
-        if far := [repr(name) for name, count in self.outlying.items() if count > MANY * self.rows]:
+        if empty := [name for name, count in self.gaps.items() if count == self.rows]:
+            warnings.append(f"No row has a value for {self._listed(empty)}.")
+        if far := [name for name, count in self.outlying.items() if count > MANY * self.rows]:
             warnings.append(
-                f"Many values of {', '.join(far)} lie too far from those of the fit "
+                f"Many values of {self._listed(far)} lie too far from those of the fit "
                 "to be used: check the units, or pass a code for a gap to --missing."
             )
         return warnings
+
+    def _listed(self, names: list[str]) -> str:
+        return few(as_bands(names, list(self.gaps), repr))
 
     def _share(self, count: int) -> str:
         return f"{count:,} of {self.rows:,} rows ({count / self.rows:.1%})"

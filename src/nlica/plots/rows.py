@@ -120,7 +120,7 @@ def _source_labels(values: Any, prefix: str) -> list[str]:
 
 
 def _dots(ax: Axes, across: NDArray, up: NDArray) -> None:
-    size = 2 if len(across) > 500 else 4
+    size = 2 if len(across) > 500 else 4 if len(across) > 100 else 7
     ax.plot(across, up, ".", color=BLUE, markersize=size, markeredgewidth=0, rasterized=True)
 
 

@@ -6,6 +6,7 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from numpy.typing import ArrayLike
 
+from nlica.diagnostics.lists import shortened
 from nlica.estimators.mixing import MixingICA
 from nlica.report.answer import Answer
 from nlica.report.pictures import altered_names, draw_pictures
@@ -38,6 +39,7 @@ def render_report(
         answer=Answer.of(summary),
         quantities=list(model.calibration_.itertuples()) if hasattr(model, "calibration_") else [],
         pictures=draw_pictures(model, table, true_sources, conditions),
+        variance_share=_variance_share(model),
         altered_names=altered_names(model),
     )
 
@@ -50,8 +52,15 @@ def rendered(template: str, **values: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(counted=_counted, percent=_percent)
+    environment.filters.update(counted=_counted, percent=_percent, shortened=shortened)
     return environment.get_template(template).render(**values)
+
+
+def _variance_share(model: MixingICA) -> float:
+    """What the sources explain when the variables share a unit, as PCA would count it."""
+    scale = model.model_.columns.scale
+    weights = (scale / scale.max()) ** 2
+    return float(weights @ model.diagnostics_.explained.sum(axis=1) / weights.sum())
 
 
 def _counted(count: int, noun: str) -> str:

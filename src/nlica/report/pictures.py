@@ -2,19 +2,21 @@
 
 from base64 import b64encode
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from io import BytesIO
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from nlica import plots
+from nlica.estimators.bands import MOST_BANDS, bands_of
 from nlica.estimators.mixing import MixingICA
 from nlica.plots.canvas import SelfSizingFigure, own_style
 from nlica.plots.labels import short_labels
+from nlica.plots.loadings import spectrum
 from nlica.plots.rows import MOST_MATCHED_ROWS
 from nlica.plots.selection import chosen_variables, require_same_rows, thinned
 
@@ -41,15 +43,17 @@ class Pictures:
     count_evidence: list[Image]
     recovery: list[Image]
     variables_note: str
+    spectra: list[Image] = field(default_factory=list)  # one for each source
 
 
 def draw_pictures(
     model: MixingICA, table: pd.DataFrame, true: ArrayLike | None, conditions: ArrayLike | None
 ) -> Pictures:
-    shown, note = chosen_variables(model, None)
+    shown, note = _gridded(model)
     names, diagnostics = np.array(model.variable_names_, dtype=object)[shown], model.diagnostics_
-    heat_maps = np.array_split(names, -(-len(names) // HEAT_MAP_ROWS))
-    responses = np.array_split(names, -(-len(names) // RESPONSE_ROWS))
+    spectra = [image(spectrum, model, *source) for source in enumerate(bands_of(model) or [])]
+    heat_maps = [] if spectra else _parts(names, HEAT_MAP_ROWS)
+    responses = _parts(names, RESPONSE_ROWS)
     return Pictures(
         influence=[image(plots.influence, model, variables=part) for part in heat_maps],
         responses=[image(plots.responses, model, table, variables=part) for part in responses],
@@ -61,6 +65,7 @@ def draw_pictures(
         count_evidence=[image(plots.count_evidence, model)] if len(diagnostics.counts) else [],
         recovery=[] if true is None else [_recovery(model, table, true)],
         variables_note=note,
+        spectra=spectra,
     )
 
 
@@ -68,7 +73,23 @@ def altered_names(model: MixingICA) -> dict[str, str]:
     """The full name behind each label that a picture could not give in full."""
     names = model.variable_names_
     labels = short_labels(names)
-    return {labels[k]: names[k] for k in chosen_variables(model, None)[0] if labels[k] != names[k]}
+    return {labels[k]: names[k] for k in _gridded(model)[0] if labels[k] != names[k]}
+
+
+def _gridded(model: MixingICA) -> tuple[NDArray, str]:
+    """The variables that get a row in a grid. A spectrum's curves lack only its peaks' bends."""
+    bands = bands_of(model)
+    if bands is None:
+        return chosen_variables(model, None)
+    if model.diagnostics_.is_linear:
+        return np.array([], int), ""
+    peaks = [own[rank].peak for rank in range(MOST_BANDS) for own in bands if rank < len(own)]
+    tallest = pd.unique(np.array(peaks, int))[:RESPONSE_ROWS]
+    return np.sort(tallest), "These are the peaks of the tallest bands."
+
+
+def _parts(names: NDArray, longest: int) -> list[NDArray]:
+    return np.array_split(names, -(-len(names) // longest)) if len(names) else []
 
 
 def _recovery(model: MixingICA, table: pd.DataFrame, true: ArrayLike) -> Image:

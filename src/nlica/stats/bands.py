@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,6 +35,13 @@ class Axis:
         """As in x1, x2, x3, which may be any columns."""
         return self.positions[0] in {0, 1} and bool((np.diff(self.positions) == 1).all())
 
+    def band(self, first: int, last: int) -> str:
+        """The name of the stretch between two points, as in "810–825 nm"."""
+        low, high = sorted((first, last), key=self.positions.__getitem__)
+        dash = " to " if self.positions[low] < 0 else "\N{EN DASH}"
+        numbers = self.numbers[low] + (dash + self.numbers[high] if low != high else "")
+        return self.prefix + numbers + self.suffix
+
     def gaps(self) -> NDArray:
         """The points that follow a stretch that was cut out."""
         steps = np.abs(np.diff(self.positions))
@@ -59,6 +66,28 @@ def axis_of(names: Sequence[str]) -> Axis | None:
     if not np.isfinite(positions).all() or abs(np.sign(np.diff(positions)).sum()) < count - 1:
         return None
     return Axis(np.array(list(numbers)), positions, list(numbers.values()), *affixes)
+
+
+def as_bands(
+    chosen: Sequence[str], names: Sequence[str], spell: Callable[[str], str] = str
+) -> list[str]:
+    """The chosen names. Neighbours on an axis become one band, and the longest bands come first."""
+    axis, others = axis_of(names), dict.fromkeys(chosen)
+    if axis is None or (axis.only_counts and len(others) < FEWEST_POINTS):
+        return list(map(spell, others))
+    points = np.flatnonzero([names[variable] in others for variable in axis.variables])
+    breaks = 1 + np.flatnonzero((np.diff(points) > 1) | np.isin(points[1:], axis.gaps()))
+    runs = sorted((run for run in np.split(points, breaks) if len(run) > 1), key=len, reverse=True)
+    joined = {names[variable] for run in runs for variable in axis.variables[run]}
+    bands = [axis.band(run[0], run[-1]) for run in runs]
+    return bands + [spell(name) for name in others if name not in joined]
+
+
+def off_axis(chosen: Sequence[str], names: Sequence[str]) -> list[str]:
+    """Those of the chosen names that stand beside a spectrum, or all if there is none."""
+    axis = axis_of(names)
+    on_axis = set() if axis is None else {names[variable] for variable in axis.variables}
+    return [name for name in chosen if name not in on_axis]
 
 
 def spectral_axis(names: Sequence[str], influence: NDArray) -> Axis | None:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nlica.estimators.bands import Band, bands_of
 from nlica.estimators.mixing import MixingICA
 from nlica.stats.samples import some_of
 
@@ -16,6 +17,9 @@ MOST_SCORED_ROWS = 16_384  # more would cost a search for every row, and barely 
 def summarise(model: MixingICA, table: pd.DataFrame) -> dict[str, Any]:
     diagnostics, names = model.diagnostics_, list(model.get_feature_names_out())
     evidence = zip(diagnostics.counts.tolist(), diagnostics.count_fits.tolist(), strict=True)
+    sources = [_source(model, model.variable_names_, *source) for source in enumerate(names)]
+    for source, bands in enumerate(bands_of(model) or []):
+        sources[source]["bands"] = [_band(model, source, band) for band in bands]
     return {
         "nlica_version": version("nlica"),
         "seed": model.random_state,
@@ -28,11 +32,22 @@ def summarise(model: MixingICA, table: pd.DataFrame) -> dict[str, Any]:
         "score": model.score(table.iloc[some_of(np.arange(len(table)), MOST_SCORED_ROWS)]),
         "held_out_fit": diagnostics.held_out_fit,
         "count_evidence": [{"n_sources": count, "held_out_fit": fit} for count, fit in evidence],
-        "sources": [_source(model, model.variable_names_, *source) for source in enumerate(names)],
+        "sources": sources,
         "groups": diagnostics.groups,
         "warnings": diagnostics.warnings,
         "notes": diagnostics.notes,
         "ordered": diagnostics.is_ordered,
+        "variables": list(model.variable_names_),
+    }
+
+
+def _band(model: MixingICA, source: int, band: Band) -> dict[str, Any]:
+    return {
+        "name": band.name,
+        "peak": model.variable_names_[band.peak],
+        "height": band.height,
+        "explained": float(model.diagnostics_.explained[band.peak, source]),
+        "direction": DIRECTIONS[model.diagnostics_.directions[band.peak, source]],
     }
 
 
