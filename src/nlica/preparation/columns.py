@@ -1,6 +1,8 @@
 """Between a user's table, with its units and its mess, and the standardised columns of a fit."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -11,6 +13,7 @@ from nlica.preparation.censoring import drawn_past_bounds
 from nlica.preparation.outliers import TRIMMED_SHARE, Screen, inlier_bounds, is_suspect
 from nlica.preparation.redundancy import SLIGHT, derived_columns, lost_noise
 from nlica.preparation.sample import LEAST_ROWS, Sample
+from nlica.preparation.sparse_matrix import SparseMatrix
 from nlica.preparation.units import FARTHEST
 from nlica.stats.context import Context
 
@@ -30,7 +33,7 @@ class Columns:
         screen: Which cells are outlying, and count as gaps.
         seen: The least and the greatest value in training.
         fitted: The variables that are neither constant nor derived from others.
-        expansion: Each standardised variable in terms of the fitted ones.
+        expansion: Each standardised variable in terms of the fitted ones, as a `SparseMatrix`.
     """
 
     centre: Float[NDArray, " variable"]
@@ -38,7 +41,11 @@ class Columns:
     screen: Screen
     seen: Float[NDArray, "2 variable"]
     fitted: Int[NDArray, " fitted"]
-    expansion: Float[NDArray, "variable fitted"]
+    expansion: Float[Any, "variable fitted"]
+
+    def __post_init__(self) -> None:
+        if isinstance(self.expansion, np.ndarray):
+            object.__setattr__(self, "expansion", SparseMatrix.of(self.expansion))
 
     @classmethod
     def of(cls, table: NDArray, rows: NDArray, names: list[str], least_kept: int) -> "Columns":
@@ -49,9 +56,7 @@ class Columns:
         # A copy repeats its original's outlying cells, so it must be known before they can be.
         inliers = np.where(is_suspect(rows, bounds), np.nan, rows)
         centre, scale, fitted, expansion = _relations(inliers, least_kept)
-        may_vouch = np.zeros((len(names), len(names)), bool)
-        may_vouch[:, fitted] = np.abs(expansion) <= SLIGHT
-        screen = Screen.of(rows, bounds, may_vouch)
+        screen = Screen.of(rows, bounds, fitted, expansion)
         kept = np.where(screen.is_outlying_cell(rows), np.nan, rows)[~screen.is_outlying_row(rows)]
         if is_suspect(kept, bounds).any():
             centre, scale, fitted, expansion = _relations(kept, least_kept)
@@ -72,7 +77,7 @@ class Columns:
         values = (table[:, self.fitted] - self.centre[self.fitted]) / self.scale[self.fitted]
         for copy, original in self.copies.items():
             is_gap = np.isnan(values[:, original])
-            gain = self.scale[copy] * self.expansion[copy, original]
+            gain = self.scale[copy] * self.expansion[copy][original]
             values[is_gap, original] = (table[is_gap, copy] - self.centre[copy]) / gain
         return np.clip(values, -FARTHEST, FARTHEST)
 
@@ -80,17 +85,16 @@ class Columns:
     def set_aside(self) -> NDArray:
         return np.setdiff1d(np.arange(len(self.scale)), self.fitted)
 
-    @property
+    @cached_property
     def copies(self) -> dict[int, int]:
         """For each variable that copies a fitted column, that column's place among the fitted."""
-        is_part = np.abs(self.expansion) > SLIGHT
-        copies = np.setdiff1d(np.flatnonzero(is_part.sum(axis=1) == 1), self.fitted)
-        return {int(copy): int(is_part[copy].argmax()) for copy in copies}
+        copies = np.setdiff1d(np.flatnonzero(self.expansion.count_above(SLIGHT) == 1), self.fitted)
+        return {int(copy): int(abs(self.expansion[copy]).argmax()) for copy in copies}
 
-    @property
-    def gains(self) -> Float[NDArray, "variable fitted"]:
+    @cached_property
+    def gains(self) -> Float[Any, "variable fitted"]:
         """How far each variable moves, in its own unit, with each fitted column."""
-        return self.scale[:, None] * self.expansion
+        return self.expansion.with_rows_scaled(self.scale)
 
     def sample(
         self, table: NDArray, known: NDArray | None, context: Context, bounds: NDArray
@@ -140,7 +144,7 @@ class Columns:
         return notes
 
 
-def _relations(rows: NDArray, least_kept: int) -> tuple[NDArray, NDArray, NDArray, NDArray]:
+def _relations(rows: NDArray, least_kept: int) -> tuple[NDArray, NDArray, NDArray, SparseMatrix]:
     """The `centre`, `scale`, `fitted` and `expansion` of rows that have no outlying cells."""
     least, greatest = np.fmin.reduce(rows), np.fmax.reduce(rows)
     size = np.fmax(np.maximum(np.abs(least), np.abs(greatest)), np.finfo(float).tiny)
@@ -154,14 +158,18 @@ def _relations(rows: NDArray, least_kept: int) -> tuple[NDArray, NDArray, NDArra
     centre[live], scale[live] = mean * size[live], deviation * size[live]
     standardised = (rows - mean) / deviation
     recipes = derived_columns(standardised, scale[live], least_kept)
-    weights = np.zeros((len(size), len(live)))
-    weights[live] = [recipes.get(place, itself) for place, itself in enumerate(np.eye(len(live)))]
     kept = [place for place in range(len(live)) if place not in recipes]
     for place, recipe in recipes.items():  # gaps on different rows set their means apart
         parts = np.abs(recipe) > SLIGHT
         offset = np.nanmean(standardised[:, place] - standardised[:, parts] @ recipe[parts])
         centre[live[place]] += scale[live[place]] * offset
-    return centre, scale, live[kept], weights[:, kept]
+    entries = [(live[kept], np.arange(len(kept)), np.ones(len(kept)))]
+    for place, recipe in recipes.items():
+        parts = np.flatnonzero(weights := recipe[kept])
+        entries.append((np.full(len(parts), live[place]), parts, weights[parts]))
+    variables, parts, weights = map(np.concatenate, zip(*entries, strict=True))
+    expansion = SparseMatrix(variables, parts, weights, (len(size), len(kept)))
+    return centre, scale, live[kept], expansion
 
 
 def _blur(column: NDArray) -> float:

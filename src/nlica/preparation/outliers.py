@@ -3,8 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from numpy.typing import NDArray
+
+from nlica.preparation.redundancy import SLIGHT
+from nlica.preparation.sparse_matrix import SparseMatrix
 
 # A value is suspect if it lies this many spans beyond the span of its column's middle 96%.
 SUSPECT_SPANS = 4.0
@@ -14,6 +17,7 @@ FAINT = 0.1  # a sum of squared correlations, below which the other variables kn
 LEAST_ECHO = 0.25  # of a suspect value, which the other variables must bear out
 OUTLYING_ROWS, OUTLYING_RATIO = 5, 4.0
 FAR_ROWS = 16
+MOST_WITNESSES, BLOCK_VARIABLES = 64, 256
 LARGEST = np.finfo(float).max
 
 
@@ -23,14 +27,19 @@ class Screen:
 
     Attributes:
         bounds: Past these, a value is suspect.
-        echoes: Each variable's correlation with each that may vouch for it.
+        witnesses: For each variable, the likest of those that may vouch for it.
+        echoes: Its correlation with each of them.
     """
 
     bounds: Float[NDArray, "2 variable"]
-    echoes: Float[NDArray, "variable variable"]
+    witnesses: Int[NDArray, "variable witness"]
+    echoes: Float[NDArray, "variable witness"]
 
     @classmethod
-    def of(cls, rows: NDArray, bounds: NDArray, may_vouch: NDArray) -> "Screen":
+    def of(
+        cls, rows: NDArray, bounds: NDArray, fitted: NDArray, expansion: SparseMatrix
+    ) -> "Screen":
+        """Only a `fitted` variable may vouch for another, and only if it is no part of that."""
         reach = np.nan_to_num(_reach(rows, bounds))
         is_inlier = np.abs(reach) <= 1
         centre = (reach * is_inlier).sum(axis=0) / is_inlier.sum(axis=0)
@@ -39,7 +48,13 @@ class Screen:
         cap = max(np.sqrt(ROW_SHARE * len(rows)), 2)
         scores /= np.maximum(np.abs(scores).max(axis=1, keepdims=True) / cap, 1)
         scores /= np.maximum(np.linalg.norm(scores, axis=0), 1e-9)
-        return cls(bounds, scores.T @ scores * may_vouch)
+        others, pieces = scores[:, fitted], []
+        for start in range(0, len(scale), BLOCK_VARIABLES):
+            block = np.s_[start : start + BLOCK_VARIABLES]
+            may_vouch = abs(expansion[block]) <= SLIGHT
+            pieces.append(strongest_echoes(scores[:, block].T @ others * may_vouch))
+        places, echoes = map(np.vstack, zip(*pieces, strict=True))
+        return cls(bounds, fitted[places], echoes)
 
     def is_outlying_cell(self, table: NDArray) -> NDArray:
         """The suspect values of each row whose farthest one the other variables contradict."""
@@ -49,13 +64,15 @@ class Screen:
         reach = np.nan_to_num(_reach(values, self.bounds))
         farthest = np.arange(len(rows)), np.abs(reach * is_outlying[rows]).argmax(axis=1)
         # The same value in another column, or a whole number next to it, is a code and no witness.
-        suspect = values[farthest][:, None]
+        suspect, far_reach = values[farthest][:, None], reach[farthest]
+        heard = farthest[0][:, None], self.witnesses[farthest[1]]
+        values, reach = values[heard], reach[heard]
         is_next = (
             (values % 1 == 0) & (np.abs(values / 2 - suspect / 2) <= 1 / 2) & (suspect % 1 == 0)
         )
         echoes = self.echoes[farthest[1]] * ~(np.isnan(values) | (values == suspect) | is_next)
         implied = (echoes * reach).sum(axis=1) / ((echoes**2).sum(axis=1) + FAINT)
-        is_outlying[rows[implied / reach[farthest] > LEAST_ECHO]] = False
+        is_outlying[rows[implied / far_reach > LEAST_ECHO]] = False
         return is_outlying
 
     def is_outlying_row(self, rows: NDArray) -> NDArray:
@@ -63,6 +80,13 @@ class Screen:
         is_kept = ~self.is_outlying_cell(rows)
         reach = np.abs(np.nan_to_num(_reach(rows, self.bounds)) * is_kept).max(axis=1)
         return reach > max(OUTLYING_RATIO * np.sort(reach)[-OUTLYING_ROWS], 1)
+
+
+def strongest_echoes(correlations: NDArray) -> tuple[NDArray, NDArray]:
+    """The places of the largest in each row, and their values."""
+    count = min(MOST_WITNESSES, correlations.shape[1])
+    places = np.sort(np.argpartition(-abs(correlations), count - 1)[:, :count])
+    return places, np.take_along_axis(correlations, places, 1)
 
 
 def inlier_bounds(rows: NDArray) -> Float[NDArray, "2 variable"]:

@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from nlica.preparation.sparse_matrix import SparseMatrix
+
 TOLERANCE = 2e-3  # of a column's standard deviation, which allows for rounding in a file
 SLIGHT = 0.02  # a standardised weight that is only rounding
 SPARE_ROWS = 10
@@ -24,7 +26,7 @@ def derived_columns(table: NDArray, scale: NDArray, least_kept: int) -> Recipes:
     return copies | totals
 
 
-def lost_noise(table: NDArray, gains: NDArray, scale: NDArray) -> NDArray:
+def lost_noise(table: NDArray, gains: SparseMatrix, scale: NDArray) -> NDArray:
     """Noise to add to standardised columns, for each group whose sum is held constant.
 
     Taking a group's mean from each member, as in an average reference, also takes the mean of their
@@ -36,7 +38,7 @@ def lost_noise(table: NDArray, gains: NDArray, scale: NDArray) -> NDArray:
         scale: Their own standard deviations.
     """
     noise, rng = np.zeros(table.shape), np.random.default_rng(0)
-    for slopes in gains:
+    for slopes in gains[gains.count_above(0) > 1]:
         parts = np.flatnonzero(np.abs(slopes) > SLIGHT * scale)
         if len(parts) > 1 and np.allclose(slopes[parts], -scale[parts], rtol=0.01, atol=0):
             sizes = scale[parts] / scale[parts].max()

@@ -31,6 +31,7 @@ from nlica.preparation.cells.record import Cells
 from nlica.preparation.columns import Columns
 from nlica.preparation.outliers import Screen
 from nlica.preparation.sampling import Sampling
+from nlica.preparation.sparse_matrix import SparseMatrix
 from nlica.preparation.units import Units
 from nlica.stats.forecasts import Drift
 from nlica.uses.baseline import Baseline
@@ -105,7 +106,10 @@ RECORDS = {
         expansion="expansion",
     ),
     "sampling": Record(Sampling, stride="stride", step="step", end="end"),
-    "screen": Record(Screen, bounds="bounds", echoes="echoes"),
+    "screen": Record(Screen, bounds="bounds", witnesses="witnesses", echoes="echoes"),
+    "sparse_matrix": Record(
+        SparseMatrix, rows="rows", columns="columns", values="values", shape="shape"
+    ),
     "units": Record(Units, centre="centre", scale="scale"),
     "diagnostics": Record(
         Diagnostics,

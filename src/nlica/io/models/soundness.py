@@ -48,17 +48,19 @@ def check_soundness(model: Any) -> None:
 
 
 def _check(value: Any, path: list[str], axes: str, sizes: dict[str, int]) -> None:
+    if axes and value is not None and not _has_axes(np.shape(value), axes.split(), sizes):
+        raise InputError(f"its {'.'.join(path)} has the wrong shape, {np.shape(value)}")
     if is_dataclass(value):
         inner = sizes | _sizes_within(value, sizes)  # a copy, so that its own axes stay within it
         attributes = RECORDS[RECORD_NAMES[type(value)]].attributes
         axes_of = {field.name: _axes_in(field.type) for field in fields(value)}
         for name, attribute in sorted(attributes.items(), key=lambda pair: not axes_of[pair[1]]):
             _check(getattr(value, attribute), [*path, name], axes_of[attribute], inner)
+    elif path[-1] == "witnesses" and not np.isin(value, np.arange(sizes["variable"])).all():
+        raise InputError(f"its {'.'.join(path)} names a variable that it does not have")
     elif isinstance(value, list):
         for item in filter(is_dataclass, value):
             _check(item, path, "", sizes)
-    elif axes and value is not None and not _has_axes(np.shape(value), axes.split(), sizes):
-        raise InputError(f"its {'.'.join(path)} has the wrong shape, {np.shape(value)}")
     if isinstance(value, float | np.ndarray) and np.asarray(value).dtype.kind == "f":
         is_bad = np.isnan(value) if path[-1] in MAY_BE_INFINITE else ~np.isfinite(value)
         if is_bad.any() and MAY_BE_NAN.isdisjoint(path) and path[-2:] != ["noise", "bounds"]:

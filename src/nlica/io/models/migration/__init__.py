@@ -2,6 +2,7 @@
 
 from nlica.io.models.migration.calibration import drop_reference_rows
 from nlica.io.models.migration.cells import add_plain_cells
+from nlica.io.models.migration.columns import thin_columns
 from nlica.io.models.migration.latent_model import to_table_model
 from nlica.io.models.migration.monitoring import add_blind_monitor
 from nlica.io.models.migration.reasons import split_sentences
@@ -18,5 +19,6 @@ def migrate(description: Node, arrays: Arrays) -> None:
         drop_reference_rows(fitted, arrays)
         split_sentences(fitted)
         add_plain_cells(fitted, arrays)
+        thin_columns(fitted, arrays)
         to_table_model(fitted)
         add_blind_monitor(fitted, arrays)
