@@ -9,6 +9,7 @@ nav:
       - gallery/logger.md
       - gallery/artefact.md
       - gallery/soft-sensor.md
+      - gallery/spectra.md
       - gallery/monitor.md
       - gallery/planning.md
   - User guide:
@@ -19,6 +20,7 @@ nav:
       - names-and-units.md
       - alarms.md
       - updating.md
+      - spectra.md
       - plots.md
       - files.md
       - command-line.md

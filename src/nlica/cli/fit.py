@@ -42,6 +42,7 @@ def fit(
     ordered: Annotated[bool | None, Parameter(negative="--no-ordered")] = None,
     condition: str | None = None,
     linear: bool = False,
+    nonnegative: bool = False,
     seed: Seed = 0,
     max_iter: Count = None,
     scheduler: str | None = None,
@@ -58,6 +59,7 @@ def fit(
         ordered: Whether the rows are a log, in time order. By default the table decides.
         condition: The column that labels each row's run, subject or mode; else its file does.
         linear: Try only a linear mixing, which is far quicker.
+        nonnegative: The rows are sums of parts, such as spectra: find amounts and pure components.
         seed: The same seed gives the same result.
         max_iter: About how many training steps each start takes; by default 6000.
         scheduler: Run the starts on the Dask cluster at this address, tcp://HOST:PORT.
@@ -74,7 +76,7 @@ def fit(
     check_folder(out, RESULT_FILES, force=force, inputs=[*files, support] if support else files)
     known = read_support(support, allow_unknown=True) if support else None
     model = make_model(None if n_sources == "auto" else int(n_sources), seed, is_linear=linear)
-    model.set_params(support=known, max_iter=max_iter or model.max_iter)
+    model.set_params(support=known, nonnegative=nonnegative, max_iter=max_iter or model.max_iter)
     model.set_params(ordered="auto" if ordered is None else ordered)
     reading = reading or ReadOptions()
     with use_scheduler(scheduler):

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nlica.diagnostics.effects import directions, explained_shares
+from nlica.diagnostics.parts import judge_parts
 from nlica.diagnostics.record import Diagnostics
 from nlica.diagnostics.sentences import Sentence, listed
 from nlica.diagnostics.stability import Stability
@@ -12,6 +13,7 @@ from nlica.jacobian.sparsity import support_of
 from nlica.model.latent import JACOBIAN_ROWS
 from nlica.preparation.columns import Columns
 from nlica.preparation.sample import Sample
+from nlica.search.parts.search import FoundParts
 from nlica.search.search import Found
 from nlica.stats.samples import some_of
 
@@ -35,7 +37,7 @@ def diagnose(
     sources = latents[:, : model.n_sources]
     stability = Stability.of(rows, sources, best.refits, best.refit_share)
     facts = Facts(model, posterior.leading(model.n_sources), stability, sample, positions)
-    (verdicts, patterns, groups), warnings = judge(facts), _dependence_warnings(facts)
+    verdicts, patterns, groups, warnings = _judged(found, facts)
     gain = max(found.by_kind.values()) - found.by_kind["unrelated"]
     if gain < LEAST_GAIN or facts.n_driven.max() < 2:
         verdicts, groups = [Verdict("unreliable", [NOTHING_SHARED])] * len(names), []
@@ -63,6 +65,15 @@ def diagnose(
         is_ordered=sample.context.is_ordered,
         names=names,
     )
+
+
+def _judged(
+    found: Found, facts: Facts
+) -> tuple[list[Verdict], list[str], list[NDArray], list[Sentence]]:
+    """With the warnings. Amounts need not be independent, and those that sum to one never are."""
+    if isinstance(found, FoundParts):
+        return *judge_parts(facts, found.leeway, found.evidence), []
+    return *judge(facts), _dependence_warnings(facts)
 
 
 def _dependence_warnings(facts: Facts) -> list[Sentence]:

@@ -244,11 +244,11 @@ def judge(facts: Facts) -> tuple[list[Verdict], list[str], list[NDArray]]:
             found[source] = Verdict("ambiguous", _ambiguity(facts, source, group))
         ambiguous += [group] if len(stable) else []
     patterns = [verdict or _on_its_own(facts, k) for k, verdict in enumerate(found)]
-    verdicts = [_of_values(*pair) for pair in zip(patterns, facts.standard_errors, strict=True)]
+    verdicts = [of_values(*pair) for pair in zip(patterns, facts.standard_errors, strict=True)]
     return verdicts, [pattern.word for pattern in patterns], ambiguous
 
 
-def _of_values(pattern: Verdict, error: float) -> Verdict:
+def of_values(pattern: Verdict, error: float) -> Verdict:
     if error <= MOST_STANDARD_ERROR or pattern.word == "unreliable":
         return pattern
     rough = f"the data do not pin it down: its standard error is {error:.0%} of its spread."
@@ -275,12 +275,12 @@ def _fault(facts: Facts, source: int) -> str:
             return "It barely moves most of the variables that the support gives it."
     if not len(facts.stability.alone):
         return "There was no second start, so nothing shows that it recurs."
-    if not _in_most(facts.stability.together[:, source] >= GROUP_RECURS):
-        return _does_not_recur(facts, source)
+    if not in_most(facts.stability.together[:, source] >= GROUP_RECURS):
+        return does_not_recur(facts, source)
     return ""
 
 
-def _in_most(recurs: NDArray) -> bool:
+def in_most(recurs: NDArray) -> bool:
     return bool(2 * recurs.sum() > len(recurs))
 
 
@@ -300,8 +300,8 @@ def _ambiguity(facts: Facts, source: int, group: NDArray) -> Sentence:
 
 def _on_its_own(facts: Facts, source: int) -> Verdict:
     recurs = facts.stability.alone[:, source] >= RECURS
-    if not _in_most(recurs):
-        return Verdict("unreliable", [_does_not_recur(facts, source)])
+    if not in_most(recurs):
+        return Verdict("unreliable", [does_not_recur(facts, source)])
     partners = np.flatnonzero((facts.is_dependent & ~facts.is_much_weaker)[source])
     if len(partners):
         return Verdict("unreliable", ["It is not independent of ", *listed(partners), "."])
@@ -325,7 +325,7 @@ def _evidence(facts: Facts, source: int) -> tuple[str, ...]:
     return alone or partly or ("sparsity",) * bool(is_other.any())
 
 
-def _does_not_recur(facts: Facts, source: int) -> str:
+def does_not_recur(facts: Facts, source: int) -> str:
     matches = facts.stability.alone[:, source]
     if n_found := (matches >= RECURS).sum():
         return f"It recurs in only {n_found} of {len(matches)} other starts."

@@ -23,6 +23,8 @@ class LinearSparseICA(MixingICA):
         support: What is already known, (variable, source): 1 where the source drives the variable,
             0 where it does not, and NaN where that is unknown. A data frame's rows are matched by
             name, and its columns name the sources, which then keep that order.
+        nonnegative: Whether the rows are sums of parts, as spectra are. The mixing is then linear,
+            the sources are amounts with a true zero, and no entry of `components_` is negative.
         ordered: Whether the rows are a log, in which each source moves at a pace of its own. With
             "auto", they are if a row is like those before it, and not merely by sorting.
         max_iter: The most iterations that the factor analysis may take.
@@ -37,6 +39,7 @@ class LinearSparseICA(MixingICA):
         n_components: int | Literal["auto"] = "auto",
         *,
         support: Any = None,
+        nonnegative: bool = False,
         ordered: Literal["auto"] | bool = "auto",
         max_iter: int = 300,
         n_init: int = 6,
@@ -46,6 +49,7 @@ class LinearSparseICA(MixingICA):
     ) -> None:
         self.n_components = n_components
         self.support = support
+        self.nonnegative = nonnegative
         self.ordered = ordered
         self.max_iter = max_iter
         self.n_init = n_init
@@ -55,7 +59,7 @@ class LinearSparseICA(MixingICA):
 
     @property
     def mixing_(self) -> NDArray:
-        """A, (variable, source), in the variables' own units, for sources of unit variance."""
+        """A, (variable, source), in the variables' own units, for `transform`'s sources."""
         check_is_fitted(self)
         return self.mixing_jacobian([[0.0] * self.n_components_])[0]
 

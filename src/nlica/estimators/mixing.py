@@ -17,12 +17,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from nlica.arrays import as_pandas
 from nlica.diagnostics.record import Diagnostics
+from nlica.errors import InputError
 from nlica.estimators.base import BaseICA, require_finite
 from nlica.estimators.blocks import blocks_of, map_blocks
 from nlica.estimators.calibration import calibration_frame, joined_measurements, learn_quantities
 from nlica.estimators.conclusion import conclude
 from nlica.estimators.display import answer_html, summary_frame
 from nlica.estimators.frames import are_positions, as_frame, labelled, require_aligned
+from nlica.estimators.parts import prepare_parts, search_parts
 from nlica.estimators.prepared import prepare
 from nlica.estimators.sources import Wanted, position_of, renamed
 from nlica.estimators.update import update
@@ -53,6 +55,7 @@ class MixingICA(BaseICA):
     __metadata_request__fit: ClassVar = {"conditions": True}
 
     support: Any
+    nonnegative: bool
     ordered: Ordered
     n_jobs: int | None
     verbose: bool
@@ -95,11 +98,13 @@ class MixingICA(BaseICA):
     def transform(self, X: ArrayLike) -> NDArray:
         """Each row's most probable sources, (row, source), which have a spread of about 1.
 
+        With `nonnegative`, they are amounts: never below 0, and shares if they sum to one.
+
         Args:
             X: Rows of the fitted variables, (row, variable), with NaN for a gap.
         """
         latents = self._latents(self._readings(X))
-        return require_finite(latents[:, : self.n_components_], "sources")
+        return require_finite(self.model_.sources(latents), "sources")
 
     def smooth(self, X: ArrayLike) -> NDArray:
         """Each row's sources, from the whole log: like `transform`, but far less noisy.
@@ -134,6 +139,9 @@ class MixingICA(BaseICA):
         Args:
             X: The new rows, (row, variable). A data frame's index may be their clock.
         """
+        check_is_fitted(self)
+        if self.model_.latent_model.prior.amounts:
+            raise InputError("A model of parts that add up cannot be updated: fit it again.")
         with self._all_or_nothing():
             update(self, self.check_table(X), clock_of(as_pandas(X)))
         return self
@@ -334,7 +342,9 @@ class MixingICA(BaseICA):
         self, table: NDArray, clock: pd.Index | None, conditions: ArrayLike | None
     ) -> None:
         wanted, rng, settings = self._wanted(), self._generator(), self._settings
-        prepared = prepare(
+        if not isinstance(self.nonnegative, bool | np.bool_):
+            raise InputError(f"nonnegative must be True or False, not {self.nonnegative!r}.")
+        prepared = (prepare_parts if self.nonnegative else prepare)(
             table,
             self.variable_names_,
             wanted,
@@ -343,10 +353,15 @@ class MixingICA(BaseICA):
             conditions=conditions,
             most_rows=settings.most_rows,
         )
-        self._warn_of_few_rows(len(table))
+        split = prepared.split
+        if not self.nonnegative:  # parts are told apart better, the more variables they have
+            self._warn_of_few_rows(len(table))
         with track_progress(self.verbose) as progress:
             effort = Effort(self.max_iter, self.n_init, self.n_jobs, rng, progress, settings)
-            found = self._search(prepared.split, wanted.n_sources, effort, prepared.further_rows)
+            if self.nonnegative:
+                found: Found = search_parts(prepared, wanted.n_sources, effort)
+            else:
+                found = self._search(split, wanted.n_sources, effort, prepared.further_rows)
         best = found.best
         if not best.has_converged:
             message = f"The fit had not settled after max_iter={self.max_iter} steps: allow more."

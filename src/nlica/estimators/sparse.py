@@ -18,6 +18,8 @@ class SparseICA(MixingICA):
         support: What is already known, (variable, source): 1 where the source drives the variable,
             0 where it does not, and NaN where that is unknown. A data frame's rows are matched by
             name, and its columns name the sources, which then keep that order.
+        nonnegative: Whether the rows are sums of parts, as spectra are. The mixing is then linear,
+            the sources are amounts with a true zero, and no entry of `components_` is negative.
         ordered: Whether the rows are a log, in which each source moves at a pace of its own. With
             "auto", they are if a row is like those before it, and not merely by sorting.
         max_iter: About how many training steps each start takes.
@@ -56,6 +58,7 @@ class SparseICA(MixingICA):
         n_components: int | Literal["auto"] = "auto",
         *,
         support: Any = None,
+        nonnegative: bool = False,
         ordered: Literal["auto"] | bool = "auto",
         max_iter: int = 6000,
         n_init: int = 4,
@@ -65,6 +68,7 @@ class SparseICA(MixingICA):
     ) -> None:
         self.n_components = n_components
         self.support = support
+        self.nonnegative = nonnegative
         self.ordered = ordered
         self.max_iter = max_iter
         self.n_init = n_init

@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Float
 from numpy.typing import NDArray
 
+from nlica.inference.amounts import at_least_zero
 from nlica.inference.restarts import RESTARTS, find_modes, search_of
 from nlica.model.flow import finite_differences
 from nlica.model.latent import LatentModel
@@ -39,6 +40,9 @@ def infer(
     """Of each row alone, from the encoder's guess or from a `hint` of its latent variables."""
     start = None if hint is None else model.coordinates(hint)
     found = _in_coordinates(model, table.astype(np.float32), start, restarts)
+    if model.prior.amounts:
+        latents = at_least_zero(model, table, found.latents)
+        return found._replace(latents=latents, predicted=model.predict(latents))
     if (flow := model.prior.flow) is None:
         return found
     slopes = finite_differences(flow, found.latents)
@@ -61,6 +65,8 @@ def map_estimate(
         is_open = not model.prior.shapes.is_gaussian.all() and np.isnan(table).any()
         find = _in_coordinates if is_open else find_modes
         coordinates[rows] = find(model, table[rows], start, restarts).latents
+    if model.prior.amounts:
+        return at_least_zero(model, table, coordinates)
     return model.prior.flow(coordinates) if model.prior.flow else coordinates
 
 

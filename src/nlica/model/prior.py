@@ -3,12 +3,21 @@
 from dataclasses import dataclass
 
 import numpy as np
+from jaxtyping import Float
 from numpy.typing import NDArray
 
 from nlica.model.dynamics import Dynamics
 from nlica.model.flow import Flow
 from nlica.model.shapes import Shapes
 from nlica.stats.context import Context
+
+
+@dataclass(frozen=True, eq=False)
+class Amounts:
+    """Latent variables that are cut off below: each is an amount, `unit · (latent − zero)`."""
+
+    zero: Float[NDArray, " latent"]
+    unit: Float[NDArray, " latent"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,11 +28,13 @@ class Prior:
         shapes: Those of the decoder's coordinates, under which a row's mode is searched for.
         flow: From those coordinates to the latent variables. Without one, they are the same.
         dynamics: Those of the latent variables, if the rows had an order or conditions.
+        amounts: Where each has its true zero, if they are parts that add up.
     """
 
     shapes: Shapes
     flow: Flow | None = None
     dynamics: Dynamics | None = None
+    amounts: Amounts | None = None
 
     @classmethod
     def normal(cls, n_latents: int) -> "Prior":

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from nlica.inference.posterior import Posterior, infer, map_estimate
 from nlica.inference.state_space import StateSpace
 from nlica.model.latent import LatentModel
+from nlica.model.prior import Amounts
 from nlica.preparation.cells.record import Cells
 from nlica.preparation.columns import Columns
 from nlica.preparation.sampling import Sampling
@@ -94,19 +95,33 @@ class TableModel:
         """The posterior's mode, without the cost of its variances."""
         return map_estimate(self.latent_model, self.columns.standardise(readings))
 
+    @property
+    def amounts(self) -> Amounts:
+        """The sources' zeros and units, which are 0 and 1 unless they are parts that add up."""
+        plain = Amounts(np.zeros(self.n_sources), np.ones(self.n_sources))
+        return self.latent_model.prior.amounts or plain
+
+    def sources(self, latents: NDArray) -> Float[NDArray, "row source"]:
+        """The leading latent variables or, for parts that add up, their amounts."""
+        if (amounts := self.latent_model.prior.amounts) is None:
+            return latents[:, : self.n_sources]
+        return np.maximum(latents - amounts.zero, 0) * amounts.unit
+
     def predict(self, sources: NDArray) -> Float[NDArray, "row variable"]:
         """The variables that these sources give, without noise."""
-        return self.cells.written(self.columns.centre + self._effects(sources))
+        return self.cells.written(self.columns.centre + self._effects(self._latents(sources)))
 
     def jacobians(self, sources: NDArray) -> Float[NDArray, "row variable source"]:
         """`∂x/∂s` at these sources."""
-        slopes = [self.latent_model.jacobians(block) for block in _blocks(sources)]
-        return self.columns.gains @ np.concatenate(slopes)
+        slopes = [self.latent_model.jacobians(block) for block in _blocks(self._latents(sources))]
+        return self.columns.gains @ np.concatenate(slopes) / self.amounts.unit
 
     def mean_slopes(self) -> Float[NDArray, "variable source"]:
         """The mean of `∂x/∂s` over the sources' fitted distributions."""
         jacobians = self.latent_model.sampled_jacobians(self._usual_latents())
-        return self.columns.gains @ jacobians[:, :, : self.n_sources].mean(axis=0)
+        return (
+            self.columns.gains @ jacobians[:, :, : self.n_sources].mean(axis=0) / self.amounts.unit
+        )
 
     def noise_variances(self) -> Float[NDArray, " variable"]:
         """All that the sources leave of each variable: its own noise, and what it shares."""
@@ -145,7 +160,7 @@ class TableModel:
     ) -> Float[NDArray, "row variable"]:
         """The table with the sources at these positions at 0. Gaps and outlying cells stay."""
         at_rest = latents.copy()
-        at_rest[:, positions] = 0
+        at_rest[:, positions] = self.amounts.zero[positions]
         effects, left = self._effects(latents), self._effects(at_rest)
         changed = table + (left - effects)
         # A censored cell has no residual to keep: only the model says how far past it lay.
@@ -158,6 +173,9 @@ class TableModel:
         return np.where(
             np.isnan(readings) | self.columns.is_outlying_cell(readings), table, changed
         )
+
+    def _latents(self, sources: NDArray) -> NDArray:
+        return sources / self.amounts.unit + self.amounts.zero
 
     def _usual_latents(self) -> NDArray:
         return drawn_sources(self.baseline.quantiles, np.random.default_rng(0))

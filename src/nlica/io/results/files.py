@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from nlica.estimators.mixing import MixingICA
@@ -14,6 +15,7 @@ MODEL_FILE, REPORT_FILE = "model.nlica", "report.html"
 RESULT_FILES = (
     "sources.csv",
     "rows.csv",
+    "components.csv",
     "influence.csv",
     "support.csv",
     "summary.json",
@@ -31,6 +33,7 @@ def render_results(
     contents = (
         _render_blocks(sources),
         _render_blocks(rows),
+        render_csv(_components(model, variables)),
         render_csv(pd.DataFrame(model.influence_, variables, names, "float32")),
         render_csv(pd.DataFrame(model.support_.astype(int), variables, names)),
         (json.dumps(summary, indent=2, ensure_ascii=False, allow_nan=False) + "\n").encode(),
@@ -38,6 +41,12 @@ def render_results(
         report.encode(),
     )
     return dict(zip(RESULT_FILES, contents, strict=True))
+
+
+def _components(model: MixingICA, variables: pd.Index) -> pd.DataFrame:
+    """In the table's own units, for which single precision may not have the range."""
+    values = np.c_[model.components_.T, model.noise_variance_]
+    return pd.DataFrame(values, variables, [*model.get_feature_names_out(), "noise_variance"])
 
 
 def _render_blocks(blocks: tuple[pd.DataFrame, ...]) -> bytes:

@@ -1,0 +1,79 @@
+"""What a fit of parts that add up does differently, before its search."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from nlica.errors import InputError
+from nlica.estimators.prepared import Prepared, prepare_under
+from nlica.estimators.sources import Wanted
+from nlica.preparation.cells.record import Cells
+from nlica.preparation.columns import Columns
+from nlica.preparation.known import known_of_fitted
+from nlica.preparation.rows import Ordered, Rows
+from nlica.search.effort import Effort
+from nlica.search.parts.search import FOLDS, FoundParts, find_parts, subspace_of_sample
+
+BELOW_ZERO = 5.0  # standard deviations of a variable's noise
+MOST_BELOW = 0.05  # of a variable's readings
+MOST_NEGATIVE = 0.2  # of the table's sum of squares, where noise about zero has a half
+SLIGHT = 0.02  # of the table's largest readings, as a corrected baseline may leave
+
+
+def prepare_parts(
+    table: NDArray,
+    variables: list[str],
+    wanted: Wanted,
+    *,
+    ordered: Ordered,
+    clock: pd.Index | None,
+    conditions: ArrayLike | None,
+    most_rows: int,
+) -> Prepared:
+    """As `prepare`, but each row stands alone, and a column that is a sum of others is fitted.
+
+    Every column must stay non-negative, and in a table with little noise most follow from a few.
+    """
+    cells = Cells.of(table)
+    readings = cells.read(table)
+    chosen = Rows.of(readings, most_rows, False, None, None)
+    columns = Columns.of(readings, readings[chosen.positions], variables, len(variables))
+    notes = columns.notes(readings, variables) + cells.notes(table, variables)
+    if conditions is not None or ordered not in ("auto", False):
+        notes.append("Parts are resolved by their zeros alone: no order or condition was used.")
+    known = None if wanted.known is None else known_of_fitted(wanted.known, columns, variables)
+    return prepare_under(table, readings, variables, cells, columns, chosen, clock, known, notes)
+
+
+def search_parts(prepared: Prepared, n_parts: int | None, effort: Effort) -> FoundParts:
+    """Refuses a table that is more negative than its noise allows."""
+    columns, sample = prepared.columns, prepared.split.sample
+    most = min(len(sample) * (FOLDS - 1) // FOLDS - 1, sample.n_variables)
+    if n_parts and n_parts > most:
+        raise InputError(
+            f"{len(sample)} rows of {sample.n_variables} variables that vary on their own can "
+            f"show {most} parts at most, not {n_parts}."
+        )
+    scale = columns.scale[columns.fitted]
+    origin = -columns.centre[columns.fitted] / scale
+    heights = np.nan_to_num(sample.table - origin)
+    values = heights * (scale / scale.max())
+    negative = (np.minimum(values, 0) ** 2).sum(axis=0)
+    if negative.sum() > MOST_NEGATIVE * (values**2).sum():
+        raise _refusal(prepared, negative.argmax())
+    space = subspace_of_sample(sample, origin, n_parts)
+    is_below = (heights < -BELOW_ZERO * space.level) & (
+        values < -SLIGHT * np.quantile(values, 0.99)
+    )
+    if (shares := is_below.mean(axis=0)).max() > MOST_BELOW:
+        raise _refusal(prepared, shares.argmax())
+    return find_parts(prepared.split, origin, space, effort)
+
+
+def _refusal(prepared: Prepared, fitted: np.integer) -> InputError:
+    column = prepared.columns.fitted[fitted]
+    return InputError(
+        f"Column {prepared.variables[column]!r} is clearly negative, down to "
+        f"{prepared.columns.seen[0, column]:.3g}, so it is no sum of parts. Give the table as it "
+        "was before any centring or derivative, or fit it without nonnegative."
+    )

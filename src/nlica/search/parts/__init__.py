@@ -1,0 +1,1 @@
+"""The search for parts that add up: `x = Σ amount · component + noise`, with neither negative."""
