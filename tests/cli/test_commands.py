@@ -90,6 +90,9 @@ def test_fit_writes_and_prints_what_the_estimator_finds(table, capsys, monkeypat
     np.testing.assert_allclose(sources, model.transform(table), atol=1e-4)
     np.testing.assert_allclose(influence, model.influence_, atol=1e-4)
     np.testing.assert_array_equal(support, model.support_)
+    components = pd.read_csv("out/components.csv", index_col="variable")
+    np.testing.assert_allclose(components.pop("noise_variance"), model.noise_variance_, rtol=1e-3)
+    np.testing.assert_allclose(components, model.components_.T, atol=1e-4)
     assert list(sources) == list(influence) == list(support) == ["s1", "s2"]
     assert list(influence.index) == list(support.index) == list(table)
     sizes = [summary[key] for key in ("n_rows", "n_variables", "n_sources", "seed")]

@@ -119,6 +119,14 @@ def test_a_table_without_noise():
     assert matches(NARROW, model.components_).max(axis=1).min() > 0.99
 
 
+def test_a_variable_that_all_parts_share_alike_keeps_its_noise():
+    amounts = np.random.default_rng(0).dirichlet([1, 1], 200)
+    table = spectra(amounts, np.array([[3, 2, 1, 1, 0, 0], [0, 0, 1, 2, 2, 3]]), 0.02)
+    model = fitted(table)
+    np.testing.assert_allclose(np.sqrt(model.noise_variance_), 0.02, rtol=0.3)
+    np.testing.assert_allclose(model.transform(table).sum(axis=1), 1, atol=0.03)
+
+
 @pytest.mark.parametrize("shift", [0.6, 30])
 def test_a_negative_column_is_refused_by_name(shares, shift):
     table = pd.DataFrame(shares[1]).add_prefix("band ")

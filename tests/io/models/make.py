@@ -38,6 +38,9 @@ curved = nlica.datasets.make_sparse_mixture(2, 6, n_rows=1000, noise=0.05, rando
 round_table = nlica.datasets.make_moebius_mixture(3, n_rows=500, random_state=0).table
 runs = nlica.datasets.make_conditions_mixture(2, n_rows=2000, random_state=0)
 images = np.random.default_rng(0).uniform(size=(100, 16))
+shares = np.random.default_rng(0).dirichlet([1, 1], 40)
+mixed = shares @ [[3, 2, 1, 1, 0, 0], [0, 0, 1, 2, 2, 3]]
+mixed += np.random.default_rng(1).normal(0, 0.02, mixed.shape)
 known = pd.DataFrame(linear.support.astype(float), names, ["wind", "sun"]).mask(np.eye(6, 2) > 0)
 brief = {"n_blocks": 3, "batch_size": 32, "max_iter": 30, "random_state": 0}
 
@@ -46,6 +49,7 @@ fits = {
     "deep": (nlica.SparseICA(2, max_iter=300, n_init=1, random_state=0), runs.table),
     "log": (nlica.LinearSparseICA(2, random_state=0), messy_log()),
     "linear": (nlica.LinearSparseICA(support=known, random_state=0), linear.table),
+    "parts": (nlica.LinearSparseICA(nonnegative=True, random_state=0), mixed),
     "orthogonal": (nlica.OrthogonalICA(random_state=np.random.default_rng(0)), round_table),
     "flow": (nlica.FlowICA(2, flow="glow", **brief), curved),
     "image-flow": (nlica.FlowICA(2, image_shape=(4, 4), **brief), images),

@@ -88,7 +88,13 @@ def test_a_fitted_estimator_comes_back_whole(estimator, settings, table, path):
 
 @pytest.mark.parametrize(
     ("name", "version"),
-    [*product(NAMES, range(1, FORMAT_VERSION + 1)), ("deep", 2), ("deep", 3), ("log", 3)],
+    [
+        *product(NAMES, range(1, FORMAT_VERSION + 1)),
+        ("deep", 2),
+        ("deep", 3),
+        ("log", 3),
+        ("parts", 3),
+    ],
 )
 def test_a_kept_file_gives_the_answers_it_gave_when_written(name, version, path):
     model = reloaded(nlica.load(KEPT / f"version-{version}" / f"{name}.nlica"), path)
@@ -143,7 +149,7 @@ def test_the_format_names_every_field_of_a_record(name):
     assert sorted(record.attributes.values()) == sorted(f.name for f in fields(record.kind))
 
 
-@pytest.mark.parametrize("name", [*NAMES, "deep", "log"])
+@pytest.mark.parametrize("name", [*NAMES, "deep", "log", "parts"])
 def test_the_format_changes_only_with_its_version(name, path):
     kept = KEPT / f"version-{FORMAT_VERSION}" / f"{name}.nlica"
     nlica.save(nlica.load(kept), path)
@@ -249,7 +255,7 @@ def test_a_name_outside_the_format_is_refused(change, path):
         nlica.load(path)
 
 
-@pytest.mark.parametrize("name", [*NAMES, "deep", "log"])
+@pytest.mark.parametrize("name", [*NAMES, "deep", "log", "parts"])
 def test_no_array_may_have_a_wrong_shape_or_a_weight_be_nan(name, path):
     description, arrays = parts(KEPT / f"version-{FORMAT_VERSION}" / f"{name}.nlica")
     of_any_length = ("loss_curve", "levels", "held_out")

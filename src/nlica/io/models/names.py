@@ -23,7 +23,7 @@ from nlica.model.encoder import Encoder
 from nlica.model.flow import Flow
 from nlica.model.latent import LatentModel
 from nlica.model.noise import Noise
-from nlica.model.prior import Prior
+from nlica.model.prior import Amounts, Prior
 from nlica.model.shapes import Shapes
 from nlica.moebius.fit import MoebiusMixing
 from nlica.moebius.transformation import Moebius
@@ -212,7 +212,8 @@ RECORDS = {
         bounds="bounds",
         dynamics="dynamics",
     ),
-    "prior": Record(Prior, shapes="shapes", flow="flow", dynamics="dynamics"),
+    "prior": Record(Prior, shapes="shapes", flow="flow", dynamics="dynamics", amounts="amounts"),
+    "amounts": Record(Amounts, zero="zero", unit="unit"),
     "encoder": Record(
         Encoder,
         slopes="slopes",

@@ -20,6 +20,7 @@ from nlica.search.parts.subspace import Cloud
 TOLERANCE = 1.5  # standard errors below zero, which cost nothing
 BLURS = (0.1, 0.02, 0.004, 0.0)  # of a factor's size, added to its errors to smooth the search
 ITERATIONS = 60
+SETTLED = 0.05  # a gradient, for each point
 
 
 class Side(NamedTuple):
@@ -38,7 +39,7 @@ def tightest(near: Side, far: Side, sizes: NDArray, starts: list[NDArray]) -> ND
     """The best faces of the `near` cloud from these starts. `sizes` are the singular values."""
     points, count, ends = near.cloud.points, len(sizes), []
     first_step = np.eye(count**2) / (100 * (len(points) + len(far.cloud.points)))
-    options = {"maxiter": ITERATIONS, "hess_inv0": first_step}
+    options = {"maxiter": ITERATIONS, "gtol": SETTLED * len(points), "hess_inv0": first_step}
 
     def cost(step: NDArray, start: NDArray, blur: float) -> tuple[float, NDArray]:
         faces = start @ step.reshape(count, count)

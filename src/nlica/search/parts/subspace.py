@@ -59,10 +59,12 @@ def subspace_of(table: NDArray, n_parts: int | None, most: int) -> Subspace:
             basis = np.linalg.qr(loadings)[0]
             scores, row_errors = _regressed(values / level, is_seen, basis)
             residuals, fitted_level = is_seen * (values - scores @ basis.T * level), level
-            # A variable's residual lacks what it gave to the scores, and to its own loadings.
+            # A variable is weighted by how well the others predict it, or it could win all the
+            # weight by fitting itself. With leverage h, that error is its residual over 1 − h.
             freedom = np.maximum(is_seen.sum(axis=0) - count - 1, 1 / 2)
-            freedom *= np.maximum(1 - (basis**2).sum(axis=1), LEAST_NOISE)
-            level = np.maximum(np.sqrt((residuals**2).sum(axis=0) / freedom), LEAST_NOISE)
+            spare = np.maximum(1 - (basis**2).sum(axis=1), LEAST_NOISE)
+            level = np.maximum(np.sqrt((residuals**2).sum(axis=0) / freedom) / spare, LEAST_NOISE)
+    level = np.maximum(level * np.sqrt(spare), LEAST_NOISE)
     # The fitted table, in units of the last noise levels, on its principal axes.
     left, upper = np.linalg.qr(scores)
     right, sizes, turn = np.linalg.svd(
