@@ -40,6 +40,7 @@ def render_report(
         quantities=list(model.calibration_.itertuples()) if hasattr(model, "calibration_") else [],
         pictures=draw_pictures(model, table, true_sources, conditions),
         variance_share=_variance_share(model),
+        are_parts=model.nonnegative,
         altered_names=altered_names(model),
     )
 
