@@ -5,11 +5,15 @@ import io
 import json
 import re
 from contextlib import redirect_stdout, suppress
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
+import nlica
+from nlica import plots
 from nlica.cli import main
 from nlica.cli.answer import print_answer
 from nlica.cli.reading import describe
@@ -58,6 +62,32 @@ def test_the_report_has_a_curve_for_each_source_in_place_of_bars_and_grids(fit):
     assert re.findall(r'alt="The spectrum of (\w+)', page) == ["s1", "s2"]
     assert "810–825" in page
     assert not re.search('class="bar"|id="influence"|id="responses"', page)
+
+
+def test_parts_are_called_amounts_and_drawn_from_their_zero(fit, tmp_path, capsys):
+    file = fit[0] / "spectra.csv"
+    main(["fit", str(file), "--transpose", "--nonnegative", "--out", str(tmp_path)])
+    assert "2 sources (chosen by held-out fit)" in capsys.readouterr().out
+    page = (tmp_path / "report.html").read_text()
+    assert "the spectrum of one pure part" in page
+    assert "convention" not in page
+    model, rows = nlica.load(tmp_path / "model.nlica"), read_table(file, transpose=True)[:5]
+    amounts, ax = model.transform(rows), plots.sources(model, rows, ax=Figure().add_subplot())
+    top, zero = ax.child_axes[0].get_yticks()[:2]
+    heights = (ax.lines[0].get_ydata() - zero) / (top - zero)
+    np.testing.assert_allclose(heights, amounts[:, 0] / amounts[:, 0].max(), atol=1e-6)
+
+
+def test_a_curved_fit_keeps_its_peaks_responses_and_other_columns_are_named(fit, tmp_path):
+    table = read_table(fit[0] / "spectra.csv", transpose=True).assign(**{"<b>pH": AMOUNTS[:, 0]})
+    model = nlica.LinearSparseICA(2, n_init=1, random_state=0).fit(
+        table + RNG.normal(0, 0.01, table.shape)
+    )
+    model.diagnostics_ = replace(model.diagnostics_, is_linear=False)
+    nlica.write_report(model, table, tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert 'id="responses"' in page
+    assert len(re.findall("Beside the spectrum, it drives .*&lt;b&gt;pH", page)) == 1
 
 
 def test_other_tables_list_a_few_variables(fit, capsys):

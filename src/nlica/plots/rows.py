@@ -1,5 +1,6 @@
 """The sources' values: along the rows, and against the truth."""
 
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from nlica.plots.selection import require_fitted, require_same_rows, thinned, th
 from nlica.preparation.clock import clock_of
 
 MOST_MATCHED_ROWS = 20_000
+STRIP = 0.84  # a strip's height, where they lie 1 apart
 PANEL_SIDE, PANEL_HEADING = 0.9, 0.3  # in the units of the axes, in which panels lie 1 apart
 
 
@@ -31,17 +33,34 @@ def sources(model: Any, table: ArrayLike, *, ax: Axes | None = None) -> Axes:
     """
     require_fitted(model)
     rows, positions = thinned(table)
-    values = _unit_range(np.asarray(model.transform(rows)))
+    found = np.asarray(model.transform(rows))
+    are_amounts = getattr(model, "nonnegative", False)
+    values = (
+        _unit_range(np.vstack([found, 0 * found[0]]))[:-1] if are_amounts else _unit_range(found)
+    )
     names = short_labels(model.get_feature_names_out())
     ax = sized_axes(ax, 5, 0.8 + len(names) * float(np.clip(6 / len(names), 0.26, 0.75)))
     clock = clock_of(as_pandas(table))
     across, title = time_axis(ax, None if clock is None else clock[positions], positions)
     for strip, source in enumerate(values.T):
-        _dots(ax, across, strip + 0.42 - 0.84 * source)
+        _dots(ax, across, strip + STRIP * (0.5 - source))
         ax.axhline(strip - 0.5, color=PALE, linewidth=0.6)
     ax.set_yticks(range(len(names)), names, **literal(names))
     ax.set_ylim(len(names) - 0.5, -0.5)
+    if are_amounts:
+        _mark_amounts(ax, found.max(axis=0))
     return titled(ax, title, thinning_note(len(rows), table))
+
+
+def _mark_amounts(ax: Axes, greatest: NDArray) -> None:
+    """Amounts have a true zero and a unit, so each strip gets a scale."""
+    ends = np.add.outer(np.arange(len(greatest)), [-STRIP / 2, STRIP / 2]).ravel()
+    labels = [text for most in greatest for text in (f"{most:.3g}", "0")]
+    scales = ax.secondary_yaxis("right")
+    scales.set_yticks(ends, labels, size=FONT_SIZE - 1)
+    for label, side in zip(scales.get_yticklabels(), cycle(["top", "baseline"])):
+        label.set(va=side)
+    scales.spines["right"].set_visible(False)
 
 
 def titled(ax: Axes, title: str, *notes: str) -> Axes:

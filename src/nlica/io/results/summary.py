@@ -38,6 +38,7 @@ def summarise(model: MixingICA, table: pd.DataFrame) -> dict[str, Any]:
         "notes": diagnostics.notes,
         "ordered": diagnostics.is_ordered,
         "variables": list(model.variable_names_),
+        "count_given": model.n_components != "auto" or model.support is not None,
     }
 
 
