@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from jaxtyping import Float
 from numpy.typing import NDArray
+from sklearn.preprocessing import normalize
 
 from nlica.inference.posterior import infer
 from nlica.model.latent import LatentModel
@@ -113,5 +114,5 @@ def _leeway(space: Subspace, choice: Choice) -> NDArray:
         pairs = zip(factors_of(space, choice.faces), (blend.T, np.linalg.inv(blend)), strict=True)
         for factor, weights in pairs:
             sizes = abs(weights) * factor.std(axis=0)
-            leeway = np.maximum(leeway, sizes / np.linalg.norm(sizes, axis=1, keepdims=True))
+            leeway = np.maximum(leeway, normalize(sizes))
     return leeway * ~np.eye(len(leeway), dtype=bool)
