@@ -92,17 +92,18 @@ def test_only_a_pair_whose_gradients_keep_their_direction_blends_linearly(rng):
     assert not is_linear[1, 2]
 
 
-def test_representatives_cover_a_source_of_few_variables_and_skip_noise(rng):
+def test_averages_keep_a_source_of_few_variables_and_undo_their_signs(rng):
     sources = rng.normal(size=(2000, 2))
     table = np.c_[np.repeat(sources, [400, 4], axis=1), np.zeros((2000, 100))]
-    chosen = wide.representatives(sample_of(table + rng.normal(0, 0.3, table.shape)), 2, 128)
-    assert len(chosen) == 128
-    assert np.isin(np.arange(400, 404), chosen).sum() >= 3
+    sample = sample_of(table * rng.choice([-1, 1], 504) + rng.normal(0, 0.5, table.shape))
+    averaged = wide.Averages.of(sample, 2, 128).sample(sample).table
+    assert averaged.shape[1] <= 48
+    assert abs(np.corrcoef(sources.T, averaged.T)[:2, 2:]).max(axis=1).min() > 0.92  # one has 0.89
 
 
-def test_variables_left_out_of_the_search_get_their_support_and_their_fit(monkeypatch):
+def test_averaged_variables_get_their_support_and_their_fit(monkeypatch):
     monkeypatch.setattr(nlica.SparseICA, "_settings", Settings(most_searched_variables=12))
-    monkeypatch.setattr(wide, "VARIABLES_PER_SOURCE", 3)
+    monkeypatch.setattr(wide, "AVERAGES_PER_SOURCE", (3, 3))
     data = nlica.datasets.make_sparse_mixture(4, 20, n_rows=3000, noise=0.05, random_state=0)
     model = nlica.SparseICA(4, max_iter=2000, n_init=2, random_state=0).fit(data.table)
     found = model.transform(data.table)

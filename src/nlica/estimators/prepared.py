@@ -1,6 +1,6 @@
 """The first half of a sparse fit: from a table to the sample that is searched."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,13 +45,14 @@ class Prepared:
     spare: NDArray
     notes: list[str]
 
-    def further_rows(self, most: int, chosen: NDArray) -> NDArray:
-        """At most so many of the spare rows, standardised, in the chosen variables."""
-        others, pieces = some_of(self.spare, most), [np.empty((0, len(chosen)), np.float32)]
+    def further_rows(self, most: int, narrowed: Callable[[NDArray], NDArray]) -> NDArray:
+        """At most so many of the spare rows, standardised and then `narrowed`."""
+        others = some_of(self.spare, most)
+        pieces = [narrowed(np.empty((0, len(self.columns.fitted)), np.float32))]
         for block in filter(len, np.array_split(others, 1 + len(others) // BLOCK_ROWS)):
             rows = self.readings[block]
             kept = self.columns.standardise(rows[~self.columns.screen.is_outlying_row(rows)])
-            pieces.append(self.columns.for_training(kept)[:, chosen])
+            pieces.append(narrowed(self.columns.for_training(kept)))
         return np.vstack(pieces)
 
 

@@ -81,7 +81,7 @@ class Columns:
             values[is_gap, original] = (table[is_gap, copy] - self.centre[copy]) / gain
         return np.clip(values, -FARTHEST, FARTHEST)
 
-    @property
+    @cached_property
     def set_aside(self) -> NDArray:
         return np.setdiff1d(np.arange(len(self.scale)), self.fitted)
 

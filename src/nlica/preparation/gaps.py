@@ -4,6 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.linear_model import RidgeCV
 
+from nlica.preparation.low_rank import denoised
+
 ITERATIONS = 12
 RIDGE = 1e-4
 BLOCK_CELLS = 2_000_000
@@ -26,6 +28,15 @@ def fill_gaps(table: NDArray) -> tuple[NDArray, NDArray]:
             uncertainty += np.bincount(cells.ravel(), spread.ravel(), covariance.size)
         covariance = (filled.T @ filled + uncertainty.reshape(covariance.shape)) / len(table)
     return filled.astype(np.float32), covariance
+
+
+def fill_wide_gaps(table: NDArray) -> NDArray:
+    """Each gap from the leading components, which are found again after each filling."""
+    is_gap, filled, axes = np.isnan(table), np.nan_to_num(table).astype(np.float32), None
+    for _ in range(2 * ITERATIONS if is_gap.any() else 0):
+        expected, axes = denoised(filled, axes)
+        np.copyto(filled, expected, where=is_gap)
+    return filled
 
 
 def _first_covariance(filled: NDArray, is_gap: NDArray) -> NDArray:

@@ -1,13 +1,17 @@
 """Columns that only restate others: copies, in any unit, and totals."""
 
+from contextlib import suppress
+
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial import KDTree
 
 from nlica.preparation.sparse_matrix import SparseMatrix
 
 TOLERANCE = 2e-3  # of a column's standard deviation, which allows for rounding in a file
 SLIGHT = 0.02  # a standardised weight that is only rounding
 SPARE_ROWS = 10
+PROJECTIONS, BLOCK_VARIABLES = 8, 128
 
 Recipes = dict[int, NDArray]  # for a derived column, its weights on all the columns
 
@@ -51,21 +55,42 @@ def lost_noise(table: NDArray, gains: SparseMatrix, scale: NDArray) -> NDArray:
 
 def _copies(table: NDArray) -> Recipes:
     is_seen, values = (~np.isnan(table)).astype(float), np.nan_to_num(table)
-    counts = is_seen.T @ is_seen
-    means = values.T @ is_seen / np.maximum(counts, 1)  # of one column, where the other is seen
-    variances = (values**2).T @ is_seen / np.maximum(counts, 1) - means**2
-    covariances = values.T @ values / np.maximum(counts, 1) - means * means.T
-    products = variances * variances.T
-    is_copy = (covariances**2 > (1 - TOLERANCE**2) * products) & (products > 1e-6)
-    n_seen = np.diag(counts)
-    is_copy &= counts >= np.maximum(0.5 * np.minimum.outer(n_seen, n_seen), SPARE_ROWS)
+    n_seen, squares, suspects = is_seen.sum(axis=0), values**2, _may_be_copies(table)
+    slopes: dict[tuple[int, int], float] = {}
+    for block in np.array_split(suspects, 1 + len(suspects) // BLOCK_VARIABLES):
+        counts = is_seen[:, block].T @ is_seen
+        # Of each of a pair, where the other is seen.
+        mean, mean_square, other_mean, other_square, product = (
+            first[:, block].T @ second / np.maximum(counts, 1)
+            for first, second in (
+                (values, is_seen),
+                (squares, is_seen),
+                (is_seen, values),
+                (is_seen, squares),
+                (values, values),
+            )
+        )
+        variance, other_variance = mean_square - mean**2, other_square - other_mean**2
+        covariance, both = product - mean * other_mean, variance * other_variance
+        is_copy = (covariance**2 > (1 - TOLERANCE**2) * both) & (both > 1e-6)
+        is_copy &= counts >= np.maximum(0.5 * np.minimum.outer(n_seen[block], n_seen), SPARE_ROWS)
+        for pair in zip(*np.nonzero(is_copy), strict=True):
+            slopes[block[pair[0]], pair[1]] = covariance[pair] / other_variance[pair]
+            slopes[pair[1], block[pair[0]]] = covariance[pair] / variance[pair]
     copies: Recipes = {}
-    order = np.argsort(-n_seen, kind="stable")  # the most complete is the original
-    for column, original in order[np.argwhere(np.tril(is_copy[np.ix_(order, order)], -1))]:
-        if column not in copies and original not in copies:
-            slope = covariances[column, original] / variances[original, column]
-            copies[int(column)] = slope * np.eye(1, len(counts), original)[0]
+    ranks = np.argsort(np.argsort(-n_seen, kind="stable"))  # the most complete is the original
+    for column, original in sorted(slopes, key=lambda pair: (ranks[pair[0]], ranks[pair[1]])):
+        if ranks[original] < ranks[column] and column not in copies and original not in copies:
+            copies[int(column)] = slopes[column, original] * np.eye(1, len(ranks), original)[0]
     return copies
+
+
+def _may_be_copies(table: NDArray) -> NDArray:
+    """The columns with gaps, and those whose random projections are another's but for the sign."""
+    directions = np.random.default_rng(0).normal(size=(PROJECTIONS, len(table)))
+    points = abs(directions @ np.nan_to_num(table)).T / np.sqrt(len(table))
+    distances = KDTree(points).query(points, [2], p=np.inf)[0][:, 0]
+    return np.flatnonzero((distances < 6 * TOLERANCE) | np.isnan(table).any(axis=0))
 
 
 def _totals(table: NDArray, scale: NDArray, columns: list[int], least_kept: int) -> Recipes:
@@ -73,6 +98,9 @@ def _totals(table: NDArray, scale: NDArray, columns: list[int], least_kept: int)
     if len(complete) < 2 * len(columns) + SPARE_ROWS:
         return {}
     covariance = np.atleast_2d(np.cov(np.nan_to_num(complete).T))
+    with suppress(np.linalg.LinAlgError):  # the usual case, and far quicker
+        if np.linalg.cholesky(covariance[np.ix_(columns, columns)]).diagonal().min() > TOLERANCE:
+            return {}
     sums = [_sum_in(*relation) for relation in _relations(covariance, columns).items()]
     totals = _relations(covariance, sorted(columns, key=sums.__contains__))
     n_kept = len(columns) - len(totals)
@@ -86,11 +114,13 @@ def _relations(covariance: NDArray, columns: list[int]) -> Recipes:
     """Each column that is an exact blend of earlier ones, by Gram-Schmidt."""
     basis = np.zeros_like(covariance)  # its rows are blends of unit variance, uncorrelated
     relations: Recipes = {}
+    rank = 0
     for column in columns:
-        overlaps = basis @ covariance[column]
-        weights, left = overlaps @ basis, covariance[column, column] - overlaps @ overlaps
+        overlaps = basis[:rank] @ covariance[column]
+        weights, left = overlaps @ basis[:rank], covariance[column, column] - overlaps @ overlaps
         if left > TOLERANCE**2:
-            basis[column] = (np.eye(1, len(weights), column)[0] - weights) / np.sqrt(left)
+            basis[rank] = (np.eye(1, len(weights), column)[0] - weights) / np.sqrt(left)
+            rank += 1
         else:
             relations[column] = weights
     return relations

@@ -8,7 +8,8 @@ import numpy as np
 from jaxtyping import Float
 from numpy.typing import NDArray
 
-from nlica.preparation.gaps import fill_gaps
+from nlica.preparation.gaps import fill_gaps, fill_wide_gaps
+from nlica.preparation.low_rank import WIDE
 from nlica.stats.context import NO_CONTEXT, Context
 from nlica.stats.samples import normal_scores
 
@@ -50,6 +51,10 @@ class Sample:
         return self.table.shape[1]
 
     @property
+    def is_wide(self) -> bool:
+        return self.n_variables > WIDE
+
+    @property
     def units(self) -> NDArray:
         """The standard deviations against the largest, for variables that share one unit."""
         return np.ones(self.n_variables) if self.scales is None else self.scales / self.scales.max()
@@ -70,7 +75,21 @@ class Sample:
 
     @property
     def covariance(self) -> NDArray:
-        return self._completion[1]
+        """A wide table's is costly, and leaves out how uncertain its gaps are."""
+        covariance = self._completion[1]
+        return self.covariance_times(np.eye(self.n_variables)) if covariance is None else covariance
+
+    @cached_property
+    def variances(self) -> NDArray:
+        if (covariance := self._completion[1]) is not None:
+            return np.diag(covariance)
+        return np.mean((self.completed - self.mean) ** 2, axis=0, dtype=float)
+
+    def covariance_times(self, matrix: NDArray) -> NDArray:
+        if (covariance := self._completion[1]) is not None:
+            return covariance @ matrix
+        centred = (self.completed - self.mean).astype(float)
+        return centred.T @ (centred @ matrix) / len(self)
 
     @cached_property
     def mean(self) -> NDArray:
@@ -79,10 +98,9 @@ class Sample:
         return zeros if self.excess is None else self.excess.mean(axis=0)
 
     @cached_property
-    def _completion(self) -> tuple[NDArray, NDArray]:
-        if self.excess is None:
-            return fill_gaps(self.table)
-        centred, covariance = fill_gaps(self.table + self.excess - self.mean)
+    def _completion(self) -> tuple[NDArray, NDArray | None]:
+        table = self.table if self.excess is None else self.table + self.excess - self.mean
+        centred, covariance = (fill_wide_gaps(table), None) if self.is_wide else fill_gaps(table)
         return centred + self.mean, covariance
 
     def known_for(self, n_sources: int) -> NDArray | None:

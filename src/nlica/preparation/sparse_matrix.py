@@ -30,7 +30,7 @@ class SparseMatrix(NDArrayOperatorsMixin):
         entries = coo_array(matrix)
         return cls(entries.row, entries.col, entries.data, entries.shape)
 
-    @property
+    @cached_property
     def T(self) -> "SparseMatrix":
         return SparseMatrix(self.columns, self.rows, self.values, self.shape[::-1])
 

@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 
+from nlica.preparation.low_rank import leading_axes
 from nlica.preparation.sample import Sample
 from nlica.selection.sources import STRONG
 
 NOISE_WEIGHT = 1e-3  # where the data leave the noise open, as with m = n, take the least
 WEAKEST_FACTOR = 1e-4
 ITERATIONS = 100
+SETTLED = 1e-3  # the mean change in the logarithm of a wide table's noise
 PRIVATE_RATIO = 10.0  # of a variable's noise variance to the lower quartile
 
 
@@ -29,6 +31,8 @@ def factor_analysis(sample: Sample, n_factors: int, max_iter: int = ITERATIONS) 
     With `λ` and `U` the leading eigenvalues and eigenvectors of `Ψ^-½ S Ψ^-½`, the best loadings
     are `Ψ^½ U √(λ − 1)`.
     """
+    if sample.is_wide:
+        return _wide_factor_analysis(sample, n_factors, max_iter)
     covariance = sample.covariance
     is_short = n_factors < len(sample) < sample.n_variables / 2
     root = (sample.completed - sample.mean) / np.sqrt(len(sample)) if is_short else None
@@ -61,6 +65,44 @@ def factor_analysis(sample: Sample, n_factors: int, max_iter: int = ITERATIONS) 
     return Factors(loadings_and_cost(best.x)[0], np.exp(best.x), max(best.nit, 1))
 
 
+def _wide_factor_analysis(sample: Sample, n_factors: int, max_iter: int) -> Factors:
+    """The loadings and the noise in turn. With many variables to a factor, that soon settles."""
+    centred, variances = (sample.completed - sample.mean).astype(np.float32), sample.variances
+    seen = np.maximum(1 - np.isnan(sample.table).mean(axis=0), 1 / len(sample))
+    level, axes, n_iterations = np.maximum(np.sqrt(variances), sample.noise_floors), None, 0
+    while n_iterations < max_iter:
+        n_iterations += 1
+        values, axes = leading_axes(centred / level.astype(np.float32), n_factors, axes)
+        sizes = np.sqrt(np.maximum(values[:n_factors] - 1, WEAKEST_FACTOR))
+        loadings = level[:, None] * axes[:, :n_factors] * sizes
+        left = np.maximum(variances - (loadings**2).sum(axis=1), 0) / seen  # a guess has no noise
+        before, level = level, np.maximum(np.sqrt(left), sample.noise_floors)
+        if abs(np.log(level / before)).mean() < SETTLED:
+            break
+    missing = n_factors - loadings.shape[1]  # with fewer rows than factors
+    return Factors(np.pad(loadings, ((0, 0), (0, missing))), level, n_iterations)
+
+
+def _misfit(sample: Sample, loadings: NDArray, level: NDArray) -> tuple[float, NDArray, NDArray]:
+    """`½ tr(PS) − ½ log det P`, and its gradients in the logarithm of the noise and in `L`.
+
+    By Woodbury's identity, the precision is `P = Ψ⁻¹ − BWᵀ`, where `W = Ψ⁻¹L` and
+    `B = W(I + LᵀW)⁻¹`. The gradients are `Ψ diag(P − PSP)` and `B − PSB`.
+    """
+    noise = level**2
+    weighted = loadings / noise[:, None]
+    inner = np.eye(loadings.shape[1]) + loadings.T @ weighted
+    unmixing = np.linalg.solve(inner, weighted.T).T
+    moved, ratios = sample.covariance_times(unmixing), sample.variances / noise
+    trace = ratios.sum() - (weighted * moved).sum()
+    cost = (trace + np.log(noise).sum() + np.linalg.slogdet(inner)[1]) / 2
+    back = weighted @ (unmixing.T @ moved)
+    by_noise = (
+        1 - ratios + (weighted * (2 * moved - noise[:, None] * (unmixing + back))).sum(axis=1)
+    )
+    return cost, by_noise, unmixing - moved / noise[:, None] + back
+
+
 def with_private_factors(factors: Factors, most: int, scale: NDArray | float = 1.0) -> Factors:
     """The same distribution, with a factor for each variable whose noise is no noise at all.
 
@@ -73,7 +115,9 @@ def with_private_factors(factors: Factors, most: int, scale: NDArray | float = 1
     private = largest[is_private][: max(most - factors.loadings.shape[1], 0)]
     level = factors.level.copy()
     level[private] *= np.sqrt(usual / variances[private])
-    loadings = np.diag(np.sqrt(factors.level**2 - level**2))[:, private]
+    loadings = np.sqrt(factors.level**2 - level**2)[:, None] * (
+        np.arange(len(level))[:, None] == private
+    )
     return factors._replace(loadings=np.c_[factors.loadings, loadings], level=level)
 
 
@@ -85,11 +129,8 @@ def constrained_factors(sample: Sample, start: Factors, allowed: NDArray, max_it
         return flat[n_variables:].reshape(allowed.shape) * allowed, np.exp(flat[:n_variables])
 
     def cost_and_gradient(flat: NDArray) -> tuple[float, NDArray]:
-        loadings, noise = unpacked(flat)
-        precision = np.linalg.inv(loadings @ loadings.T + np.diag(noise**2))
-        cost = ((precision * sample.covariance).sum() - np.linalg.slogdet(precision)[1]) / 2
-        slope = precision - precision @ sample.covariance @ precision
-        return cost, np.r_[np.diag(slope) * noise**2, (slope @ loadings * allowed).ravel()]
+        cost, by_noise, by_loadings = _misfit(sample, *unpacked(flat))
+        return cost, np.r_[by_noise, (by_loadings * allowed).ravel()]
 
     bounds = [(floor, 1) for floor in np.log(sample.noise_floors)] + [(None, None)] * allowed.size
     flat = np.r_[np.log(start.level), start.loadings.ravel()]
@@ -103,9 +144,7 @@ def count_factors(train: Sample, held_out: Sample, weight: float, most: int) -> 
 
     def score(count: int) -> float:
         loadings, level, _ = factors(count)
-        covariance = loadings @ loadings.T + np.diag(level**2)
-        trace = np.trace(np.linalg.solve(covariance, held_out.covariance))
-        return -(trace + np.linalg.slogdet(covariance)[1]) / 2 - weight * count
+        return -_misfit(held_out, loadings, level)[0] - weight * count
 
     return factors(best_count(score, 0, 0, min(most, train.n_variables, len(train) - 1)))
 

@@ -10,11 +10,12 @@ import numpy as np
 from jaxtyping import Array
 from numpy.typing import NDArray
 
+from nlica.inference.restarts import QUICK
 from nlica.model.compiled import compiled
-from nlica.model.decoder import Decoder
+from nlica.model.decoder import HIDDEN_UNITS, Decoder
 from nlica.model.encoder import Encoder
 from nlica.model.latent import JACOBIAN_ROWS, LatentModel
-from nlica.model.noise import Noise
+from nlica.model.noise import Noise, Residuals
 from nlica.model.prior import Prior
 from nlica.preparation.sample import Sample
 from nlica.search.chunks import adam_state, adam_step, batches, chunks, to_numpy
@@ -23,6 +24,7 @@ from nlica.search.settings import SLOWING
 from nlica.stats.samples import some_of
 
 UNITS_PER_SOURCE, ENCODER_WIDTHS = 12, (96, 256)
+USUAL_ROWS = 0.98
 MOST_COPIES, SIMULATED_CELLS = 4, 8_000_000
 
 
@@ -74,6 +76,33 @@ def regressed_model(
     return LatentModel(decoder, prior, noise, encoder_of(sample.filled, latents, share / 2, effort))
 
 
+def regressed_readings(
+    sample: Sample, latents: NDArray, share: float, effort: Effort
+) -> tuple[Decoder, Noise]:
+    """Of sure latent variables, so a censored cell needs no draw: any value past its bound fits."""
+    latents, noise = latents.astype(np.float32), Noise.constant(sample.noise_floors, sample.bounds)
+    n_units = int(np.clip(2 * latents.shape[1], HIDDEN_UNITS // 2, HIDDEN_UNITS))
+    decoder = Decoder.linear(slopes_of(latents, sample.filled))
+    decoder = decoder.with_hidden_units(effort.rng, n_units)
+    if sample.excess is None:
+        decoder = regressed_decoder(decoder, latents, sample.table, share, effort)
+    else:
+        cells = np.hstack([sample.table, np.sign(sample.excess)], dtype=np.float32)
+        decoder = _regress(_censored_chunk, decoder, latents, cells, None, share, effort)
+    rows = some_of(np.arange(len(sample)), 2 * JACOBIAN_ROWS)
+    predicted = decoder(latents[rows].T)
+    residuals = Residuals(noise, sample.table[rows].T, predicted, 0 * predicted)
+    counts = residuals.is_active.sum(axis=1)
+    level = np.sqrt(((residuals.errors**2).sum(axis=1) + (counts == 0)) / np.maximum(counts, 1))
+    floors = np.maximum(sample.noise_floors, effort.settings.settle.floors[1])
+    level = np.maximum(level, floors)
+    # Misfit, unlike noise, gathers in some rows. They must not all pass for lost, and be restarted.
+    squares = ((residuals.errors / level[:, None]) ** 2).sum(axis=0)
+    tolerable = len(level) + QUICK.margin * np.sqrt(2 * len(level))
+    excess = max(np.quantile(squares, USUAL_ROWS) / tolerable, 1)
+    return decoder, Noise.constant(level * np.sqrt(excess), sample.bounds)
+
+
 def regressed_decoder(
     decoder: Decoder, latents: NDArray, table: NDArray, share: float, effort: Effort
 ) -> Decoder:
@@ -121,5 +150,12 @@ def _error(decoder: Decoder, sources: Array, table: Array) -> Array:
     return (jnp.where(jnp.isnan(table), 0, table - decoder(sources)) ** 2).sum(axis=0).mean()
 
 
+def _censored_error(decoder: Decoder, sources: Array, cells: Array) -> Array:
+    table, sides = jnp.split(cells, 2)
+    errors = jnp.where(jnp.isnan(table), 0, table - decoder(sources))
+    return (jnp.where(sides * errors < 0, 0, errors) ** 2).sum(axis=0).mean()
+
+
+_censored_chunk = compiled(partial(_train_chunk, _censored_error))
 _encoder_chunk = compiled(partial(_train_chunk, _distance))
 _decoder_chunk = compiled(partial(_train_chunk, _error))

@@ -20,15 +20,15 @@ from nlica.search.factors import Factors, count_factors
 from nlica.search.in_time import best_in_time
 from nlica.search.linear import best_linear, linear_candidate, with_refits
 from nlica.search.nonlinear import best_nonlinear
-from nlica.search.wide import representatives, widened
+from nlica.search.wide import Averages, widened
 from nlica.selection.objective import unrelated_log_likelihoods
 from nlica.selection.sources import is_strong
 
 LINEAR_STEPS, LINEAR_STARTS = 300, 4
 MOST_GAIN = 0.5  # nats a variable, from a linear model's rotation and its further latent variables
 
-# At most so many of the rows that the sample left out, standardised, in the chosen variables.
-Further = Callable[[int, NDArray], NDArray]
+# At most so many of the rows that the sample left out, standardised and then narrowed.
+Further = Callable[[int, Callable[[NDArray], NDArray]], NDArray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,16 +49,18 @@ def search(split: Split, n_sources: int | None, effort: Effort, further: Further
     """The linear model, the nonlinear one or the one with a flow, whichever scores best."""
     settings, sample = effort.settings, split.sample
     quick = replace(effort, n_steps=LINEAR_STEPS, n_starts=LINEAR_STARTS)
-    chosen = representatives(sample, n_sources, settings.most_searched_variables)
-    is_whole = len(chosen) == sample.n_variables
-    narrow = split if is_whole else replace(split, sample=sample.of_variables(chosen))
+    averages = Averages.of(sample, n_sources, settings.most_searched_variables)
+    is_whole = averages is None
+    narrow = replace(split, sample=averages.sample(sample)) if averages else split
     factors = _factors(narrow, n_sources, effort)
     n_factors = factors.loadings.shape[1]
     if not _may_be_nonlinear(narrow.sample, factors, effort):
         found = _linear_search(split, n_factors, n_sources, quick)
         return replace(found, best=replace(found.best, has_converged=True))
 
-    rest = partial(further, effort.steps(settings.stream.share) * BATCH_ROWS, chosen)
+    rest = partial(
+        further, effort.steps(settings.stream.share) * BATCH_ROWS, averages or np.asarray
+    )
     nonlinear = best_nonlinear(narrow, n_factors, n_sources, effort, rest)
     linear = _linear_rival(narrow, n_factors, nonlinear, n_sources, quick)
     conformal = conformal_candidate(linear, nonlinear, narrow, effort)
@@ -78,8 +80,8 @@ def search(split: Split, n_sources: int | None, effort: Effort, further: Further
         best = _linear_search(split, linear.model.n_latents, n_sources, quick).best
     elif best is linear:
         best = with_refits(linear, split.train, n_sources, quick)
-    elif not is_whole:
-        best = widened(best, split, chosen, effort)
+    elif averages:
+        best = widened(best, narrow, split, averages, effort)
     return Found(replace(best, has_converged=nonlinear.has_converged), by_kind)
 
 

@@ -6,7 +6,8 @@ with `f` linearised at the row's sources: for a linear mixing, the squared Mahal
 Unlike the model's own likelihood it has no heavy tails, and takes no outlying cell for a gap.
 """
 
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
@@ -16,6 +17,7 @@ from nlica.model.latent import LatentModel
 from nlica.model.noise import TAIL, Residuals
 from nlica.preparation.columns import Columns
 from nlica.preparation.redundancy import SLIGHT, TOLERANCE
+from nlica.preparation.sparse_matrix import SparseMatrix
 
 BLOCK_CELLS = 50_000
 FARTHEST = 1e50  # standard deviations, whose squares do not overflow
@@ -81,9 +83,13 @@ def surprise_of(
     table: NDArray, latents: NDArray, columns: Columns, model: LatentModel, scales: Scales
 ) -> Surprise:
     size = max(BLOCK_CELLS // table.shape[1], 1)
+    relations = _relations(columns)
+    members = _members(relations)
     blocks = [np.s_[start : start + size] for start in range(0, len(table), size)]
     pieces = [
-        _surprise(table[rows], latents[rows], columns, model, scales.of_rows(rows))
+        _surprise(
+            table[rows], latents[rows], columns, relations, members, model, scales.of_rows(rows)
+        )
         for rows in blocks
     ]
     return Surprise(*map(np.concatenate, zip(*pieces, strict=True)))
@@ -102,7 +108,7 @@ def contributions_of(
 def breaches_of(table: NDArray, columns: Columns) -> Float[NDArray, "row set_aside"]:
     """How far each column that was not fitted lies from its relation; 0 if a part has a gap."""
     values, relations = _standardised(table, columns)[0], _relations(columns)
-    is_whole = ~(np.isnan(values) @ (np.abs(relations) > SLIGHT / TOLERANCE).T)
+    is_whole = np.isnan(values) @ _members(relations).T == 0
     return np.nan_to_num(values) @ relations.T * is_whole
 
 
@@ -115,14 +121,20 @@ def _standardised(table: NDArray, columns: Columns) -> tuple[NDArray, NDArray]:
 
 
 def _surprise(
-    table: NDArray, latents: NDArray, columns: Columns, model: LatentModel, scales: Scales
+    table: NDArray,
+    latents: NDArray,
+    columns: Columns,
+    relations: Any,
+    is_part: Any,
+    model: LatentModel,
+    scales: Scales,
 ) -> Surprise:
     values, units = _standardised(table, columns)
     is_gap = np.isnan(values)
-    relations, stand_ins = _relations(columns), []
-    is_part = np.abs(relations) > SLIGHT / TOLERANCE
+    n_gaps, stand_ins = is_gap @ is_part.T, []
     # A copy or a total fills a lone gap among its parts, and then answers for that value.
-    for column, relation, members in zip(columns.set_aside, relations, is_part, strict=True):
+    for place in np.flatnonzero(n_gaps.any(axis=0) & (is_part.count_above(0) > 1)):
+        column, relation, members = columns.set_aside[place], relations[place], is_part[place] > 0
         is_open = np.isnan(values) & members
         rows = np.flatnonzero((is_open.sum(axis=1) == 1) & ~is_open[:, column])
         part = is_open[rows].argmax(axis=1)
@@ -137,7 +149,7 @@ def _surprise(
     for rows, part, column, gain in stand_ins:
         terms[:, rows, column] = terms[:, rows, part] * gain ** np.arange(3)[:, None]
         terms[:, rows, part] = 0
-    is_whole = ~(is_gap @ is_part.T)
+    is_whole = n_gaps == 0
     breaches = np.nan_to_num(values) @ relations.T * is_whole
     parts[:, columns.set_aside] += breaches**2
     slopes += breaches @ relations
@@ -169,11 +181,21 @@ def _of_fitted(
     return by_latent[:, : model.n_sources], (parts, errors * weights, curvatures)
 
 
-def _relations(columns: Columns) -> Float[NDArray, "set_aside variable"]:
+def _relations(columns: Columns) -> Float[Any, "set_aside variable"]:
     """For each column that was not fitted, a blend that is under 1 in a healthy row."""
-    relations = (columns.set_aside[:, None] == np.arange(len(columns.scale))).astype(float)
-    relations[:, columns.fitted] = -columns.expansion[columns.set_aside]
-    return relations / TOLERANCE
+    parts, aside = columns.expansion, columns.set_aside
+    is_aside = np.isin(parts.rows, aside)
+    return SparseMatrix(
+        np.r_[np.arange(len(aside)), np.searchsorted(aside, parts.rows[is_aside])],
+        np.r_[aside, columns.fitted[parts.columns[is_aside]]],
+        np.r_[np.ones(len(aside)), -parts.values[is_aside]] / TOLERANCE,
+        (len(aside), len(columns.scale)),
+    )
+
+
+def _members(relations: SparseMatrix) -> Any:
+    """1 for each variable that takes part in a relation."""
+    return replace(relations, values=1.0 * (abs(relations.values) > SLIGHT / TOLERANCE))
 
 
 def _times(matrices: NDArray, vectors: NDArray) -> NDArray:
