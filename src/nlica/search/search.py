@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from nlica.model.dynamics import Dynamics
 from nlica.model.shapes import Shapes
+from nlica.preparation.low_rank import WIDE
 from nlica.preparation.sample import Sample, Split
 from nlica.search.candidates import Candidate, best_candidate
 from nlica.search.chunks import BATCH_ROWS
@@ -54,7 +55,10 @@ def search(split: Split, n_sources: int | None, effort: Effort, further: Further
     narrow = replace(split, sample=averages.sample(sample)) if averages else split
     factors = _factors(narrow, n_sources, effort)
     n_factors = factors.loadings.shape[1]
-    if not _may_be_nonlinear(narrow.sample, factors, effort):
+    n_variables = max(narrow.sample.n_variables, min(sample.n_variables, WIDE))
+    if not _may_be_nonlinear(narrow.sample, factors, n_variables, effort):
+        if averages:  # which may have lost a weak factor
+            n_factors = _factors(split, n_sources, effort).loadings.shape[1]
         found = _linear_search(split, n_factors, n_sources, quick)
         return replace(found, best=replace(found.best, has_converged=True))
 
@@ -97,15 +101,15 @@ def _linear_search(split: Split, n_factors: int, n_sources: int | None, effort: 
     return Found(with_refits(linear, split.train, n_sources, effort), by_kind)
 
 
-def _may_be_nonlinear(sample: Sample, factors: Factors, effort: Effort) -> bool:
+def _may_be_nonlinear(sample: Sample, factors: Factors, n_variables: int, effort: Effort) -> bool:
     """Whether there is a sign of a curve, and rows enough to learn it.
 
     A nonlinear model must also explain the shared noise of the linear one, or it cannot beat that.
-    So it needs a row for each of that noise's loadings.
+    So it needs a row for each of that noise's loadings on `n_variables`.
     """
     settings, shares = effort.settings, (factors.loadings**2).mean(axis=0)
     n_shared = np.sum(~is_strong(shares, np.median(factors.level**2))) if len(shares) else 0
-    least_rows = max(settings.least_nonlinear_rows, n_shared * sample.n_variables)
+    least_rows = max(settings.least_nonlinear_rows, n_shared * n_variables)
     return len(sample) >= least_rows and curvature(sample) >= settings.least_curvature
 
 
