@@ -40,12 +40,12 @@ class Decoder:
             readout=np.zeros((n_variables, 0), np.float32),
         )
 
-    def with_hidden_units(self, rng: np.random.Generator, count: int = HIDDEN_UNITS) -> "Decoder":
+    def with_hidden_units(self, rng: np.random.Generator) -> "Decoder":
         """Nearly the same linear map, now free to bend. Each unit starts out on one source."""
         n_variables, n_sources = self.slopes.shape
-        shape = (n_variables, count)
-        turns = np.arange(max(count, n_sources)) % n_sources
-        watched = rng.permuted(np.tile(turns, (n_variables, 1)), axis=1)[:, :count]
+        shape = (n_variables, HIDDEN_UNITS)
+        turns = np.arange(max(HIDDEN_UNITS, n_sources)) % n_sources
+        watched = rng.permuted(np.tile(turns, (n_variables, 1)), axis=1)[:, :HIDDEN_UNITS]
         jitter = rng.normal(0, 0.1 / n_sources**0.5, (*shape, n_sources))
         return replace(
             self,

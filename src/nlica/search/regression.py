@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from nlica.inference.restarts import QUICK
 from nlica.model.compiled import compiled
-from nlica.model.decoder import HIDDEN_UNITS, Decoder
+from nlica.model.decoder import Decoder
 from nlica.model.encoder import Encoder
 from nlica.model.latent import JACOBIAN_ROWS, LatentModel
 from nlica.model.noise import Noise, Residuals
@@ -81,9 +81,7 @@ def regressed_readings(
 ) -> tuple[Decoder, Noise]:
     """Of sure latent variables, so a censored cell needs no draw: any value past its bound fits."""
     latents, noise = latents.astype(np.float32), Noise.constant(sample.noise_floors, sample.bounds)
-    n_units = int(np.clip(2 * latents.shape[1], HIDDEN_UNITS // 2, HIDDEN_UNITS))
-    decoder = Decoder.linear(slopes_of(latents, sample.filled))
-    decoder = decoder.with_hidden_units(effort.rng, n_units)
+    decoder = Decoder.linear(slopes_of(latents, sample.filled)).with_hidden_units(effort.rng)
     if sample.excess is None:
         decoder = regressed_decoder(decoder, latents, sample.table, share, effort)
     else:

@@ -109,9 +109,9 @@ def widened(
         decoder, noise = regressed_readings(split.train, found, share, effort)
         return LatentModel(decoder, model.prior, noise, averages.encoder(model.encoder))
 
-    tasks = [partial(widen, best.model, 1 / 4)]
+    tasks = [partial(widen, best.model, 1 / 2)]
     tasks += [partial(widen, refit, 1 / 16) for refit in best.refits]
-    model, *refits = effort.in_parallel("Fitting each variable", 1 / 8, tasks)
+    model, *refits = effort.in_parallel("Fitting each variable", 1 / 6, tasks)
     objective, n_sources = effort.settings.objective, best.model.n_sources
     wide = finished(model, split, everything(model), n_sources, objective, latents[:, is_kept])
     return replace(best, scored=wide.scored, posterior=wide.posterior, refits=refits)
