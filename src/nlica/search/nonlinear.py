@@ -18,6 +18,9 @@ from nlica.search.proposals import Proposal, context_basis, in_basis
 from nlica.search.residual_factors import with_residual_factors
 from nlica.search.run import Run, best_run
 from nlica.search.starts import run_starts
+from nlica.stats.samples import rank_correlations
+
+HELD = 0.05  # the logarithm of a noise over its floor, below which that floor holds it up
 
 
 def best_nonlinear(
@@ -29,8 +32,7 @@ def best_nonlinear(
 ) -> Candidate:
     """A linear model needs `n_factors`. `further` gives rows that the sample left out."""
     held_out, objective = split.held_out, effort.settings.objective
-    # A network can learn a few rows by heart, and would then be far too sure of new ones.
-    least_noise = min((effort.settings.rough_rows / len(split.train)) ** 2, 1 / 2)
+    least_noise = effort.settings.least_noise(len(split.train))
     train = replace(split.train, noise_floors=split.train.noise_floors.clip(least_noise))
     shares = _shares_of(train, effort)
     parts = [share.at_most(effort.settings.start_rows[1], effort.rng) for share in shares]
@@ -45,12 +47,13 @@ def best_nonlinear(
     whole = replace(Run.of(start.model, train, held_out, effort), losses=start.losses)
     tasks = [partial(_polished, whole, further())]
     (polished,) = effort.in_parallel("Polishing", 2 * effort.settings.polish.share, tasks)
-    run, is_cautious = _in_context(best_run([whole, polished]), split)
+    sharpest = _sharpened(best_run([whole, polished]), split.train.noise_floors, effort)
+    run, is_cautious = _in_context(sharpest, split)
     refits = {
         part: other if is_cautious is None else _by_context(other, shares[part], is_cautious)
         for part, other in others.items()
     }
-    best = _with_shared_noise(run, split, n_sources, effort)
+    best = _with_shared_noise(run, _recurs(run, list(refits.values())), split, n_sources, effort)
     scored = objective.given_refits(
         best.scored, [refit.scored.latents for refit in refits.values()]
     )
@@ -96,6 +99,16 @@ def _polished(run: Run, further: NDArray, effort: Effort) -> Run:
     return run.at_best_proposal(effort)
 
 
+def _sharpened(run: Run, true_floors: NDArray, effort: Effort) -> Run:
+    """With the noise floors of a short table halved, for as long as held-out rows gain by that."""
+    floors = run.sample.noise_floors
+    if not ((floors > true_floors) & (run.model.noise.log_level < np.log(floors) + HELD)).any():
+        return run
+    lower = replace(run.sample, noise_floors=np.maximum(floors / 2, true_floors))
+    sharper = _polished(replace(run, sample=lower), true_floors[:0], effort)
+    return _sharpened(sharper, true_floors, effort) if best_run([run, sharper]) is sharper else run
+
+
 def _in_context(run: Run, split: Split) -> tuple[Run, bool | None]:
     """The best of the run and of the two rotations that the context suggests.
 
@@ -125,11 +138,22 @@ def _context_proposal(run: Run, rows: Sample, latents: NDArray, is_cautious: boo
     return in_basis(run.model, latents, variances, basis)
 
 
-def _with_shared_noise(run: Run, split: Split, n_sources: int | None, effort: Effort) -> Candidate:
-    candidates = [_candidate(run, split, n_sources)]
+def _recurs(run: Run, refits: list[Run]) -> NDArray:
+    """Which latent variables have half their variance in common with one of a refit's."""
+    if not refits:
+        return everything(run.model)
+    others = np.hstack([refit.scored.latents for refit in refits])
+    return (rank_correlations(run.scored.latents, others) ** 2).max(axis=1) > 1 / 2
+
+
+def _with_shared_noise(
+    run: Run, recurs: NDArray, split: Split, n_sources: int | None, effort: Effort
+) -> Candidate:
+    """A latent variable that acts along a curve and `recurs` is a source, however weak."""
+    candidates = [_candidate(run, split, n_sources, recurs)]
     if run.known is None and (grown := with_residual_factors(run, effort)):
-        is_nonlinear = np.arange(grown.model.n_latents) < run.model.n_latents
-        candidates.append(_candidate(grown, split, n_sources, is_nonlinear))
+        is_apart = np.pad(recurs, (0, grown.model.n_latents - len(recurs)))
+        candidates.append(_candidate(grown, split, n_sources, is_apart))
     return best_candidate(candidates, run.objective)
 
 

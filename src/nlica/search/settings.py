@@ -7,6 +7,7 @@ from nlica.selection.objective import Objective
 Span = tuple[float, float]  # a first and a last value
 
 FAST, SLOWING = (1.5e-2, 5e-3), (1e-2, 3e-4)
+TIGHT = 10.0  # the greatest precision of a hidden unit's weights
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,8 @@ class Settings:
     # The rows.
     most_rows: int = 16_384
     start_rows: tuple[int, int] = (1500, 4096)  # the fewest to halve for, and the most
-    rough_rows: float = 60.0  # with n rows, a network's noise is at least (this / n)²
+    rough_rows: float = 140.0  # with n rows, a network's noise starts at (this / n)² or more
+    roughest_noise: float = 0.3
     linear_refits: int = 4
 
     # The count.
@@ -76,3 +78,11 @@ class Settings:
     unconverged_gain: float = 2e-4
 
     flow_rates: Span = (6e-3, 1e-4)
+
+    def least_noise(self, n_rows: int) -> float:
+        """A network can learn a few rows by heart, and would then be far too sure of new ones."""
+        return min((self.rough_rows / n_rows) ** 2, self.roughest_noise)
+
+    def decay(self, n_rows: int) -> float:
+        """A normal prior on the hidden units. With few rows it is tighter, for a simple curve."""
+        return max(TIGHT * self.least_noise(n_rows) / self.roughest_noise, 1) / n_rows

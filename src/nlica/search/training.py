@@ -69,7 +69,9 @@ def train(
             now = replace(model, decoder=to_numpy(decoder), noise=to_numpy(noise))
             kept[rows.ravel()] = map_estimate(now, sample.table[rows.ravel()], None, 0)
         data = batches(sample.table, rows), batches(kept, rows)
-        hyperparameters = Hyperparameters(rate, entry_weights, softness, allowed, 1 / len(sample))
+        hyperparameters = Hyperparameters(
+            rate, entry_weights, softness, allowed, effort.settings.decay(len(sample))
+        )
         ((decoder, noise), state), (moved, loss) = _train_chunk(
             (decoder, noise), state, model.prior.shapes, data, hyperparameters
         )

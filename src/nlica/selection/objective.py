@@ -3,8 +3,8 @@
 objective = mean log p(x | context) over held-out rows
             − 0.0005 · entries − 0.1 · latent variables − 0.05 · flows + 2 Σⱼ log min(ρⱼ / 0.97, 1)
 
-`entries` is a soft count of the mixing Jacobian's support. `ρⱼ` is how well a refit recovers latent
-variable `j` of a nonlinear model. Such a model can take many forms that fit alike, so it must pay
+`entries` is a soft count of the mixing Jacobian's support. `ρⱼ` is how well a refit recovers
+source `j` of a nonlinear model. Such a model can take many forms that fit alike, so it must pay
 for what it cannot reproduce.
 """
 
@@ -86,7 +86,9 @@ class Objective:
         """With the penalty for instability, by the refit whose latent variables match best."""
         penalties = []
         for latents in refits:
-            correlations = abs(rank_correlations(scored.latents, latents))
+            correlations = abs(
+                rank_correlations(scored.latents[:, : scored.model.n_sources], latents)
+            )
             matched = correlations[linear_sum_assignment(-correlations)]
             penalties.append(-2 * np.log((matched / self.recovered).clip(1e-6, 1)).sum())
         return replace(scored, penalty=scored.penalty + min(penalties, default=0))
