@@ -40,6 +40,8 @@ def best_linear(
     else:
         most = min(split.sample.n_variables, effort.settings.most_latents, len(split.train) - 1)
         count = best_count(score, count, count, max(most, count))
+        if count - 1 not in tried and count > least:  # to show what the last one gains
+            score(count - 1)
     objective = effort.settings.objective
     if count > least == n_sources and least not in tried:
         score(least)
