@@ -90,6 +90,12 @@ def test_a_curved_fit_keeps_its_peaks_responses_and_other_columns_are_named(fit,
     assert len(re.findall("Beside the spectrum, it drives .*&lt;b&gt;pH", page)) == 1
 
 
+def test_a_notebook_names_bands(fit):
+    shown = nlica.load(fit[0] / "model.nlica")._repr_html_()
+    assert "mainly 810–825<" in shown
+    assert shown.count("is constant") == 1
+
+
 def test_other_tables_list_a_few_variables(fit, capsys):
     summary = json.loads((fit[0] / "summary.json").read_text())
     source = summary["sources"][0] | {"bands": [], "drives": list("abcdefghijkl")}

@@ -6,6 +6,7 @@ import pytest
 from scipy.optimize import approx_fprime, nnls
 
 import nlica
+from nlica.cli import main
 from nlica.errors import InputError
 from nlica.search.parts.cones import Side, _shortfall
 from nlica.search.parts.subspace import Cloud, subspace_of
@@ -150,3 +151,14 @@ def test_the_shortfall_has_its_gradient():
     faces = rng.normal(size=(3, 3))
     expected = approx_fprime(faces.ravel(), lambda x: _shortfall(side, x.reshape(3, 3), 0.1)[0])
     np.testing.assert_allclose(_shortfall(side, faces, 0.1)[1].ravel(), expected, atol=1e-4)
+
+
+def test_every_way_to_the_sources_gives_amounts(shares, tmp_path):
+    model, table, amounts, order = shares
+    np.testing.assert_array_equal(model.smooth(table), model.transform(table))
+    errors = model.row_diagnostics(table).filter(like="_se").to_numpy()
+    np.testing.assert_allclose(errors, 0.003 / np.linalg.norm(NARROW, axis=1).mean(), rtol=0.5)
+    pd.DataFrame(table).add_prefix("band ").to_csv(file := tmp_path / "table.csv", index=False)
+    main(["fit", str(file), "--nonnegative", "--out", str(tmp_path / "out")])
+    written = pd.read_csv(tmp_path / "out/sources.csv").to_numpy()
+    np.testing.assert_allclose(written[:, order], amounts, atol=0.02)

@@ -1,15 +1,17 @@
 """A fitted model's answer, as a data frame and as a notebook shows it."""
 
 from html import escape
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from nlica.diagnostics.notes import condensed
 from nlica.diagnostics.record import Diagnostics
+from nlica.estimators.bands import bands_of, worded_drives
 from nlica.uses.calibration.quantity import Quantity
 
-MOST_LISTED = 8
 MARKS = {"reliable": "✓", "ambiguous": "?", "unreliable": "✗"}
 # A notebook's own styles push text to the right, and would take a name with two $ for a formula.
 _CELL = 'style="text-align: left; vertical-align: top; padding: .3em .6em"'
@@ -39,25 +41,26 @@ def summary_frame(
     return pd.DataFrame(columns, pd.Index(diagnostics.names, name="source"))
 
 
-def answer_html(
-    summary: pd.DataFrame, diagnostics: Diagnostics, calibration: pd.DataFrame | None
-) -> str:
+def answer_html(model: Any) -> str:
+    summary, diagnostics, variables = model.summary(), model.diagnostics_, model.variable_names_
+    bands = bands_of(model) or [[]] * len(summary)
     rows = [
         [
             str(name),
             f"{MARKS[source.verdict]}\N{NO-BREAK SPACE}{source.verdict}",
-            _listed(source.drives),
+            worded_drives(source.drives, [band.name for band in own], variables)
+            or "nothing noticeably",
             f"{source.explained:.0%}",
             source.reason,
         ]
-        for name, source in summary.iterrows()
+        for (name, source), own in zip(summary.iterrows(), bands, strict=True)
     ]
     parts = [
         f"<p><strong>{escape(diagnostics.headline)}</strong></p>",
         _table(["Source", "Verdict", "Drives", "Share of variation", "Why"], rows),
         *(f"<p><strong>Warning.</strong> {escape(text)}</p>" for text in diagnostics.warnings),
     ]
-    if calibration is not None:
+    if model.model_.quantities:
         rows = [
             [
                 str(name),
@@ -66,18 +69,14 @@ def answer_html(
                 f"{quantity.table_error:.3g}",
                 f"{quantity.n_references:,}",
             ]
-            for name, quantity in calibration.iterrows()
+            for name, quantity in model.calibration_.iterrows()
         ]
         heads = ["Quantity", "Follows", "Typical error", "Error without the sources", "References"]
         parts.append(_table(heads, rows))
-    if notes := "".join(f"<li>{escape(note)}</li>" for note in diagnostics.notes):
-        parts.append(f"<details><summary>Notes on the table</summary><ul>{notes}</ul></details>")
+    if notes := condensed(diagnostics.notes, variables):
+        items = "".join(f"<li>{escape(note)}</li>" for note in notes)
+        parts.append(f"<details><summary>Notes on the table</summary><ul>{items}</ul></details>")
     return f'<div {_NO_FORMULAS} style="max-width: 60em; margin-bottom: 1em">{"".join(parts)}</div>'
-
-
-def _listed(names: list[str]) -> str:
-    rest = f" and {len(names) - MOST_LISTED:,} more" if len(names) > MOST_LISTED else ""
-    return ", ".join(names[:MOST_LISTED]) + rest or "nothing noticeably"
 
 
 def _table(heads: list[str], rows: list[list[str]]) -> str:

@@ -404,8 +404,7 @@ class MixingICA(BaseICA):
         diagram = estimator_html_repr(self)
         if not self.__sklearn_is_fitted__():
             return diagram
-        calibration = self.calibration_ if self.model_.quantities else None
-        return answer_html(self.summary(), self.diagnostics_, calibration) + diagram
+        return answer_html(self) + diagram
 
     def _repr_mimebundle_(self, **_options: Any) -> dict[str, str]:
         answer = f"\n{self.diagnostics_}" if self.__sklearn_is_fitted__() else ""

@@ -43,6 +43,7 @@ def row_diagnostics_of(
 ) -> pd.DataFrame:
     alarms = alarms_of(model, model.surprise(readings, posterior.latents), names, false_alarms)
     errors = np.sqrt(np.maximum(posterior.variances[:, : model.n_sources], 0), dtype=float)
+    errors *= model.amounts.unit
     frame = pd.DataFrame(errors, columns=[f"{name}_se" for name in names.sources])
     frame.insert(0, "misfit", model.misfits(readings, posterior))
     frame.insert(1, "out_of_range", model.columns.is_out_of_range(readings).any(axis=1))

@@ -18,7 +18,7 @@ def smoothed(
     """Where the fitted rows had no order, those of each row alone."""
     readings, order = readings_of(table, model.cells, times), oldest_first(times)
     if (space := model.state_space) is None:
-        return model.map_estimate(readings)[:, : model.n_sources].astype(float)
+        return model.sources(model.map_estimate(readings)).astype(float)
     elapsed = elapsed_steps(model.sampling, times, len(table))
     latents = space.smooth(model.columns.standardise(readings)[order], elapsed)
     return latents[order, : model.n_sources]

@@ -43,7 +43,7 @@ Answer = tuple[pd.DataFrame, Any, pd.DataFrame | None]
 def find_sources(model: MixingICA, block: Inferred) -> pd.DataFrame:
     """The sources, then any calibrated quantities. One that shares a source's name gives way."""
     latents = block.posterior.latents
-    sources = require_finite(latents[:, : model.n_components_], "sources")
+    sources = require_finite(model.model_.sources(latents), "sources")
     frame = _source_frame(model, sources, block.rows)
     if not (names := [quantity.name for quantity in model.model_.quantities]):
         return frame
