@@ -243,6 +243,25 @@ def test_a_held_tag_is_read_by_the_clock_when_the_newest_row_is_first():
     assert (model.update(later[::-1]).changes_.moved == "").all()
 
 
+def test_a_copy_hides_no_fault_of_its_original_and_is_only_missing_when_blank(later):
+    def copied(log):
+        return log.assign(z=1.8 * log.f + 32)
+
+    model = fitted(copied(log_of(HEALTHY)))
+    watched = model.monitor(copied(spoiled(later, "f", lambda f: f + 0.2)))
+    assert (watched.blame[260:] == "f").mean() > 0.9
+    assert (model.monitor(copied(later).assign(z=np.nan)).blame == "z").mean() > 0.99
+
+
+def test_a_small_offset_adds_up_in_a_log_that_was_fitted_in_strides():
+    log = log_of(22_000, memories=(0.998, 0.999))
+    model = nlica.LinearSparseICA(2, n_init=1, random_state=0).fit(log[:20_000])
+    assert model.model_.sampling.stride > 3
+    watched = model.monitor(spoiled(log[20_000:], "f", lambda f: f + 0.15, slice(1500, None)))
+    assert not watched.episode[:1500].any()
+    assert (watched.blame[1560:] == "f").mean() > 0.9
+
+
 def test_an_array_is_a_log_without_a_clock(later):
     model = fitted(log_of(HEALTHY).to_numpy())
     watched = model.monitor(spoiled(later, "f", lambda f: f + 0.25).to_numpy())

@@ -1,5 +1,6 @@
 """The second half of a sparse fit: from what the search found to the model and its verdicts."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,13 +12,14 @@ from nlica.diagnostics.record import Diagnostics
 from nlica.diagnostics.sentences import Sentence
 from nlica.estimators.prepared import Prepared
 from nlica.estimators.sources import Wanted
+from nlica.inference.posterior import map_estimate
 from nlica.jacobian.sparsity import support_of
 from nlica.model.latent import LatentModel
 from nlica.preparation.known import contradictions
 from nlica.search.search import Found
 from nlica.search.settings import Settings
 from nlica.uses.baseline import Baseline
-from nlica.uses.monitoring.charts import Charted, Charts
+from nlica.uses.monitoring.charts import Charted, Charts, stretches_of
 from nlica.uses.monitoring.runs import Runs
 from nlica.uses.surprise import surprise_of
 from nlica.uses.table_model import TableModel
@@ -43,7 +45,12 @@ def conclude(prepared: Prepared, found: Found, wanted: Wanted, settings: Setting
         notes += contradictions(wanted.known, support, prepared.variables)
         support = np.where(np.isnan(wanted.known), support, wanted.known == 1)
     diagnostics = diagnose(found, split.sample, positions, columns, names, support, notes)
-    return Conclusion(table_model_of(prepared, model, latents), influence, support, diagnostics)
+    table_model = table_model_of(prepared, model, latents)
+    if judged := found.best.judged:  # only it shows how surprising a new row is
+        unseen = table_model_of(prepared, judged, map_estimate(judged, split.sample.table)).baseline
+        baseline = replace(table_model.baseline, held_out=unseen.held_out)
+        table_model = replace(table_model, baseline=baseline)
+    return Conclusion(table_model, influence, support, diagnostics)
 
 
 def table_model_of(prepared: Prepared, model: LatentModel, latents: NDArray) -> TableModel:
@@ -52,9 +59,13 @@ def table_model_of(prepared: Prepared, model: LatentModel, latents: NDArray) -> 
     split, sampling, cells = prepared.split, prepared.sampling, prepared.cells
     rows = np.where(columns.is_outlying_cell(rows), np.nan, rows)
     baseline = Baseline.of(rows, latents, split.is_held_out, columns, model)
+    if sampling.stride > 1:  # strides cannot show how much of the noise averages out
+        rows = prepared.readings[stretches_of(len(prepared.readings))]
+        rows = np.where(columns.is_outlying_cell(rows), np.nan, rows)
+        latents = map_estimate(model, columns.standardise(rows))
     surprise = surprise_of(rows, latents, columns, model, baseline.scales(latents))
     charted = Charted.of(rows, latents[:, : model.n_sources], surprise, columns)
     is_log = split.sample.context.is_ordered or np.isfinite(sampling.step)
-    charts = Charts.of(charted, sampling.stride if is_log else None, len(prepared.table))
+    charts = Charts.of(charted, len(prepared.table), is_log=is_log)
     runs = Runs.of(prepared.table, cells)
     return TableModel(cells, columns, sampling, model, baseline, charts, runs)

@@ -22,6 +22,7 @@ class Candidate:
         posterior: That of all the sample's rows.
         losses: The training loss on the way to it, which took `n_steps`.
         n_factors: Those that a linear model's factor analysis was asked for.
+        judged: The model that was chosen, if this one has since seen the held-out rows too.
         refits: Other fits, each trained on `refit_share` of the rows that this one was.
         by_count: The held-out log-likelihood with each number of latent variables that was tried.
     """
@@ -32,6 +33,7 @@ class Candidate:
     n_steps: int = 0
     has_converged: bool = True
     n_factors: int = 0
+    judged: LatentModel | None = None
     refits: list[LatentModel] = field(default_factory=list)
     refit_share: float = 1 / 2
     by_count: dict[int, float] = field(default_factory=dict)

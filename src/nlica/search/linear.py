@@ -21,6 +21,7 @@ from nlica.search.factors import (
 )
 from nlica.search.orientation import FEW, oriented
 from nlica.search.proposals import context_basis, in_basis, proposals
+from nlica.search.short import Whole, cross_validated_count, is_short
 
 
 def best_linear(
@@ -34,23 +35,23 @@ def best_linear(
         tried[count] = linear_candidate(split, count, n_sources, effort)
         return tried[count].scored.score
 
-    count = max(start, least)
-    if split.sample.known is not None or count > 2 * FEW:  # any more would only be shared noise
+    sample, objective, count = split.sample, effort.settings.objective, max(start, least)
+    most = min(sample.n_variables, effort.settings.most_latents, len(split.train) - 1)
+    if sample.known is not None or count > 2 * FEW:  # any more would only be shared noise
         score(count)
     else:
-        most = min(split.sample.n_variables, effort.settings.most_latents, len(split.train) - 1)
+        if is_short(split):
+            count = cross_validated_count(sample, count, least, most, objective.latent_weight)
+            # A few rows may add to that only where the covariance cannot show any more.
+            most = most if 2 * (count + 1) >= sample.n_variables else count
         count = best_count(score, count, count, max(most, count))
         if count - 1 not in tried and count > least:  # to show what the last one gains
             score(count - 1)
-    objective = effort.settings.objective
     if count > least == n_sources and least not in tried:
         score(least)
     constant = best_candidate([tried[count], tried.get(least, tried[count])], objective)
-    is_source = np.arange(constant.model.n_latents) < constant.model.n_sources
-    growing = _with_growing_noise(constant.model, split.train)
-    growing_candidate = finished(growing, split, is_source, n_sources, objective)
     return replace(
-        best_candidate([constant, growing_candidate], objective),
+        best_candidate([constant, _growing(constant, split, n_sources, effort)], objective),
         n_steps=constant.n_steps,
         n_factors=constant.n_factors,
         has_converged=constant.n_steps < effort.n_steps,
@@ -79,15 +80,21 @@ def linear_candidate(
     return replace(candidate, n_steps=factors.n_iterations, n_factors=n_latents)
 
 
-def with_refits(
-    linear: Candidate, train: Sample, n_sources: int | None, effort: Effort
-) -> Candidate:
+def concluded(linear: Candidate, split: Split, n_sources: int | None, effort: Effort) -> Candidate:
+    """With its refits and, if the table is short, fitted again to all the rows."""
+    if is_short(split):
+        split = Whole(split.sample, split.is_held_out)
+        whole = linear_candidate(split, linear.n_factors, n_sources, effort)
+        if linear.model.noise.growth.any():
+            whole = _growing(whole, split, n_sources, effort)
+        linear = replace(linear, scored=whole.scored, posterior=whole.posterior, judged=linear.model)
+
     def refit(half: Sample, effort: Effort) -> LatentModel:
         factors = factor_analysis(half, linear.n_factors, effort.n_steps)
         factors = with_private_factors(factors, linear.model.n_latents)
         return rotated_factors(factors, half, n_sources, effort)[0]
 
-    halves = train.halves(effort.settings.linear_refits, effort.rng)
+    halves = split.train.halves(effort.settings.linear_refits, effort.rng)
     tasks = [partial(refit, half) for half in halves]
     return replace(linear, refits=effort.in_parallel("Fitting halves of the rows", 0, tasks))
 
@@ -139,6 +146,12 @@ def _moments(model: LatentModel, sample: Sample) -> tuple[NDArray, NDArray]:
     """The rows' latent variables under a Gaussian prior, and their posterior variances."""
     variances = 1 - np.diag(model.encoder.slopes @ model.decoder.slopes)
     return model.encoder(sample.completed.T).T.astype(float), variances.clip(1e-9)
+
+
+def _growing(linear: Candidate, split: Split, n_sources: int | None, effort: Effort) -> Candidate:
+    model = _with_growing_noise(linear.model, split.train)
+    is_source = np.arange(model.n_latents) < model.n_sources
+    return finished(model, split, is_source, n_sources, effort.settings.objective)
 
 
 def _with_growing_noise(model: LatentModel, sample: Sample) -> LatentModel:

@@ -20,6 +20,7 @@ from nlica.stats.forecasts import BLOCKS, Drift
 from nlica.uses.surprise import Surprise
 
 SPAN = 24  # rows
+STRETCH = 256  # rows
 SEEN = 3.0  # scales, within which every healthy average lies
 # A value counts for no more than the greater of these, so that a gross fault is soon forgotten.
 MOST_DEVIATIONS, MOST_SCALES = 3.0, 10.0
@@ -81,17 +82,17 @@ class Charts:
     n_rows: int
 
     @classmethod
-    def of(cls, charted: Charted, stride: int | None, n_rows: int) -> "Charts":
-        """Of a sample of the healthy log, whose rows follow each other at a `stride`, if at all."""
+    def of(cls, charted: Charted, n_rows: int, *, is_log: bool) -> "Charts":
+        """Of a sample of the healthy rows. If they are a log, it is in unbroken stretches."""
         masked = np.ma.masked_invalid(np.hstack(charted))
         centres, deviations = masked.mean(axis=0).filled(0), masked.std(axis=0).filled(1)
         values, n_values = (masked - centres).filled(np.nan), np.maximum(masked.count(axis=0), 1)
         spread_out = np.nan_to_num(values) * (len(values) / n_values)  # with the same block means
         n_slow = Drift.of(charted.split(spread_out).sources).n_slow
         drift = Drift.of(spread_out, charted.each(n_slow, 0, n_slow - 1, 0))
-        averages = moving_averages(values, 0 * centres, span=max(SPAN / (stride or 1), 1))
+        averages = moving_averages(values, 0 * centres)
         # With no order, nothing says how long a source may stay far out.
-        counts = charted.each(2 * SPAN, SPAN, *[2 * SPAN if stride else 1] * 2)
+        counts = charted.each(2 * SPAN, SPAN, *[2 * SPAN if is_log else 1] * 2)
         scales = np.maximum(averages.std(axis=0), deviations / np.sqrt(counts))
         # A wander of up to half the variance of a block's mean cannot have shown.
         scales = np.sqrt(scales**2 + deviations**2 * np.minimum(BLOCKS / n_values, 1) / 2)
@@ -136,22 +137,25 @@ class Charts:
         )
 
 
+def stretches_of(n_rows: int) -> NDArray:
+    """The first rows of each of the log's blocks."""
+    return np.concatenate([rows[:STRETCH] for rows in np.array_split(np.arange(n_rows), BLOCKS)])
+
+
 def last_values(values: NDArray, before: NDArray | float) -> NDArray:
     """Each column's latest value that was no gap: `before` the rows, and then after each."""
     first = np.broadcast_to(before, (1, values.shape[1]))
     return pd.DataFrame(np.vstack([first, values])).ffill().to_numpy()
 
 
-def moving_averages(
-    values: NDArray, before: NDArray, is_break: NDArray | bool = False, span: float = SPAN
-) -> NDArray:
+def moving_averages(values: NDArray, before: NDArray, is_break: NDArray | bool = False) -> NDArray:
     """They go on from those `before`, and start again from 0 at a break.
 
     The recursion is forward substitution in a matrix with one band, column after column.
     """
     is_gap = np.isnan(values.T)
-    kept = np.where(is_gap, 1, 1 - 1 / span) * ~np.asarray(is_break)
-    added = np.where(is_gap, 0, values.T / span)
+    kept = np.where(is_gap, 1, 1 - 1 / SPAN) * ~np.asarray(is_break)
+    added = np.where(is_gap, 0, values.T / SPAN)
     added[:, 0] += kept[:, 0] * before
     kept[:, 0] = 0
     band = np.ones((2, kept.size), order="F")
