@@ -262,6 +262,13 @@ def test_a_small_offset_adds_up_in_a_log_that_was_fitted_in_strides():
     assert (watched.blame[1560:] == "f").mean() > 0.9
 
 
+def test_a_flag_that_no_complete_row_shows_is_no_constant_and_hides_no_spike():
+    log, rows = log_of(HEALTHY + 500), np.arange(HEALTHY + 500)
+    log = log.assign(a=log.a.where(rows % 10 == 0), flag=1.0 * (rows % 50 == 3))
+    watched = fitted(log).monitor(spoiled(log[HEALTHY:], "f", lambda f: f + 1, slice(5, None, 50)))
+    assert watched.alarm[5::50].all()
+
+
 def test_an_array_is_a_log_without_a_clock(later):
     model = fitted(log_of(HEALTHY).to_numpy())
     watched = model.monitor(spoiled(later, "f", lambda f: f + 0.25).to_numpy())

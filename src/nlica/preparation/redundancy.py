@@ -103,6 +103,7 @@ def _totals(table: NDArray, scale: NDArray, columns: list[int], least_kept: int)
             return {}
     sums = [_sum_in(*relation) for relation in _relations(covariance, columns).items()]
     totals = _relations(covariance, sorted(columns, key=sums.__contains__))
+    totals = {column: parts for column, parts in totals.items() if _holds(table, column, parts)}
     n_kept = len(columns) - len(totals)
     if n_kept > least_kept and len(totals) <= max(n_kept // 4, 1):
         return totals
@@ -124,6 +125,15 @@ def _relations(covariance: NDArray, columns: list[int]) -> Recipes:
         else:
             relations[column] = weights
     return relations
+
+
+def _holds(table: NDArray, column: int, weights: NDArray) -> bool:
+    """Wherever its members are seen: a rare flag may be constant in the few complete rows."""
+    members = np.flatnonzero(np.abs(weights) > 1e-9)
+    is_whole = ~np.isnan(table[:, [column, *members]]).any(axis=1)
+    return bool(
+        np.std((table[:, column] - table[:, members] @ weights[members])[is_whole]) < SLIGHT
+    )
 
 
 def _sum_in(column: int, weights: NDArray) -> int:

@@ -44,6 +44,8 @@ class Surprise(NamedTuple):
         by_variable: By how much the total would fall if that variable alone were free to move.
         by_source: Likewise, if that source's range were unbounded.
         excess: How far each variable reads above what the others imply, in its own unit.
+        errors: The same against the other fitted variables only, since a copy shares its faults.
+        scores: Those errors in their standard deviations.
     """
 
     parts: Float[NDArray, "row variable"]
@@ -51,15 +53,12 @@ class Surprise(NamedTuple):
     by_variable: Float[NDArray, "row variable"]
     by_source: Float[NDArray, "row source"]
     excess: Float[NDArray, "row variable"]
+    errors: Float[NDArray, "row variable"]
+    scores: Float[NDArray, "row variable"]
 
     @property
     def total(self) -> NDArray:
         return self.parts.sum(axis=1)
-
-    @property
-    def scores(self) -> NDArray:
-        """Each excess in its standard deviations."""
-        return np.sign(self.excess) * np.sqrt(abs(self.by_variable))
 
     @property
     def level(self) -> NDArray:
@@ -149,6 +148,8 @@ def _surprise(
     for rows, part, column, gain in stand_ins:
         terms[:, rows, column] = terms[:, rows, part] * gain ** np.arange(3)[:, None]
         terms[:, rows, part] = 0
+    errors = ~is_gap * slopes / np.maximum(curvatures, 1e-9)
+    scores = errors * np.sqrt(np.maximum(curvatures, 1e-9))
     is_whole = n_gaps == 0
     breaches = np.nan_to_num(values) @ relations.T * is_whole
     parts[:, columns.set_aside] += breaches**2
@@ -158,7 +159,9 @@ def _surprise(
     excess = ~is_gap * slopes / np.maximum(curvatures, 1e-9)
     n_seen = (~np.isnan(values[:, columns.fitted])).sum(axis=1)
     with np.errstate(over="ignore"):
-        return Surprise(parts, n_seen, excess * slopes, by_source, excess * units)
+        return Surprise(
+            parts, n_seen, excess * slopes, by_source, excess * units, errors * units, scores
+        )
 
 
 def _of_fitted(

@@ -101,7 +101,8 @@ class Monitor:
             "surprise": np.where(surprise.n_seen, np.maximum(alone, highest / limit), np.nan),
             "episode": self._episodes.numbers(is_alarm, is_sure | deaths.is_sure, is_break),
         }
-        sizes = np.c_[surprise.excess, sources][np.arange(len(table)), culprit]
+        excess = np.where(is_gross[:, None], surprise.excess, surprise.errors)
+        sizes = np.c_[excess, sources][np.arange(len(table)), culprit]
         return Watched(pd.DataFrame(alarms), sources, np.where(by_death.rows, np.nan, sizes))
 
     def _by_charts(self, scores: Charted, averages: Charted, limit: NDArray) -> list[_Finding]:
