@@ -3,6 +3,7 @@ import pytest
 
 import nlica
 from nlica.metrics import mcc
+from nlica.preparation.sample import Sample
 from nlica.search.factors import Factors, best_count, with_private_factors
 
 
@@ -40,19 +41,21 @@ def test_seven_sources_are_counted_as_seven():
 @pytest.mark.parametrize("seed", range(3))
 def test_a_cause_that_one_variable_alone_measures_is_a_source(seed):
     rng = np.random.default_rng(seed)
-    sources = rng.normal(size=(2000, 3))
+    sources = np.c_[rng.normal(size=(2000, 2)), rng.uniform(-1.7, 1.7, 2000)]
     shared = sources[:, :2] @ np.kron(np.eye(2), rng.uniform(1, 2, 4))
     table = np.c_[shared, sources[:, 2]] + rng.normal(0, 0.1, (2000, 9))
     model = nlica.LinearSparseICA(random_state=0).fit(table)
     assert model.n_components_ == 3
     assert mcc(sources, model.transform(table)) > 0.98
-    assert model.diagnostics_.verdicts == ["reliable", "reliable", "unreliable"]
+    table[:, -1] = rng.normal(size=2000)  # mere noise
+    assert nlica.LinearSparseICA(random_state=0).fit(table).n_components_ == 2
 
 
 def test_private_factors_leave_the_covariance_as_it_was():
     level = np.array([0.1, 0.1, 0.12, 0.9, 0.2, 0.7])
     before = Factors(np.sqrt(1 - level**2)[:, None], level, 1)
-    after = with_private_factors(before, 6)
+    sample = Sample(np.random.default_rng(0).uniform(-1.7, 1.7, (500, 6)), np.full(6, 0.01))
+    after = with_private_factors(before, sample, 6)
     assert after.loadings.shape == (6, 3)
     np.testing.assert_allclose(
         *(one.loadings @ one.loadings.T + np.diag(one.level**2) for one in (before, after))

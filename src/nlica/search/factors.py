@@ -11,10 +11,11 @@ from scipy.optimize import minimize
 from nlica.preparation.low_rank import leading_axes
 from nlica.preparation.sample import Sample
 from nlica.selection.sources import STRONG
+from nlica.stats.samples import effective_sample_size, is_shaped
 
 NOISE_WEIGHT = 1e-3  # where the data leave the noise open, as with m = n, take the least
 WEAKEST_FACTOR = 1e-4
-ITERATIONS = 100
+ITERATIONS, QUICK = 100, 33  # for a fit, and for a count
 SETTLED = 1e-3  # the mean change in the logarithm of a wide table's noise
 PRIVATE_RATIO = 10.0  # of a variable's noise variance to the lower quartile
 
@@ -103,16 +104,27 @@ def _misfit(sample: Sample, loadings: NDArray, level: NDArray) -> tuple[float, N
     return cost, by_noise, unmixing - moved / noise[:, None] + back
 
 
-def with_private_factors(factors: Factors, most: int, scale: NDArray | float = 1.0) -> Factors:
+def gaussian_log_likelihood(factors: Factors, sample: Sample) -> float:
+    """The rows' mean, but for a constant."""
+    return -_misfit(sample, factors.loadings, factors.level)[0]
+
+
+def with_private_factors(
+    factors: Factors, sample: Sample, most: int, scale: NDArray | float = 1.0
+) -> Factors:
     """The same distribution, with a factor for each variable whose noise is no noise at all.
 
     A cause that one variable alone measures passes for that variable's noise. It shows by being
-    strong, and far above the others' noise. The variables come in units of `scale`.
+    strong, far above the others' noise, and not Gaussian or not white. The sample's variables come
+    in units of `scale`.
     """
     variances = (factors.level * scale) ** 2
     usual, largest = np.quantile(variances, 1 / 4), np.argsort(-variances)
     is_private = variances[largest] > max(STRONG * len(variances), PRIVATE_RATIO * usual)
-    private = largest[is_private][: max(most - factors.loadings.shape[1], 0)]
+    private = largest[is_private]
+    values = sample.completed[:, private]
+    private = private[is_shaped(values) | (effective_sample_size(values) < len(values) / 2)]
+    private = private[: max(most - factors.loadings.shape[1], 0)]
     level = factors.level.copy()
     level[private] *= np.sqrt(usual / variances[private])
     loadings = np.sqrt(factors.level**2 - level**2)[:, None] * (
@@ -140,11 +152,10 @@ def constrained_factors(sample: Sample, start: Factors, allowed: NDArray, max_it
 
 def count_factors(train: Sample, held_out: Sample, weight: float, most: int) -> Factors:
     """The Gaussian factors that score best on held-out rows if each costs that `weight`."""
-    factors = cache(lambda count: factor_analysis(train, count, ITERATIONS // 3))
+    factors = cache(lambda count: factor_analysis(train, count, QUICK))
 
     def score(count: int) -> float:
-        loadings, level, _ = factors(count)
-        return -_misfit(held_out, loadings, level)[0] - weight * count
+        return gaussian_log_likelihood(factors(count), held_out) - weight * count
 
     return factors(best_count(score, 0, 0, min(most, train.n_variables, len(train) - 1)))
 

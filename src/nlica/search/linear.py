@@ -71,7 +71,7 @@ def linear_candidate(
 ) -> Candidate:
     factors = factor_analysis(split.train, n_latents, effort.n_steps)
     if not n_sources:
-        factors = with_private_factors(factors, split.sample.n_variables)
+        factors = with_private_factors(factors, split.train, split.sample.n_variables)
     model, is_apart = rotated_factors(
         factors, split.train, n_sources, effort, seeks_evidence=seeks_evidence
     )
@@ -87,11 +87,13 @@ def concluded(linear: Candidate, split: Split, n_sources: int | None, effort: Ef
         whole = linear_candidate(split, linear.n_factors, n_sources, effort)
         if linear.model.noise.growth.any():
             whole = _growing(whole, split, n_sources, effort)
-        linear = replace(linear, scored=whole.scored, posterior=whole.posterior, judged=linear.model)
+        linear = replace(
+            linear, scored=whole.scored, posterior=whole.posterior, judged=linear.model
+        )
 
     def refit(half: Sample, effort: Effort) -> LatentModel:
         factors = factor_analysis(half, linear.n_factors, effort.n_steps)
-        factors = with_private_factors(factors, linear.model.n_latents)
+        factors = with_private_factors(factors, half, linear.model.n_latents)
         return rotated_factors(factors, half, n_sources, effort)[0]
 
     halves = split.train.halves(effort.settings.linear_refits, effort.rng)

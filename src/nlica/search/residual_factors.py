@@ -28,7 +28,7 @@ def with_residual_factors(run: Run, effort: Effort) -> Run | None:
     most = min(run.sample.n_variables, settings.most_latents) - run.model.n_latents
     most = min(most, settings.most_residual_factors)
     factors = count_factors(train, held_out, settings.objective.latent_weight, most)
-    factors = with_private_factors(factors, most, scale)
+    factors = with_private_factors(factors, train, most, scale)
     if not factors.loadings.size:
         return None
     linear = likeliest_rotation(factors, train, effort)

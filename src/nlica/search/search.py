@@ -19,7 +19,7 @@ from nlica.search.deep import best_deep
 from nlica.search.effort import Effort
 from nlica.search.factors import Factors, count_factors
 from nlica.search.in_time import best_in_time
-from nlica.search.linear import best_linear, linear_candidate, with_refits
+from nlica.search.linear import best_linear, concluded, linear_candidate
 from nlica.search.nonlinear import best_nonlinear
 from nlica.search.wide import Averages, widened
 from nlica.selection.objective import unrelated_log_likelihoods
@@ -83,7 +83,7 @@ def search(split: Split, n_sources: int | None, effort: Effort, further: Further
     if best is linear and not is_whole:
         best = _linear_search(split, linear.model.n_latents, n_sources, quick).best
     elif best is linear:
-        best = with_refits(linear, split.train, n_sources, quick)
+        best = concluded(linear, split, n_sources, quick)
     elif averages:
         best = widened(best, narrow, split, averages, effort)
     return Found(replace(best, has_converged=nonlinear.has_converged), by_kind)
@@ -98,7 +98,7 @@ def _factors(split: Split, n_sources: int | None, effort: Effort) -> Factors:
 def _linear_search(split: Split, n_factors: int, n_sources: int | None, effort: Effort) -> Found:
     linear = best_linear(split, n_factors, n_sources or 1, n_sources, effort)
     by_kind = {"unrelated": _unrelated(split), "linear": linear.scored.log_likelihood}
-    return Found(with_refits(linear, split.train, n_sources, effort), by_kind)
+    return Found(concluded(linear, split, n_sources, effort), by_kind)
 
 
 def _may_be_nonlinear(sample: Sample, factors: Factors, n_variables: int, effort: Effort) -> bool:

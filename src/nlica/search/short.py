@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nlica.preparation.sample import BLOCKS, Sample, Split
-from nlica.search.factors import best_count, factor_analysis, gaussian_log_likelihood
+from nlica.search.factors import QUICK, best_count, factor_analysis, gaussian_log_likelihood
 
 SHORT_ROWS = 300
 
@@ -31,7 +31,8 @@ def cross_validated_count(sample: Sample, start: int, least: int, most: int, wei
 
     def score(count: int) -> float:
         total = sum(
-            len(fold.held_out) * gaussian_log_likelihood(factor_analysis(fold.train, count), fold.held_out)
+            len(fold.held_out)
+            * gaussian_log_likelihood(factor_analysis(fold.train, count, QUICK), fold.held_out)
             for fold in folds
         )
         return total / len(sample) - weight * count
