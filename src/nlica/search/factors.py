@@ -118,15 +118,19 @@ def with_private_factors(
     strong, far above the others' noise, and not Gaussian or not white. The sample's variables come
     in units of `scale`.
     """
-    variances = (factors.level * scale) ** 2
-    usual, largest = np.quantile(variances, 1 / 4), np.argsort(-variances)
+    usual = np.quantile((factors.level * scale) ** 2, 1 / 4)
+    variances = (factors.level**2 - sample.noise_floors**2) * scale**2  # a rare flag has none
+    largest = np.argsort(-variances)
     is_private = variances[largest] > max(STRONG * len(variances), PRIVATE_RATIO * usual)
     private = largest[is_private]
-    values = sample.completed[:, private]
+    whitened = factors.loadings / factors.level[:, None]
+    inner = np.eye(whitened.shape[1]) + whitened.T @ whitened
+    latents = sample.completed @ np.linalg.solve(inner, whitened.T / factors.level).T
+    values = sample.completed[:, private] - latents @ factors.loadings[private].T
     private = private[is_shaped(values) | (effective_sample_size(values) < len(values) / 2)]
     private = private[: max(most - factors.loadings.shape[1], 0)]
     level = factors.level.copy()
-    level[private] *= np.sqrt(usual / variances[private])
+    level[private] = np.sqrt(usual / scale**2 + sample.noise_floors**2)[private]
     loadings = np.sqrt(factors.level**2 - level**2)[:, None] * (
         np.arange(len(level))[:, None] == private
     )
