@@ -1,10 +1,12 @@
 """Tables of 20 to 300 rows."""
 
+from importlib import import_module
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 import nlica
-from benchmarks.problems import PROBLEMS
 from nlica.metrics import mcc
 
 
@@ -30,7 +32,8 @@ def test_every_row_is_fitted_and_new_ones_still_alarm_seldom():
     assert forwards.row_diagnostics(table[40:]).alarm.mean() < 0.03
 
 
-def test_a_curve_is_found_in_300_noisy_rows():
-    problem = PROBLEMS["few-rows"](102)
+def test_a_curve_is_found_in_300_noisy_rows(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2])
+    problem = import_module("benchmarks.problems").PROBLEMS["few-rows"](102)
     model = nlica.SparseICA(4, n_init=2, random_state=0).fit(problem.train)
     assert mcc(problem.truth, model.transform(problem.test)) > 0.9

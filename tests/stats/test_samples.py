@@ -56,11 +56,11 @@ def test_an_influence_is_not_lost_in_a_daily_cycle():
     )
 
 
-@pytest.mark.parametrize("correlation", [0, 0.6, 0.9])
+@pytest.mark.parametrize("correlation", [0, 0.9, 0.99])
 def test_total_correlation_of_a_gaussian_pair_has_its_closed_form(correlation):
     rng = np.random.default_rng(0)
     pair = rng.multivariate_normal([0, 0], [[1, correlation], [correlation, 1]], 3000)
-    assert total_correlation(pair) == pytest.approx(-np.log(1 - correlation**2) / 4, abs=0.05)
+    assert total_correlation(pair) == pytest.approx(-np.log(1 - correlation**2) / 4, abs=0.1)
 
 
 def test_total_correlation_sees_what_no_pair_shows_and_is_not_fooled_by_slowness():

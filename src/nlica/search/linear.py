@@ -44,7 +44,9 @@ def best_linear(
             count = cross_validated_count(sample, count, least, most, objective.latent_weight)
             # A few rows may add to that only where the covariance cannot show any more.
             most = most if 2 * (count + 1) >= sample.n_variables else count
-        count = best_count(score, count, count, max(most, count))
+        # With gaps the covariance is partly a guess, and may show too many.
+        fewest = least if np.isnan(sample.table).any() else count
+        count = best_count(score, count, fewest, max(most, count))
         if count - 1 not in tried and count > least:  # to show what the last one gains
             score(count - 1)
     if count > least == n_sources and least not in tried:

@@ -42,7 +42,7 @@ def shape_contrasts(white: NDArray) -> NDArray:
     A curve or a designed experiment gives a blend a shape too, but leaves it dependent on the
     others. So does a handful of odd rows, and a contrast must hold in both halves of the table.
     """
-    blocks = np.arange(len(white)) * 16 // len(white)
+    blocks = np.arange(len(white)) * min(16, len(white)) // len(white)
     halves = [standardised(some_of(white[blocks % 2 == half], MOST_ROWS // 2)) for half in (0, 1)]
     contrasts = np.zeros((2, white.shape[1], white.shape[1]))
     for half, contrast in zip(halves, contrasts, strict=True):
