@@ -67,7 +67,7 @@ def test_the_report_has_a_curve_for_each_source_in_place_of_bars_and_grids(fit):
 def test_parts_are_called_amounts_and_drawn_from_their_zero(fit, tmp_path, capsys):
     file = fit[0] / "spectra.csv"
     main(["fit", str(file), "--transpose", "--nonnegative", "--out", str(tmp_path)])
-    assert "2 sources (chosen by held-out fit)" in capsys.readouterr().out
+    assert "2 sources (chosen from the data)" in capsys.readouterr().out
     page = (tmp_path / "report.html").read_text()
     assert "the spectrum of one pure part" in page
     assert "convention" not in page
@@ -130,3 +130,18 @@ def test_a_column_of_wavenumbers_suggests_transposing(fit):
     assert "pass --transpose" in describe(read_table(file))[-1]
     assert "pass --transpose" not in describe(read_table(file, transpose=True))[-1]
     assert "pass --transpose" not in describe(read_table(file).sample(frac=1, random_state=0))[-1]
+
+
+@pytest.mark.parametrize("spelling", ["{:.1f}", "{:.3f}"])
+def test_a_later_file_may_spell_the_wavenumbers_otherwise(fit, tmp_path, spelling):
+    SPECTRA.T.rename(columns=spelling.format).to_csv(file := tmp_path / "rows.csv")
+    main(["transform", str(fit[0] / "model.nlica"), str(file), "--out", str(tmp_path / "s.csv")])
+    found, fitted = pd.read_csv(tmp_path / "s.csv"), pd.read_csv(fit[0] / "sources.csv")
+    np.testing.assert_allclose(found[["s1", "s2"]], fitted[["s1", "s2"]], atol=1e-4)
+
+
+def test_spectra_in_columns_answer_to_any_spelling_and_items_only_to_their_own(fit, tmp_path):
+    table = read_table(fit[0] / "spectra.csv", transpose=True, columns=["860.0", "817.50"])
+    np.testing.assert_allclose(table, SPECTRA.loc[[860, 817.5]].T)
+    (file := tmp_path / "items.csv").write_text("item,1.1,1.10\na,3,4\nb,5,2\n")
+    assert read_table(file, header_row=1, columns=["1.10"])["1.10"].tolist() == [4, 2]

@@ -18,7 +18,7 @@ def print_answer(summary: dict[str, Any]) -> None:
     from nlica.estimators.bands import worded_drives
 
     count = summary["n_sources"]
-    origin = "as asked" if summary["count_given"] else "chosen by held-out fit"
+    origin = "as asked" if summary["count_given"] else "chosen from the data"
     found = f"Found {count} source{'s' * (count != 1)} ({origin}) in a {summary['mixing']} mixing."
     say(found, *condensed(summary["notes"], summary["variables"]))
     for source in summary["sources"]:

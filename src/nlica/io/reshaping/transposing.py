@@ -1,13 +1,12 @@
 """A table with a column for each observation, as spectra are often saved."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
 from nlica.io.tables.grid import NO_NAMES, as_text
 from nlica.io.tables.identifiers import MIN_COUNTER_ROWS
 from nlica.io.tables.limits import check_width
+from nlica.io.tables.spelling import plain
 
 HEADING = "column"  # the identifier that holds the file's column names
 
@@ -19,7 +18,7 @@ def transposed(table: pd.DataFrame) -> pd.DataFrame:
     notes = [note for note in table.attrs["notes"] if note != NO_NAMES and "--id" not in note]
     source, *unused = table.index.names
     if source is not None:
-        names = list(map(_plain, table.index.get_level_values(0)))
+        names = list(map(plain, table.index.get_level_values(0)))
     elif _is_axis(table):
         source, names = table.columns[0], list(map(as_text, table.iloc[:, 0].tolist()))
         table = table.iloc[:, 1:]
@@ -32,12 +31,6 @@ def transposed(table: pd.DataFrame) -> pd.DataFrame:
     result = pd.DataFrame(table.to_numpy().T, index, names)
     result.attrs = {"set_aside": {HEADING: "the heading"} if has_header else {}, "notes": notes}
     return result
-
-
-def _plain(label: str) -> str:
-    """A wavelength has one name, whether or not a row of references makes its column text."""
-    is_decimal = re.fullmatch(r"-?\d+[.,]\d+", label)
-    return as_text(float(label.replace(",", "."))) if is_decimal else label
 
 
 def _is_axis(table: pd.DataFrame) -> bool:

@@ -21,6 +21,7 @@ from nlica.io.tables.layout import Layout
 from nlica.io.tables.limits import check_variables
 from nlica.io.tables.options import Names, Options
 from nlica.io.tables.reader import TableReader
+from nlica.io.tables.spelling import plain, respelled
 
 Missing = str | float | Iterable[str | float]
 
@@ -117,10 +118,13 @@ def _checked(options: Options) -> Options:
 def _open(path: Path, options: Options, *, is_whole: bool) -> TableReader:
     grid, usual = open_grid(path, options), options.remembered
     header, first = options.header_row or 0, options.first_row or 0
-    if not (header or first) and options.columns and (row := usual.get("header_row")):
-        heading = {cell for number, cells in grid.head(row) if number == row for cell in cells}
-        header = row * (set(options.columns) <= heading or bool({"long", "transpose"} & {*usual}))
+    wanted = list(map(str, options.columns)) if isinstance(options.columns, list | tuple) else []
+    if not (header or first) and wanted and (row := usual.get("header_row")):
+        heading = {plain(x) for number, cells in grid.head(row) if number == row for x in cells}
+        header = row * ({*map(plain, wanted)} <= heading or bool({"long", "transpose"} & {*usual}))
     layout = Layout(grid, options.missing, header, first)
+    layout.names = respelled(layout.names, wanted)
     if (table := reshaped(grid, layout, options)) is not None:
         layout = Layout(grid := frame_grid(table), options.missing, 0, 0)
+        layout.names = respelled(layout.names, wanted)
     return TableReader(grid, layout, options, is_whole=is_whole)
