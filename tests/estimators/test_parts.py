@@ -162,3 +162,19 @@ def test_every_way_to_the_sources_gives_amounts(shares, tmp_path):
     main(["fit", str(file), "--nonnegative", "--out", str(tmp_path / "out")])
     written = pd.read_csv(tmp_path / "out/sources.csv").to_numpy()
     np.testing.assert_allclose(written[:, order], amounts, atol=0.02)
+
+
+@pytest.mark.parametrize("noise", [0, 1e-4])
+def test_precise_shares_of_two_parts_are_not_taken_for_copies(noise):
+    """Any two of their bands lie on one line, which does not pass through zero."""
+    amounts = np.random.default_rng(0).dirichlet([1, 1], 20)
+    model = fitted(table := spectra(amounts, NARROW[:2], noise))
+    order = matches(NARROW[:2], model.components_).argmax(axis=1)
+    assert model.components_.min() >= 0
+    np.testing.assert_allclose(model.components_[order], NARROW[:2], atol=0.01)
+    np.testing.assert_allclose(model.transform(table)[:, order], amounts, atol=0.01)
+
+
+def test_too_low_a_count_is_warned_of(shares):
+    assert "more than noise" in str(fitted(shares[1], n_components=2).diagnostics_)
+    assert "more than noise" not in str(shares[0].diagnostics_)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nlica.diagnostics.effects import directions, explained_shares
-from nlica.diagnostics.parts import judge_parts
+from nlica.diagnostics.parts import MORE_PARTS, judge_parts
 from nlica.diagnostics.record import Diagnostics
 from nlica.diagnostics.sentences import Sentence, listed
 from nlica.diagnostics.stability import Stability
@@ -72,7 +72,8 @@ def _judged(
 ) -> tuple[list[Verdict], list[str], list[NDArray], list[Sentence]]:
     """With the warnings. Amounts need not be independent, and those that sum to one never are."""
     if isinstance(found, FoundParts):
-        return *judge_parts(facts, found.leeway, found.evidence), []
+        warnings: list[Sentence] = [] if found.leaves_noise else [[MORE_PARTS]]
+        return *judge_parts(facts, found.leeway, found.evidence), warnings
     return *judge(facts), _dependence_warnings(facts)
 
 

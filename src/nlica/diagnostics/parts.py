@@ -13,6 +13,10 @@ EVIDENCE = {
     "shape": "rows from which a part is nearly absent",
     "": "the room that non-negative amounts and components leave",
 }
+MORE_PARTS = (
+    "These parts leave more than noise, so each may hold some of a further one: ask for more "
+    "sources, and see whether they change."
+)
 
 
 def judge_parts(

@@ -37,7 +37,8 @@ def prepare_parts(
     cells = Cells.of(table)
     readings = cells.read(table)
     chosen = Rows.of(readings, most_rows, False, None, None)
-    columns = Columns.of(readings, readings[chosen.positions], variables, len(variables))
+    rows = readings[chosen.positions]
+    columns = Columns.of(readings, rows, variables, len(variables), nonnegative=True)
     notes = columns.notes(readings, variables) + cells.notes(table, variables)
     if conditions is not None or ordered not in ("auto", False):
         notes.append("Parts are resolved by their zeros alone: no order or condition was used.")

@@ -48,18 +48,29 @@ class Columns:
             object.__setattr__(self, "expansion", SparseMatrix.of(self.expansion))
 
     @classmethod
-    def of(cls, table: NDArray, rows: NDArray, names: list[str], least_kept: int) -> "Columns":
-        """Learn the ranges from the whole table, and the rest from the chosen `rows` of it."""
+    def of(
+        cls,
+        table: NDArray,
+        rows: NDArray,
+        names: list[str],
+        least_kept: int,
+        *,
+        nonnegative: bool = False,
+    ) -> "Columns":
+        """Learn the ranges from the whole table, and the rest from the chosen `rows` of it.
+
+        If `nonnegative`, a column is derived only if it adds up others, with no constant term.
+        """
         if (is_empty := np.isnan(rows).all(axis=0)).any():
             raise InputError(f"Column {names[is_empty.argmax()]!r} has no values.")
         bounds = inlier_bounds(rows)
         # A copy repeats its original's outlying cells, so it must be known before they can be.
         inliers = np.where(is_suspect(rows, bounds), np.nan, rows)
-        centre, scale, fitted, expansion = _relations(inliers, least_kept)
+        centre, scale, fitted, expansion = _relations(inliers, least_kept, nonnegative)
         screen = Screen.of(rows, bounds, fitted, expansion)
         kept = np.where(screen.is_outlying_cell(rows), np.nan, rows)[~screen.is_outlying_row(rows)]
         if is_suspect(kept, bounds).any():
-            centre, scale, fitted, expansion = _relations(kept, least_kept)
+            centre, scale, fitted, expansion = _relations(kept, least_kept, nonnegative)
         is_seen = ~(screen.is_outlying_cell(table) | np.isnan(table))
         least = table.min(axis=0, where=is_seen, initial=np.inf)
         greatest = table.max(axis=0, where=is_seen, initial=-np.inf)
@@ -144,7 +155,9 @@ class Columns:
         return notes
 
 
-def _relations(rows: NDArray, least_kept: int) -> tuple[NDArray, NDArray, NDArray, SparseMatrix]:
+def _relations(
+    rows: NDArray, least_kept: int, nonnegative: bool
+) -> tuple[NDArray, NDArray, NDArray, SparseMatrix]:
     """The `centre`, `scale`, `fitted` and `expansion` of rows that have no outlying cells."""
     least, greatest = np.fmin.reduce(rows), np.fmax.reduce(rows)
     size = np.fmax(np.maximum(np.abs(least), np.abs(greatest)), np.finfo(float).tiny)
@@ -158,6 +171,13 @@ def _relations(rows: NDArray, least_kept: int) -> tuple[NDArray, NDArray, NDArra
     centre[live], scale[live] = mean * size[live], deviation * size[live]
     standardised = (rows - mean) / deviation
     recipes = derived_columns(standardised, scale[live], least_kept)
+    if nonnegative:  # in a precise mixture of two shares, any band follows from any other
+        heights = mean / deviation
+        recipes = {
+            place: recipe
+            for place, recipe in recipes.items()
+            if recipe.min() > -SLIGHT and abs(heights[place] - recipe @ heights) < SLIGHT
+        }
     kept = [place for place in range(len(live)) if place not in recipes]
     for place, recipe in recipes.items():  # gaps on different rows set their means apart
         parts = np.abs(recipe) > SLIGHT

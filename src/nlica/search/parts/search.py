@@ -34,10 +34,12 @@ class FoundParts(Found):
         leeway: For each two parts, the most of the second that another resolution puts into the
             first, as a share of its amount's or its component's spread.
         evidence: That which chose among them, if any did.
+        leaves_noise: Whether the parts leave nothing else of the table.
     """
 
     leeway: Float[NDArray, "part part"]
     evidence: str
+    leaves_noise: bool
 
 
 def find_parts(split: Split, origin: NDArray, space: Subspace, effort: Effort) -> FoundParts:
@@ -63,7 +65,7 @@ def find_parts(split: Split, origin: NDArray, space: Subspace, effort: Effort) -
     posterior = infer(model, sample.table)
     scored = objective.evaluate_given_context(model, split, posterior)
     best = Candidate(scored, posterior, n_steps=1, refits=refits, refit_share=1 - 1 / FOLDS)
-    return FoundParts(best, by_kind, _leeway(space, choice), choice.evidence)
+    return FoundParts(best, by_kind, _leeway(space, choice), choice.evidence, space.leaves_noise)
 
 
 def subspace_of_sample(sample: Sample, origin: NDArray, n_parts: int | None) -> Subspace:

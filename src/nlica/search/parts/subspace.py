@@ -31,6 +31,7 @@ class Subspace(NamedTuple):
     variables: Cloud
     singular_values: Float[NDArray, " axis"]
     level: Float[NDArray, " variable"]
+    leaves_noise: bool  # and nothing more
 
     @property
     def total(self) -> NDArray | None:
@@ -64,6 +65,7 @@ def subspace_of(table: NDArray, n_parts: int | None, most: int) -> Subspace:
             freedom = np.maximum(is_seen.sum(axis=0) - count - 1, 1 / 2)
             spare = np.maximum(1 - (basis**2).sum(axis=1), LEAST_NOISE)
             level = np.maximum(np.sqrt((residuals**2).sum(axis=0) / freedom) / spare, LEAST_NOISE)
+    leaves_noise = most == table.shape[1] or _is_noise(residuals / level, is_seen, basis.shape[1])
     level = np.maximum(level * np.sqrt(spare), LEAST_NOISE)
     # The fitted table, in units of the last noise levels, on its principal axes.
     left, upper = np.linalg.qr(scores)
@@ -74,7 +76,7 @@ def subspace_of(table: NDArray, n_parts: int | None, most: int) -> Subspace:
     signs = np.where(left.sum(axis=0) < 0, -1, 1)
     variable_errors = _regressed(values.T, is_seen.T, left)[1]
     rows = Cloud(left * sizes * signs, row_errors)
-    return Subspace(rows, Cloud(right * sizes * signs, variable_errors), sizes, level)
+    return Subspace(rows, Cloud(right * sizes * signs, variable_errors), sizes, level, leaves_noise)
 
 
 def _regressed(values: NDArray, is_seen: NDArray, basis: NDArray) -> tuple[NDArray, NDArray]:
