@@ -330,4 +330,4 @@ def test_a_random_walk_strays_about_as_its_drift_allows_and_noise_has_none():
     walks = steps.cumsum(axis=0)
     squares = (walks[-1] - walks[:2000].mean(axis=0)) ** 2
     assert 0.5 < squares.mean() / Drift.of(walks[:2000]).variance(2).mean() < 1.5
-    assert Drift.of(steps).n_slow < 15
+    assert Drift.of(steps).variance(2).mean() < 0.005

@@ -10,7 +10,7 @@ from scipy.special import exprel, ndtri, stdtrit
 from nlica.stats.samples import effective_sample_size
 
 BLOCKS = 64
-SLOW = 1.5  # von Neumann's ratio of the blocks' means, which is 2 if they are independent
+SLOW = 1.7  # von Neumann's ratio of the blocks' means, which is 2 if they are independent
 # The rate of return that a random walk can seem to have (Fuller 1976), and what each slow series
 # that it was regressed on adds to that (Phillips and Ouliaris 1990).
 SEEMING_RATE, RATE_PER_REGRESSOR = 14.0, 6.0
