@@ -1,6 +1,7 @@
 """The choice between models, and the promise that the saved one is the one that was chosen."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from nlica.estimators.sources import Wanted
 from nlica.inference.posterior import infer
 from nlica.model.latent import LatentModel
 from nlica.preparation.sample import Sample
+from nlica.search.starts import best_start
 from nlica.selection.objective import Objective, Scored
 
 LINE = LatentModel.linear(np.ones((6, 1)), np.full(6, 0.1))
@@ -60,3 +62,15 @@ def test_the_saved_model_gives_the_likelihood_that_chose_it(is_ordered, has_cond
     assert scored.log_likelihood == pytest.approx(chosen_by, abs=1e-3)
     gain = chosen_by - Objective().evaluate(model, split.held_out).log_likelihood
     assert (gain > 0.1) == (is_ordered or has_conditions)
+
+
+@pytest.mark.parametrize(("lead", "chosen"), [(0.5, 1), (5.0, 0)])
+def test_a_start_that_no_other_agrees_with_must_fit_far_better(lead, chosen):
+    rng = np.random.default_rng(0)
+    agreed, model = rng.normal(size=(200, 2)), LatentModel.linear(np.eye(4, 2), np.ones(4))
+    starts = [(agreed @ [[1, 1], [1, -1]], lead), (agreed, 0.0), (agreed[:, ::-1], -0.1)]
+    runs = [
+        SimpleNamespace(objective=Objective(), scored=Scored(model, latents, np.full(200, gain), 0))
+        for latents, gain in starts
+    ]
+    assert best_start(runs) is runs[chosen]

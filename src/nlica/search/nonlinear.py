@@ -17,7 +17,7 @@ from nlica.search.effort import Effort
 from nlica.search.proposals import Proposal, context_basis, in_basis
 from nlica.search.residual_factors import with_residual_factors
 from nlica.search.run import Run, best_run
-from nlica.search.starts import run_starts
+from nlica.search.starts import best_start, run_starts
 from nlica.stats.samples import rank_correlations
 
 HELD = 0.05  # the logarithm of a noise over its floor, below which that floor holds it up
@@ -41,7 +41,7 @@ def best_nonlinear(
     )
     begun = {one.part: one.run for one in pruned if one.scored.model.n_latents >= count}
     starts = run_starts(parts, held_out, count, effort, begun)
-    start = best_run(list(starts.values()))
+    start = best_start(list(starts.values()))
     others = {part: run for part, run in starts.items() if run is not start}
 
     whole = replace(Run.of(start.model, train, held_out, effort), losses=start.losses)

@@ -65,6 +65,16 @@ def run_starts(
     return {part: run for part, run in enumerate(runs) if run}
 
 
+def best_start(runs: list[Run]) -> Run:
+    """Each is judged with the others as its refits, so a lone one must fit far better."""
+    objective = runs[0].objective
+    by_score = {
+        objective.given_refits(run.scored, [x.scored.latents for x in runs if x is not run]): run
+        for run in runs
+    }
+    return by_score[objective.best(by_score)]
+
+
 def _agree(first: Run | None, second: Run | None, settings: Settings) -> bool:
     if first is None or second is None:
         return False
