@@ -47,7 +47,8 @@ def conclude(prepared: Prepared, found: Found, wanted: Wanted, settings: Setting
     diagnostics = diagnose(found, split.sample, positions, columns, names, support, notes)
     table_model = table_model_of(prepared, model, latents)
     if judged := found.best.judged:  # only it shows how surprising a new row is
-        unseen = table_model_of(prepared, judged, map_estimate(judged, split.sample.table)).baseline
+        rows, estimates = _inliers(prepared, positions), map_estimate(judged, split.sample.table)
+        unseen = Baseline.of(rows, estimates, split.is_held_out, columns, judged)
         baseline = replace(table_model.baseline, held_out=unseen.held_out)
         table_model = replace(table_model, baseline=baseline)
     return Conclusion(table_model, influence, support, diagnostics)
@@ -55,13 +56,11 @@ def conclude(prepared: Prepared, found: Found, wanted: Wanted, settings: Setting
 
 def table_model_of(prepared: Prepared, model: LatentModel, latents: NDArray) -> TableModel:
     """With what it knows of healthy rows. The `latents` are those of the sample's rows."""
-    rows, columns = prepared.readings[prepared.positions], prepared.columns
+    rows, columns = _inliers(prepared, prepared.positions), prepared.columns
     split, sampling, cells = prepared.split, prepared.sampling, prepared.cells
-    rows = np.where(columns.is_outlying_cell(rows), np.nan, rows)
     baseline = Baseline.of(rows, latents, split.is_held_out, columns, model)
     if sampling.stride > 1:  # strides cannot show how much of the noise averages out
-        rows = prepared.readings[stretches_of(len(prepared.readings))]
-        rows = np.where(columns.is_outlying_cell(rows), np.nan, rows)
+        rows = _inliers(prepared, stretches_of(len(prepared.readings)))
         latents = map_estimate(model, columns.standardise(rows))
     surprise = surprise_of(rows, latents, columns, model, baseline.scales(latents))
     charted = Charted.of(rows, latents[:, : model.n_sources], surprise, columns)
@@ -69,3 +68,9 @@ def table_model_of(prepared: Prepared, model: LatentModel, latents: NDArray) -> 
     charts = Charts.of(charted, len(prepared.table), is_log=is_log)
     runs = Runs.of(prepared.table, cells)
     return TableModel(cells, columns, sampling, model, baseline, charts, runs)
+
+
+def _inliers(prepared: Prepared, positions: NDArray) -> NDArray:
+    """The readings of those rows, with a gap for each outlying cell."""
+    rows = prepared.readings[positions]
+    return np.where(prepared.columns.is_outlying_cell(rows), np.nan, rows)

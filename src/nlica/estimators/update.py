@@ -15,11 +15,11 @@ from nlica.estimators.conclusion import table_model_of
 from nlica.estimators.prepared import Prepared, prepare_under
 from nlica.inference.posterior import map_estimate, scaled_errors
 from nlica.jacobian.sparsity import support_of
-from nlica.model.dynamics import Dynamics
 from nlica.model.latent import LatentModel
 from nlica.preparation.clock import gaps_in, times_on
 from nlica.preparation.rows import Rows
 from nlica.preparation.sampling import readings_of
+from nlica.search.candidates import with_dynamics
 from nlica.stats.samples import some_of, standardised
 from nlica.threads import one_blas_thread
 from nlica.uses.calibration.transfer import transferred
@@ -156,15 +156,11 @@ def _require_same_plant(
 
 def _with_dynamics(model: LatentModel, prepared: Prepared, latents: NDArray) -> LatentModel:
     """Those of the new rows, if they are a log."""
-    sample, is_training = prepared.split.sample, ~prepared.split.is_held_out
+    sample = prepared.split.sample
     if not sample.context.is_ordered:
         return model
     errors = scaled_errors(model, sample.table, model.predict(latents))
     # A sensor that comes back to life must not be expected to have no noise.
     is_dead = np.isnan(sample.table).all(axis=0)
     errors[:, is_dead] = np.random.default_rng(0).normal(size=(len(errors), is_dead.sum()))
-    of_latents, of_errors = (
-        Dynamics.learned(values, sample.context, is_training) for values in (latents, errors)
-    )
-    prior = replace(model.prior, dynamics=of_latents)
-    return replace(model, prior=prior, noise=replace(model.noise, dynamics=of_errors))
+    return with_dynamics(model, prepared.split, latents, errors)

@@ -52,7 +52,7 @@ def finished(
     hint: NDArray | None = None,
 ) -> Candidate:
     """What `is_apart` marks is a source, however weak. A `hint` is of all the rows."""
-    sample, is_training = split.sample, ~split.is_held_out
+    sample = split.sample
     posterior = infer(model, sample.table, hint, RESTARTS * (hint is None))
     model, permutation = with_sources_first(
         model,
@@ -67,13 +67,20 @@ def finished(
     )
     if sample.context.is_evidence:
         errors = scaled_errors(model, sample.table, posterior.predicted)
-        of_latents, of_errors = (
-            Dynamics.learned(values, sample.context, is_training)
-            for values in (posterior.latents, errors)
-        )
-        prior = replace(model.prior, dynamics=of_latents)
-        model = replace(model, prior=prior, noise=replace(model.noise, dynamics=of_errors))
+        model = with_dynamics(model, split, posterior.latents, errors)
     return Candidate(objective.evaluate_given_context(model, split, posterior), posterior)
+
+
+def with_dynamics(
+    model: LatentModel, split: Split, latents: NDArray, errors: NDArray
+) -> LatentModel:
+    """Those of the sample's latent variables and scaled errors, from its training rows."""
+    of_latents, of_errors = (
+        Dynamics.learned(values, split.sample.context, ~split.is_held_out)
+        for values in (latents, errors)
+    )
+    prior = replace(model.prior, dynamics=of_latents)
+    return replace(model, prior=prior, noise=replace(model.noise, dynamics=of_errors))
 
 
 def best_candidate(candidates: list[Candidate], objective: Objective) -> Candidate:
