@@ -180,6 +180,13 @@ class MixingICA(BaseICA):
         check_is_fitted(self)
         return self.model_.noise_variances()
 
+    @property
+    def source_correlation_(self) -> NDArray:
+        """That of the sources, (source, source): the identity, unless the table shows otherwise."""
+        check_is_fitted(self)
+        correlation, n_sources = self.model_.latent_model.prior.correlation, self.n_components_
+        return np.eye(n_sources) if correlation is None else correlation[:n_sources, :n_sources]
+
     def summary(self) -> pd.DataFrame:
         """The answer, with a row for each source. A notebook shows a fitted model as such a table.
 

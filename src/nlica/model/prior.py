@@ -29,12 +29,14 @@ class Prior:
         flow: From those coordinates to the latent variables. Without one, they are the same.
         dynamics: Those of the latent variables, if the rows had an order or conditions.
         amounts: Where each has its true zero, if they are parts that add up.
+        correlation: That of the latent variables, if they are not independent.
     """
 
     shapes: Shapes
     flow: Flow | None = None
     dynamics: Dynamics | None = None
     amounts: Amounts | None = None
+    correlation: Float[NDArray, "latent latent"] | None = None
 
     @classmethod
     def normal(cls, n_latents: int) -> "Prior":

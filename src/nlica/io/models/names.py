@@ -212,7 +212,14 @@ RECORDS = {
         bounds="bounds",
         dynamics="dynamics",
     ),
-    "prior": Record(Prior, shapes="shapes", flow="flow", dynamics="dynamics", amounts="amounts"),
+    "prior": Record(
+        Prior,
+        shapes="shapes",
+        flow="flow",
+        dynamics="dynamics",
+        amounts="amounts",
+        correlation="correlation",
+    ),
     "amounts": Record(Amounts, zero="zero", unit="unit"),
     "encoder": Record(
         Encoder,
