@@ -47,6 +47,9 @@ def test_prints_each_verdict_in_the_files_names(path, capsys):
     SUPPORT.to_csv(path, index_label="variable")
     main(["check", str(path)])
     out, err = capsys.readouterr()
+    assert "The support alone identifies 0 of 2 sources" in out
+    assert "Measure 2 more variables driven by wear but not by load." in out
+    assert "load and wear are a group" in out
     assert "The intersection condition fails.\n  wear cannot be told apart from load" in out
     assert "load is the only source that drives rpm." in out
     assert "The rank-overlap condition fails." in out

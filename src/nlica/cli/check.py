@@ -6,7 +6,7 @@ from nlica.cli.terminal import say
 
 
 def check(file: Path, /) -> None:
-    """Say which support conditions hold, and what to measure where one fails.
+    """Say which sources a planned support identifies, and what to measure for the rest.
 
     Args:
         file: A table of 0 and 1 like support.csv: a named row for each variable, under the sources.

@@ -23,10 +23,21 @@ def crowded_sources(drives: Mask) -> Indices:
     These are the ones that alternating paths reach from an unmatched source (Hall's theorem).
     """
     partners = match_variables(drives)
-    group = np.flatnonzero(partners < 0)[:1]
-    while True:
-        driven = np.flatnonzero(drives[:, group].any(axis=1))
-        grown = np.union1d(group, np.flatnonzero(np.isin(partners, driven)))
-        if len(grown) == len(group):
-            return group
-        group = grown
+    first = (partners < 0) & (np.cumsum(partners < 0) == 1)
+    return np.flatnonzero(reached(first, displacements(drives, partners)))
+
+
+def displacements(drives: Mask, partners: Indices) -> Mask:
+    """(a, b): whether source a drives the variable that is matched to source b."""
+    displaces = np.zeros((len(partners),) * 2, dtype=bool)
+    displaces[:, partners >= 0] = drives[partners[partners >= 0]].T
+    return displaces
+
+
+def reached(start: Mask, edges: Mask) -> Mask:
+    """The sources of `start`, and all to which a path of (from, to) edges leads from them."""
+    found, newest = start, start
+    while newest.any():
+        newest = edges[newest].any(axis=0) & ~found
+        found = found | newest
+    return found

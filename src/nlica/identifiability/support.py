@@ -11,6 +11,7 @@ from nlica.identifiability.condition import Condition, counted, listed
 from nlica.identifiability.matching import crowded_sources, match_variables
 from nlica.identifiability.overlap import MAX_EXHAUSTIVE, Tally, search_groups
 from nlica.identifiability.pattern import Mask, Pattern, as_pattern, shared_counts
+from nlica.identifiability.sources import describe_sources, judge_sources
 from nlica.identifiability.twins import Twin, find_twins
 
 __all__ = ["check_support"]
@@ -20,41 +21,51 @@ _Names = tuple[Hashable, ...]
 
 @dataclass(frozen=True)
 class SupportConditions:
-    """The conditions on a support. Printing this gives each one's explanation."""
+    """What a support identifies, and the conditions on it. Printing this explains them all."""
 
     intersection: Condition
     rank_overlap: Condition
     variability: Condition
     full_rank: Condition
     no_twin: Condition
+    sources: dict[Hashable, Condition]
+    groups: list[_Names]
 
     def __str__(self) -> str:
-        return "\n\n".join(map(str, vars(self).values()))
+        conditions = [value for value in vars(self).values() if isinstance(value, Condition)]
+        return "\n\n".join([describe_sources(self.sources, self.groups), *map(str, conditions)])
 
 
 def check_support(support: ArrayLike | pd.DataFrame) -> SupportConditions:
-    """Decide which support conditions hold, each with a witness in the support's own names.
+    """Decide which sources a support identifies, and which of the theorems' conditions it meets.
 
+    - `sources`: for each source by name, whether the support identifies it, even if the sources
+      correlate. The answer is None if it meets Theorem 1's condition, but a blend is as sparse.
+    - `groups`: the sources that are not identified, with those together that may blend.
     - `intersection` (Theorem 1, Proposition 1): no column is empty or lies inside another.
     - `rank_overlap` (Theorem 2): every group of sources drives enough variables.
     - `variability`: every two columns differ in more than one row.
     - `full_rank`: each source can be given a different variable, as an invertible map needs.
     - `no_twin`: no other linear mixing is as sparse and gives the same table.
 
-    Each has `holds`, `witness` and `explanation`. `rank_overlap.holds` can be None where more than
-    22 sources are linked by shared variables, and `no_twin.holds` unless rank overlap holds.
+    Each answer has `holds`, an `explanation`, and a `witness` in the support's own names.
+    `rank_overlap.holds` can be None where more than 22 sources are linked by shared variables, and
+    `no_twin.holds` unless rank overlap holds.
 
     Args:
         support: 0 and 1, or booleans, (variable, source). A data frame gives its own names.
     """
     pattern = as_pattern(support)
     rank_overlap = _rank_overlap(pattern)
+    sources, groups = judge_sources(pattern)
     return SupportConditions(
         intersection=_intersection(pattern),
         rank_overlap=rank_overlap,
         variability=_variability(pattern),
         full_rank=_full_rank(pattern),
         no_twin=_no_twin(pattern, rank_overlap),
+        sources=sources,
+        groups=groups,
     )
 
 
