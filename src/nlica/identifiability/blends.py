@@ -22,7 +22,7 @@ def missing_variables(drives: Mask) -> NDArray[np.int64]:
         outside = drives[~drives[:, k]]
         partners = match_variables(outside)
         displaces = displacements(outside, partners)
-        has_spare = np.delete(outside, partners[partners >= 0], axis=0).any(axis=0)
+        has_spare = np.delete(outside, partners[partners >= 0], axis=0).sum(axis=0) > 0
         is_tight = ~reached(has_spare, displaces.T)
         meets_k = reached(shares[k] & others, displaces.T)
         blends = reached(is_tight & meets_k, displaces)

@@ -46,7 +46,7 @@ def _verdict(pattern: Pattern, source: int, missing: NDArray, is_crowded: bool) 
         )
     if not rivals:
         return Condition(True, witness, f"{name} is identified.")
-    hosts = pattern.name_sources(k for k in np.flatnonzero(driven.all(axis=0)) if k != source)
+    hosts = pattern.name_sources(np.setdiff1d(np.flatnonzero(driven.all(axis=0)), source))
     if hosts:
         finding = f"is not identified: all that it drives also depends on {listed(hosts)}"
     elif is_crowded:
