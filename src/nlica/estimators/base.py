@@ -177,6 +177,13 @@ class BaseICA(TransformerMixin, BaseEstimator):
                     "the columns must have the same labels, in the same order."
                 )
 
+    def _check_columns(self, frame: pd.DataFrame) -> None:
+        """Their labels and their number, whatever they hold."""
+        with warnings.catch_warnings(action="ignore"):  # the table itself will give them
+            self._numbers(
+                pd.DataFrame(np.zeros((1, frame.shape[1])), None, frame.columns), reset=False
+            )
+
     def _numbers(self, X: ArrayLike, *, reset: bool) -> NDArray:
         X = as_pandas(X)
         if reset:

@@ -39,12 +39,15 @@ def conclude(prepared: Prepared, found: Found, wanted: Wanted, settings: Setting
     jacobians = model.sampled_jacobians(latents)[:, :, : model.n_sources]
     influence = np.sqrt(((columns.expansion @ jacobians) ** 2).mean(axis=0))
     support = support_of(influence)
-    texts = prepared.notes + shared_noise_notes(model, latents, settings.most_latents)
+    texts = prepared.read.notes + shared_noise_notes(model, latents, settings.most_latents)
     notes: list[Sentence] = [[text] for text in texts]
     if wanted.known is not None:
         notes += contradictions(wanted.known, support, prepared.variables)
         support = np.where(np.isnan(wanted.known), support, wanted.known == 1)
     diagnostics = diagnose(found, split.sample, positions, columns, names, support, notes)
+    if inputs := prepared.read.inputs:  # the sources share what the inputs leave
+        left = 1 - inputs.explained.sum(axis=1, keepdims=True)
+        diagnostics = replace(diagnostics, explained=diagnostics.explained * left)
     table_model = table_model_of(prepared, model, latents)
     if judged := found.best.judged:  # only it shows how surprising a new row is
         rows, estimates = _inliers(prepared, positions), map_estimate(judged, split.sample.table)
@@ -57,20 +60,22 @@ def conclude(prepared: Prepared, found: Found, wanted: Wanted, settings: Setting
 def table_model_of(prepared: Prepared, model: LatentModel, latents: NDArray) -> TableModel:
     """With what it knows of healthy rows. The `latents` are those of the sample's rows."""
     rows, columns = _inliers(prepared, prepared.positions), prepared.columns
-    split, sampling, cells = prepared.split, prepared.sampling, prepared.cells
+    split, sampling, read = prepared.split, prepared.sampling, prepared.read
     baseline = Baseline.of(rows, latents, split.is_held_out, columns, model)
     if sampling.stride > 1:  # strides cannot show how much of the noise averages out
-        rows = _inliers(prepared, stretches_of(len(prepared.readings)))
+        rows = _inliers(prepared, stretches_of(len(read.table)))
         latents = map_estimate(model, columns.standardise(rows))
     surprise = surprise_of(rows, latents, columns, model, baseline.scales(latents))
     charted = Charted.of(rows, latents[:, : model.n_sources], surprise, columns)
     is_log = split.sample.context.is_ordered or np.isfinite(sampling.step)
-    charts = Charts.of(charted, len(prepared.table), is_log=is_log)
-    runs = Runs.of(prepared.table, cells)
-    return TableModel(cells, columns, sampling, model, baseline, charts, runs)
+    charts = Charts.of(charted, len(read.table), is_log=is_log)
+    runs = Runs.of(read.table, read.cells).sparing(columns.given)
+    return TableModel(
+        read.cells, columns, sampling, model, baseline, charts, runs, inputs=read.inputs
+    )
 
 
 def _inliers(prepared: Prepared, positions: NDArray) -> NDArray:
     """The readings of those rows, with a gap for each outlying cell."""
-    rows = prepared.readings[positions]
+    rows = prepared.read.readings[positions]
     return np.where(prepared.columns.is_outlying_cell(rows), np.nan, rows)

@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 from nlica.diagnostics.notes import condensed
 from nlica.diagnostics.record import Diagnostics
 from nlica.estimators.bands import bands_of, worded_drives
+from nlica.preparation.inputs.record import Inputs
 from nlica.uses.calibration.quantity import Quantity
 
-MARKS = {"reliable": "✓", "ambiguous": "?", "unreliable": "✗"}
+MEASURED = "measured"
+MARKS = {"reliable": "✓", "ambiguous": "?", "unreliable": "✗", MEASURED: "→"}
 # A notebook's own styles push text to the right, and would take a name with two $ for a formula.
 _CELL = 'style="text-align: left; vertical-align: top; padding: .3em .6em"'
 _NO_FORMULAS = 'class="tex2jax_ignore mathjax_ignore"'
@@ -24,26 +26,45 @@ def summary_frame(
     influence: NDArray,
     support: NDArray,
     quantities: list[Quantity],
+    inputs: Inputs | None,
 ) -> pd.DataFrame:
-    orders = np.argsort(-influence, axis=0, kind="stable").T
+    is_effect = ~np.isin(np.arange(len(variables)), inputs.columns if inputs else [])
+    sources = range(len(diagnostics.names))
     columns = {
         "verdict": diagnostics.verdicts,
         "reason": diagnostics.reasons,
-        "drives": [
-            [variables[i] for i in order if support[i, k]] for k, order in enumerate(orders)
-        ],
-        "explained": diagnostics.explained.mean(axis=0),
+        "drives": _driven(variables, influence, support),
+        "explained": diagnostics.explained[is_effect].mean(axis=0),
         "standard_error": diagnostics.standard_errors,
         "pattern_verdict": diagnostics.pattern_verdicts,
         "evidence": list(map(list, diagnostics.evidence)),
-        "measures": [[q.name for q in quantities if q.follows == k] for k in range(len(orders))],
+        "measures": [[q.name for q in quantities if q.follows == k] for k in sources],
     }
-    return pd.DataFrame(columns, pd.Index(diagnostics.names, name="source"))
+    frame = pd.DataFrame(columns, pd.Index(diagnostics.names, name="source"))
+    if inputs is None:
+        return frame
+    columns = {
+        "verdict": [MEASURED] * len(inputs.each),
+        "reason": ["It is an input."] * len(inputs.each),
+        "drives": _driven(variables, inputs.explained, inputs.support),
+        "explained": inputs.explained[is_effect].mean(axis=0),
+        "standard_error": np.zeros(len(inputs.each)),
+        "pattern_verdict": [MEASURED] * len(inputs.each),
+        "evidence": [[] for _ in inputs.each],
+        "measures": [[] for _ in inputs.each],
+    }
+    names = pd.Index([variables[column] for column in inputs.columns], name="source")
+    return pd.concat([frame, pd.DataFrame(columns, names)])
+
+
+def _driven(variables: list[str], strengths: NDArray, support: NDArray) -> list[list[str]]:
+    orders = np.argsort(-strengths, axis=0, kind="stable").T
+    return [[variables[i] for i in order if support[i, k]] for k, order in enumerate(orders)]
 
 
 def answer_html(model: Any) -> str:
     summary, diagnostics, variables = model.summary(), model.diagnostics_, model.variable_names_
-    bands = bands_of(model) or [[]] * len(summary)
+    bands = (bands_of(model) or [[]] * model.n_components_) + [[]] * len(model.input_names_)
     rows = [
         [
             str(name),

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn import get_config
 from sklearn.base import BaseEstimator
@@ -21,16 +22,24 @@ def wanted_frame(model: BaseEstimator) -> str:
 
 def as_frame(model: BaseEstimator, values: Any, columns: Any, given: Any) -> Any:
     """A frame of pandas, with the index of the one that was given, unless Polars is wanted."""
+    frame = pd.DataFrame(values)
     if wanted_frame(model) == "polars":
         names = [label if isinstance(label, str) else label_text(label) for label in columns]
-        return import_module("polars").DataFrame(values, names, orient="row")
-    return pd.DataFrame(values, given.index if isinstance(given, pd.DataFrame) else None, columns)
+        cells = [
+            column.to_numpy()
+            if column.dtype.kind == "f"
+            else list(column.to_numpy(object, na_value=None))
+            for _, column in frame.items()
+        ]
+        return import_module("polars").DataFrame(cells, names, orient="col")
+    frame = frame if columns is None else frame.set_axis(columns, axis=1)
+    return frame.set_axis(given.index) if isinstance(given, pd.DataFrame) else frame
 
 
 def labelled(model: BaseEstimator, values: Any, columns: Any, given: Any) -> Any:
     """A frame if one was given and frames are wanted, and otherwise the array."""
     is_frame = wanted_frame(model) != "default" and isinstance(as_pandas(given), pd.DataFrame)
-    return as_frame(model, values, columns, given) if is_frame else values
+    return as_frame(model, values, columns, given) if is_frame else np.asarray(values)
 
 
 def label_text(label: object) -> str:

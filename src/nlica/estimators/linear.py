@@ -20,6 +20,8 @@ class LinearSparseICA(MixingICA):
 
     Args:
         n_components: The number of sources, or "auto" to let held-out rows choose it, up to 64.
+        inputs: The names, or positions from 0, of the columns that are measured causes. Each holds
+            numbers, or words such as a batch, and may have gaps. The sources are what is left.
         support: What is already known, (variable, source): 1 where the source drives the variable,
             0 where it does not, and NaN where that is unknown. A data frame's rows are matched by
             name, and its columns name the sources, which then keep that order.
@@ -38,6 +40,7 @@ class LinearSparseICA(MixingICA):
         self,
         n_components: int | Literal["auto"] = "auto",
         *,
+        inputs: Any = None,
         support: Any = None,
         nonnegative: bool = False,
         ordered: Literal["auto"] | bool = "auto",
@@ -48,6 +51,7 @@ class LinearSparseICA(MixingICA):
         random_state: Any = None,
     ) -> None:
         self.n_components = n_components
+        self.inputs = inputs
         self.support = support
         self.nonnegative = nonnegative
         self.ordered = ordered

@@ -1,7 +1,7 @@
 """What the two sparse estimators share: a `TableModel`, behind scikit-learn's interface."""
 
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from numbers import Integral
@@ -24,11 +24,19 @@ from nlica.estimators.calibration import calibration_frame, joined_measurements,
 from nlica.estimators.conclusion import conclude
 from nlica.estimators.display import answer_html, summary_frame
 from nlica.estimators.frames import are_positions, as_frame, labelled, require_aligned
-from nlica.estimators.parts import prepare_parts, search_parts
+from nlica.estimators.inputs import levels_of, with_codes, with_words
+from nlica.estimators.parts import search_parts
 from nlica.estimators.prepared import prepare
-from nlica.estimators.sources import Wanted, position_of, renamed
+from nlica.estimators.sources import (
+    Wanted,
+    position_of,
+    renamed,
+    require_unlike_inputs,
+    with_rows_for_inputs,
+)
 from nlica.estimators.update import update
 from nlica.preparation.clock import clock_of
+from nlica.preparation.inputs.learning import Levels
 from nlica.preparation.rows import Ordered
 from nlica.preparation.sampling import oldest_first, times_of
 from nlica.progress import track_progress
@@ -55,6 +63,7 @@ class MixingICA(BaseICA):
     __metadata_request__fit: ClassVar = {"conditions": True}
 
     support: Any
+    inputs: Any
     nonnegative: bool
     ordered: Ordered
     n_jobs: int | None
@@ -85,10 +94,27 @@ class MixingICA(BaseICA):
         """
         require_aligned(X, conditions, "conditions")
         with self._all_or_nothing():
-            table = self._check_training_table(X)
+            levels = levels_of(X, self.inputs)
+            table = self._check_training_table(with_codes(X, levels))
             with one_blas_thread() if table.shape[1] < MANY_VARIABLES else nullcontext():
-                self._fit_table(table, clock_of(as_pandas(X)), conditions)
+                self._fit_table(table, clock_of(as_pandas(X)), conditions, levels)
         return self
+
+    def check_table(self, X: ArrayLike) -> NDArray:
+        """The table as an array of floats, or an `InputError` if it is unlike the fitted one.
+
+        An input's word becomes its place among the levels, or −1 if the fit never saw it.
+        """
+        check_is_fitted(self)
+        if any(self._levels.values()) and isinstance(frame := as_pandas(X), pd.DataFrame):
+            self._check_columns(frame)  # or a column in the wrong place would be taken for words
+        return super().check_table(with_codes(X, self._levels))
+
+    @property
+    def input_names_(self) -> list[str]:
+        """Those of the columns that are `inputs`."""
+        check_is_fitted(self)
+        return [self.variable_names_[column] for column in self._levels]
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray:
         """The sources' names: those of `rename_sources` or `support`, or `s1`, `s2`, …"""
@@ -127,9 +153,10 @@ class MixingICA(BaseICA):
             X: The table, (row, variable). A data frame's index may be its clock.
         """
         filled = imputed(self.model_, self.check_table(X), times_of(frame := as_pandas(X)))
-        return (
-            as_frame(self, filled, frame.columns, X) if isinstance(frame, pd.DataFrame) else filled
-        )
+        filled = with_words(filled, self._levels, X)
+        if isinstance(frame, pd.DataFrame):
+            return as_frame(self, filled, frame.columns, X)
+        return np.asarray(filled)
 
     def update(self, X: ArrayLike) -> Self:
         """Follow a plant that has changed, from new healthy rows. If that fails, nothing changes.
@@ -147,9 +174,12 @@ class MixingICA(BaseICA):
         return self
 
     def inverse_transform(self, X: ArrayLike) -> NDArray:
-        """The variables that these sources give, in their own units and without noise."""
+        """The variables that these sources give, in their own units and without noise.
+
+        Each input is at its mean, or at its commonest level.
+        """
         sources = self._check_sources(X)
-        return self._as_variables(self.model_.predict(sources), X)
+        return self._as_variables(with_words(self.model_.predict(sources), self._levels), X)
 
     def score_samples(self, X: ArrayLike) -> NDArray:
         """Each row's log-likelihood, by Laplace's approximation, in the variables' own units.
@@ -194,6 +224,7 @@ class MixingICA(BaseICA):
             A data frame: the `verdict` and its `reason`; the variables that it `drives`, the most
             influenced first; its `explained` share of the table's variation; its `standard_error`,
             `pattern_verdict` and `evidence`; and the calibrated quantities that it `measures`.
+            A row for each input follows, whose verdict is "measured".
         """
         check_is_fitted(self)
         return summary_frame(
@@ -202,6 +233,7 @@ class MixingICA(BaseICA):
             self.influence_,
             self.support_,
             self.model_.quantities,
+            self.model_.inputs,
         )
 
     def rename_sources(self, names: Mapping[Any, str]) -> Self:
@@ -211,11 +243,16 @@ class MixingICA(BaseICA):
             names: The new name for each present name, or position from 0: `{"s1": "load"}`.
         """
         check_is_fitted(self)
-        self.diagnostics_ = self.diagnostics_.renamed(renamed(self.diagnostics_.names, names))
+        new = renamed(self.diagnostics_.names, names)
+        require_unlike_inputs(new, self.input_names_)
+        self.diagnostics_ = self.diagnostics_.renamed(new)
         return self
 
     def remove_sources(self, X: ArrayLike, sources: Iterable[int | str]) -> NDArray:
         """The table as it would be with these sources at rest, at 0.
+
+        An input's name corrects the table for it: the variables are left with its average effect,
+        and its own column stays.
 
         Each row keeps its residual, gaps and wild values, so removing nothing changes nothing. A
         channel whose level has shifted since the fit keeps its new level.
@@ -227,12 +264,13 @@ class MixingICA(BaseICA):
         table = self.check_table(X)
         chosen = [sources] if isinstance(sources, str | Integral) else list(sources)
         cleaned = table.copy()
-        if positions := [position_of(source, self.diagnostics_.names) for source in chosen]:
+        names, inputs = self.diagnostics_.names, self.input_names_
+        if positions := [position_of(source, names, inputs) for source in chosen]:
             readings = self.model_.read(table)
             readings = readings - self.model_.offsets(readings)
             latents = self._latents(readings)
             cleaned = self.model_.without_sources(table, readings, latents, positions)
-        return labelled(self, cleaned, getattr(X, "columns", None), X)
+        return labelled(self, with_words(cleaned, self._levels, X), getattr(X, "columns", None), X)
 
     def row_diagnostics(self, X: ArrayLike, *, false_alarms: float = 0.01) -> pd.DataFrame:
         """How far to believe each row's sources, and whether the row is abnormal.
@@ -270,7 +308,8 @@ class MixingICA(BaseICA):
             A data frame, indexed as the log. A row with an `alarm` has a `blame`, a variable or a
             source, and its `kind`: that "disagrees" with the others, or is "out of range", "stuck"
             or "missing". `surprise` is a multiple of the limit, and NaN without readings. `episode`
-            numbers the stretches that are no chance, from 1, and is 0 elsewhere.
+            numbers the stretches that are no chance, from 1, and is 0 elsewhere. An input that has
+            left its fitted range is given as "out of range", without an alarm.
         """
         table, times = self.check_table(X), times_of(as_pandas(X))
         names, order = Names(self.variable_names_, self.diagnostics_.names), oldest_first(times)
@@ -288,6 +327,7 @@ class MixingICA(BaseICA):
         """
 
         def share_out(block: NDArray) -> NDArray:
+            block = self.model_.excused(block)
             return self.model_.contributions(block, self.model_.map_estimate(block))
 
         parts = np.vstack(list(map_blocks(share_out, self._readings(X), self.n_jobs)))
@@ -346,12 +386,12 @@ class MixingICA(BaseICA):
         return as_frame(self, values, names, X)
 
     def _fit_table(
-        self, table: NDArray, clock: pd.Index | None, conditions: ArrayLike | None
+        self, table: NDArray, clock: pd.Index | None, conditions: ArrayLike | None, levels: Levels
     ) -> None:
-        wanted, rng, settings = self._wanted(), self._generator(), self._settings
+        wanted, rng, settings = self._wanted(levels), self._generator(), self._settings
         if not isinstance(self.nonnegative, bool | np.bool_):
             raise InputError(f"nonnegative must be True or False, not {self.nonnegative!r}.")
-        prepared = (prepare_parts if self.nonnegative else prepare)(
+        prepared = prepare(
             table,
             self.variable_names_,
             wanted,
@@ -359,7 +399,10 @@ class MixingICA(BaseICA):
             clock=clock,
             conditions=conditions,
             most_rows=settings.most_rows,
+            levels=levels,
+            nonnegative=self.nonnegative,
         )
+        require_unlike_inputs(wanted.names or [], [self.variable_names_[k] for k in levels])
         split = prepared.split
         if not self.nonnegative:  # parts are told apart better, the more variables they have
             self._warn_of_few_rows(len(table))
@@ -379,7 +422,7 @@ class MixingICA(BaseICA):
         self.__dict__.pop("changes_", None)
         self.n_iter_, self.n_components_ = best.n_steps, self.model_.n_sources
 
-    def _wanted(self) -> Wanted:
+    def _wanted(self, inputs: Collection[int]) -> Wanted:
         variables = self.variable_names_
         is_auto = isinstance(self.n_components, str) and self.n_components == "auto"
         n_sources = None if is_auto else self._check_n_components(len(variables))
@@ -387,7 +430,12 @@ class MixingICA(BaseICA):
             return Wanted(n_sources)
         has_names = hasattr(self, "feature_names_in_") or not are_positions(variables)
         labels = getattr(self, "column_labels_", [])
-        return Wanted.of_support(self.support, n_sources, variables, labels, has_names=has_names)
+        support = with_rows_for_inputs(self.support, len(variables), inputs)
+        return Wanted.of_support(support, n_sources, variables, labels, has_names=has_names)
+
+    @property
+    def _levels(self) -> Levels:
+        return {x.column: x.levels for x in self.model_.inputs.each} if self.model_.inputs else {}
 
     def _readings(self, X: ArrayLike) -> NDArray:
         table = self.check_table(X)

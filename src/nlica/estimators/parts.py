@@ -1,16 +1,9 @@
 """What a fit of parts that add up does differently, before its search."""
 
 import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike, NDArray
 
 from nlica.errors import InputError
-from nlica.estimators.prepared import Prepared, prepare_under
-from nlica.estimators.sources import Wanted
-from nlica.preparation.cells.record import Cells
-from nlica.preparation.columns import Columns
-from nlica.preparation.known import known_of_fitted
-from nlica.preparation.rows import Ordered, Rows
+from nlica.estimators.prepared import Prepared
 from nlica.search.effort import Effort
 from nlica.search.parts.search import FOLDS, FoundParts, find_parts, subspace_of_sample
 
@@ -18,32 +11,6 @@ BELOW_ZERO = 5.0  # standard deviations of a variable's noise
 MOST_BELOW = 0.05  # of a variable's readings
 MOST_NEGATIVE = 0.2  # of the table's sum of squares, where noise about zero has a half
 SLIGHT = 0.02  # of the table's largest readings, as a corrected baseline may leave
-
-
-def prepare_parts(
-    table: NDArray,
-    variables: list[str],
-    wanted: Wanted,
-    *,
-    ordered: Ordered,
-    clock: pd.Index | None,
-    conditions: ArrayLike | None,
-    most_rows: int,
-) -> Prepared:
-    """As `prepare`, but each row stands alone, and a column that is a sum of others is fitted.
-
-    Every column must stay non-negative, and in a table with little noise most follow from a few.
-    """
-    cells = Cells.of(table)
-    readings = cells.read(table)
-    chosen = Rows.of(readings, most_rows, False, None, None)
-    rows = readings[chosen.positions]
-    columns = Columns.of(readings, rows, variables, len(variables), nonnegative=True)
-    notes = columns.notes(readings, variables) + cells.notes(table, variables)
-    if conditions is not None or ordered not in ("auto", False):
-        notes.append("Parts are resolved by their zeros alone: no order or condition was used.")
-    known = None if wanted.known is None else known_of_fitted(wanted.known, columns, variables)
-    return prepare_under(table, readings, variables, cells, columns, chosen, clock, known, notes)
 
 
 def search_parts(prepared: Prepared, n_parts: int | None, effort: Effort) -> FoundParts:

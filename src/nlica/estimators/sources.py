@@ -1,6 +1,6 @@
 """What the user says of the sources: their number, their support and their names."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence, Sized
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -41,15 +41,35 @@ class Wanted(NamedTuple):
         return cls(known.shape[1], known, names)
 
 
-def position_of(source: object, names: list[str]) -> int:
-    """Of a source that is given by its name or its position."""
-    if isinstance(source, str) and source in names:
-        return names.index(source)
+def position_of(source: object, names: list[str], inputs: Sequence[str] = ()) -> int:
+    """Of a source that is given by its name or its position. Inputs, by name, come after them."""
+    if isinstance(source, str) and source in names and source in inputs:
+        raise InputError(f"{source!r} names both a source and an input: rename the source.")
+    if isinstance(source, str) and source in (*names, *inputs):
+        return (*names, *inputs).index(source)
     if isinstance(source, Integral) and not isinstance(source, bool):
         if 0 <= int(source) < len(names):
             return int(source)
         raise InputError(f"There is no source {source}: they run from 0 to {len(names) - 1}.")
-    raise InputError(f"There is no source {source!r}: the model has {', '.join(names)}.")
+    raise InputError(
+        f"There is no source {source!r}: the model has {', '.join((*names, *inputs))}."
+    )
+
+
+def require_unlike_inputs(names: list[str], inputs: list[str]) -> None:
+    if shared := [name for name in names if name in inputs]:
+        raise InputError(f"A source cannot be named {shared[0]!r}, as an input is.")
+
+
+def with_rows_for_inputs(support: Any, n_variables: int, inputs: Collection[int]) -> Any:
+    """A support whose rows go by position may leave out those of the inputs."""
+    is_named = isinstance(support, pd.DataFrame) and not isinstance(support.index, pd.RangeIndex)
+    if is_named or not inputs or not isinstance(support, Sized):
+        return support
+    others = [column for column in range(n_variables) if column not in inputs]
+    if len(support) != len(others):
+        return support
+    return pd.DataFrame(support).set_axis(others).reindex(pd.RangeIndex(n_variables))
 
 
 def renamed(names: list[str], changes: Mapping[Any, str]) -> list[str]:

@@ -15,6 +15,8 @@ class SparseICA(MixingICA):
 
     Args:
         n_components: The number of sources, or "auto" to let held-out rows choose it, up to 64.
+        inputs: The names, or positions from 0, of the columns that are measured causes. Each holds
+            numbers, or words such as a batch, and may have gaps. The sources are what is left.
         support: What is already known, (variable, source): 1 where the source drives the variable,
             0 where it does not, and NaN where that is unknown. A data frame's rows are matched by
             name, and its columns name the sources, which then keep that order.
@@ -45,7 +47,7 @@ class SparseICA(MixingICA):
         loss_curve_: The training rows' mean `−log p(x)` in standardised units, every 16 steps.
             A linear mixing is solved at once, and has one value.
         n_iter_: The number of steps that `loss_curve_` covers.
-        n_features_in_: The number of variables.
+        n_features_in_: The number of variables, with any inputs.
         feature_names_in_: Their names, if the table's column labels were all text.
         column_labels_: The text of its column labels, if they were not, as wavelengths are not.
         read_options_: The options of `read_table`, if that read the table.
@@ -57,6 +59,7 @@ class SparseICA(MixingICA):
         self,
         n_components: int | Literal["auto"] = "auto",
         *,
+        inputs: Any = None,
         support: Any = None,
         nonnegative: bool = False,
         ordered: Literal["auto"] | bool = "auto",
@@ -67,6 +70,7 @@ class SparseICA(MixingICA):
         random_state: Any = None,
     ) -> None:
         self.n_components = n_components
+        self.inputs = inputs
         self.support = support
         self.nonnegative = nonnegative
         self.ordered = ordered

@@ -17,6 +17,7 @@ from nlica.inference.posterior import map_estimate, scaled_errors
 from nlica.jacobian.sparsity import support_of
 from nlica.model.latent import LatentModel
 from nlica.preparation.clock import gaps_in, times_on
+from nlica.preparation.reading import Read, corrected
 from nlica.preparation.rows import Rows
 from nlica.preparation.sampling import readings_of
 from nlica.search.candidates import with_dynamics
@@ -47,9 +48,10 @@ def update(estimator: Any, table: NDArray, clock: pd.Index | None) -> None:
 def _update(estimator: Any, table: NDArray, clock: pd.Index | None) -> None:
     old, names, diagnostics = estimator.model_, estimator.variable_names_, estimator.diagnostics_
     _require_rows(len(np.unique(np.nan_to_num(some_of(table, 100 * LEAST_ROWS)), axis=0)))
-    cells, known = with_new_codes(old.cells, table), estimator._wanted().known
+    cells, known = with_new_codes(old.cells, table), estimator._wanted(estimator._levels).known
     times = None if clock is None else times_on(clock)
     readings = without_stuck_sensors(readings_of(table, cells, times), old.columns)
+    readings = corrected(readings, cells, old.inputs)
     is_gap = None if clock is None else gaps_in(clock)
     chosen = Rows.of(readings, estimator._settings.most_rows, diagnostics.is_ordered, is_gap, None)
     rows = live_cells(readings[chosen.positions], old.columns)
@@ -60,7 +62,8 @@ def _update(estimator: Any, table: NDArray, clock: pd.Index | None) -> None:
     sensors = _sensors(old, rows, known, names)
 
     columns = moved_columns(old.columns, sensors, rows, names)
-    prepared = prepare_under(table, readings, names, cells, columns, chosen, clock)
+    read = Read(table, cells, old.inputs, readings, columns.given, [])
+    prepared = prepare_under(read, names, columns, chosen, clock)
     model = sensors.model(old.latent_model)
     if model.noise.bounds is not None:  # a sensor is cut off at the same reading as before
         bounds = (old.cells.bounds - columns.centre)[:, columns.fitted]
@@ -91,7 +94,7 @@ def _with_earlier_limits(
     new: TableModel, old: TableModel, table: NDArray, is_live: NDArray
 ) -> TableModel:
     """An operating point or a pause that was healthy stays so, and a stuck sensor stays a fault."""
-    runs = Runs.of(table, new.cells, old.runs)
+    runs = Runs.of(table, new.cells, old.runs).sparing(new.columns.given)
     runs = replace(runs, most_repeats=np.where(is_live, runs.most_repeats, old.runs.most_repeats))
     return replace(new, charts=new.charts.covering(old.charts, len(new.columns.fitted)), runs=runs)
 

@@ -1,6 +1,6 @@
 """Between a user's table, with its units and its mess, and the standardised columns of a fit."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -34,6 +34,7 @@ class Columns:
         seen: The least and the greatest value in training.
         fitted: The variables that are neither constant nor derived from others.
         expansion: Each standardised variable in terms of the fitted ones, as a `SparseMatrix`.
+        given: The inputs, and what follows from them alone. They have no scale and no relation.
     """
 
     centre: Float[NDArray, " variable"]
@@ -42,6 +43,7 @@ class Columns:
     seen: Float[NDArray, "2 variable"]
     fitted: Int[NDArray, " fitted"]
     expansion: Float[Any, "variable fitted"]
+    given: Int[NDArray, " given"] = field(default_factory=lambda: np.empty(0, int))
 
     def __post_init__(self) -> None:
         if isinstance(self.expansion, np.ndarray):
@@ -94,7 +96,7 @@ class Columns:
 
     @cached_property
     def set_aside(self) -> NDArray:
-        return np.setdiff1d(np.arange(len(self.scale)), self.fitted)
+        return np.setdiff1d(np.arange(len(self.scale)), np.r_[self.fitted, self.given])
 
     @cached_property
     def copies(self) -> dict[int, int]:
@@ -108,9 +110,17 @@ class Columns:
         return self.expansion.with_rows_scaled(self.scale)
 
     def sample(
-        self, table: NDArray, known: NDArray | None, context: Context, bounds: NDArray
+        self,
+        table: NDArray,
+        known: NDArray | None,
+        context: Context,
+        bounds: NDArray,
+        logged: NDArray | None = None,
     ) -> Sample:
-        """The rows to fit. `known` is of the fitted columns, and `bounds` are those of `Cells`."""
+        """The rows to fit. `known` is of the fitted columns, and `bounds` are those of `Cells`.
+
+        If they were corrected for inputs, only the rows as `logged` show a scale's steps.
+        """
         standardised = self.standardise(table)
         is_outage = np.isnan(standardised).all(axis=1)
         standardised = standardised[is_kept := ~(is_outage | self.screen.is_outlying_row(table))]
@@ -118,7 +128,10 @@ class Columns:
             raise InputError(
                 f"Only {len(standardised)} rows have values: a fit needs {LEAST_ROWS}."
             )
-        steps = [_blur(column) for column in standardised.T]
+        stepped = (
+            standardised if logged is None else (logged[:, self.fitted] / self.scale[self.fitted])
+        )
+        steps = [_blur(column) for column in stepped.T]
         floors = np.maximum(steps, LEAST_NOISE * np.sqrt(len(steps)), dtype=np.float32)
         sample = Sample(
             self.for_training(standardised),

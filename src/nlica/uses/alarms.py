@@ -41,7 +41,9 @@ def row_diagnostics_of(
     names: Names,
     false_alarms: float = FALSE_ALARMS,
 ) -> pd.DataFrame:
-    alarms = alarms_of(model, model.surprise(readings, posterior.latents), names, false_alarms)
+    excused = model.excused(readings)
+    latents = posterior.latents if excused is readings else model.map_estimate(excused)
+    alarms = alarms_of(model, model.surprise(excused, latents), names, false_alarms)
     errors = np.sqrt(np.maximum(posterior.variances[:, : model.n_sources], 0), dtype=float)
     errors *= model.amounts.unit
     frame = pd.DataFrame(errors, columns=[f"{name}_se" for name in names.sources])

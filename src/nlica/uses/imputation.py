@@ -20,12 +20,15 @@ def imputed(
         is_gap |= table == codes
     if not is_gap.any():
         return np.array(table, float)
-    readings, columns = readings_of(table, model.cells, times), model.columns
+    readings, columns = model.corrected(readings_of(table, model.cells, times)), model.columns
     standardised = columns.standardise(readings)
     is_unknown = np.isnan(standardised)
     filled = np.where(is_unknown, _expected(model, standardised, times), standardised)
     _meet_totals(model, filled, is_unknown, readings)
     values, (low, high) = columns.centre + filled @ columns.gains.T, model.cells.bounds
+    if model.inputs:
+        values[:, model.inputs.columns] = readings[:, model.inputs.columns]
+        values = model.restored(values)
     return np.where(is_gap, model.cells.written(np.fmin(np.fmax(values, low), high)), table)
 
 

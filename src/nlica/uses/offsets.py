@@ -28,6 +28,7 @@ def offsets_of(table: NDArray, columns: Columns, model: LatentModel) -> Float[ND
         means = frame.clip(frame.quantile(0.01), frame.quantile(0.99), axis=1).mean().to_numpy()
         offsets = np.nan_to_num(means - columns.centre)
         offsets += _median_errors(rows - offsets, columns, model)
+    offsets[columns.given] = 0
     return offsets
 
 

@@ -16,7 +16,7 @@ def smoothed(
     model: TableModel, table: NDArray, times: NDArray | None
 ) -> Float[NDArray, "row source"]:
     """Where the fitted rows had no order, those of each row alone."""
-    readings, order = readings_of(table, model.cells, times), oldest_first(times)
+    readings, order = model.corrected(readings_of(table, model.cells, times)), oldest_first(times)
     if (space := model.state_space) is None:
         return model.sources(model.map_estimate(readings)).astype(float)
     elapsed = elapsed_steps(model.sampling, times, len(table))

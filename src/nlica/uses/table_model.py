@@ -1,6 +1,6 @@
 """A fitted model that answers questions in its table's own units."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,10 +13,13 @@ from nlica.model.latent import LatentModel
 from nlica.model.prior import Amounts
 from nlica.preparation.cells.record import Cells
 from nlica.preparation.columns import Columns
+from nlica.preparation.inputs.record import Inputs
+from nlica.preparation.reading import corrected
 from nlica.preparation.sampling import Sampling
 from nlica.uses.baseline import Baseline
 from nlica.uses.calibration.quantity import Quantity
 from nlica.uses.calibration.views import drawn_sources
+from nlica.uses.excuses import excused
 from nlica.uses.misfit import log_likelihoods, misfits
 from nlica.uses.monitoring.charts import Charts
 from nlica.uses.monitoring.runs import Runs
@@ -49,6 +52,8 @@ class TableModel:
         charts: How their moving averages behave.
         runs: For how long a variable was missing or unchanged in them.
         quantities: Those that were calibrated.
+        inputs: What the measured causes do, if there are any. All the rest is a model of the
+            variables as at the average inputs.
     """
 
     cells: Cells
@@ -59,6 +64,7 @@ class TableModel:
     charts: Charts
     runs: Runs
     quantities: list[Quantity] = field(default_factory=list)
+    inputs: Inputs | None = None
 
     @property
     def n_sources(self) -> int:
@@ -72,15 +78,33 @@ class TableModel:
     def read(self, table: ArrayLike, before: ArrayLike | None = None) -> NDArray:
         """The readings: NaN for a code or a stale value, and the bound for a censored one.
 
+        They are corrected for any inputs, of which a missing one is inferred.
+
         Args:
             table: The rows.
             before: The rows that came just before them, since which a value may have been held.
         """
         table = np.asarray(table, float)
         if before is None or not self.cells.patience.any():
-            return self.cells.read(table)
+            return self.corrected(self.cells.read(table))
         joined = np.vstack([np.asarray(before, float), table])
-        return self.cells.read(joined)[len(joined) - len(table) :]
+        return self.corrected(self.cells.read(joined)[len(joined) - len(table) :])
+
+    def corrected(self, logged: NDArray) -> NDArray:
+        """The readings, from what the `cells` make of a table."""
+        return corrected(logged, self.cells, self.inputs)
+
+    def restored(self, readings: NDArray, without: Collection[int] = ()) -> NDArray:
+        """The reverse, but for the inputs in the columns `without`."""
+        return readings if self.inputs is None else self.inputs.restored(readings, without)
+
+    def excused(self, readings: NDArray) -> NDArray:
+        """The readings that alarms judge: without what an input past its range may explain."""
+        if self.inputs is None or not (doubts := self.inputs.doubts(readings)).any():
+            return readings
+        judged, rows = readings.copy(), doubts.any(axis=1)
+        judged[rows] = excused(readings[rows], doubts[rows], self.columns, self.latent_model)
+        return judged
 
     def posterior(self, readings: NDArray) -> Posterior:
         """Each row's posterior by Laplace's approximation, from that row alone.
@@ -108,8 +132,9 @@ class TableModel:
         return np.maximum(latents - amounts.zero, 0) * amounts.unit
 
     def predict(self, sources: NDArray) -> Float[NDArray, "row variable"]:
-        """The variables that these sources give, without noise."""
-        return self.cells.written(self.columns.centre + self._effects(self._latents(sources)))
+        """The variables that these sources give, without noise, at the usual inputs."""
+        expected = self.columns.centre + self._effects(self._latents(sources))
+        return self.cells.written(self.restored(expected))
 
     def jacobians(self, sources: NDArray) -> Float[NDArray, "row variable source"]:
         """`∂x/∂s` at these sources."""
@@ -132,7 +157,8 @@ class TableModel:
 
     def log_likelihoods(self, readings: NDArray, posterior: Posterior) -> Float[NDArray, " row"]:
         """Each row's `log p(x)`, with its outlying cells and any broken relations."""
-        return log_likelihoods(readings, posterior, self.columns, self.latent_model)
+        stretch = 0.0 if self.inputs is None else self.inputs.log_determinants(readings)
+        return log_likelihoods(readings, posterior, self.columns, self.latent_model) + stretch
 
     def misfits(self, readings: NDArray, posterior: Posterior) -> Float[NDArray, " row"]:
         """About 1 for a row like those in training."""
@@ -158,11 +184,18 @@ class TableModel:
     def without_sources(
         self, table: NDArray, readings: NDArray, latents: NDArray, positions: list[int]
     ) -> Float[NDArray, "row variable"]:
-        """The table with the sources at these positions at 0. Gaps and outlying cells stay."""
-        at_rest = latents.copy()
-        at_rest[:, positions] = self.amounts.zero[positions]
-        effects, left = self._effects(latents), self._effects(at_rest)
-        changed = table + (left - effects)
+        """The table with the sources at these positions at 0. Gaps and outlying cells stay.
+
+        Positions past the sources' are those of inputs, which are left with their average effect.
+        """
+        sources, at_rest = [k for k in positions if k < self.n_sources], latents.copy()
+        at_rest[:, sources] = self.amounts.zero[sources]
+        left = self._effects(at_rest)
+        change = left - self._effects(latents)
+        if self.inputs:
+            causes = [self.inputs.columns[k - self.n_sources] for k in {*positions} - {*sources}]
+            change = self.restored(readings + change, causes) - self.restored(readings)
+        changed = table + change
         # A censored cell has no residual to keep: only the model says how far past it lay.
         for marks, bounds, side in zip(self.cells.marks, self.cells.bounds, (-1, 1), strict=True):
             is_past = side * (self.columns.centre + left - bounds) > 0

@@ -29,6 +29,9 @@ from nlica.moebius.fit import MoebiusMixing
 from nlica.moebius.transformation import Moebius
 from nlica.preparation.cells.record import Cells
 from nlica.preparation.columns import Columns
+from nlica.preparation.inputs.factors import Factors
+from nlica.preparation.inputs.input import Input
+from nlica.preparation.inputs.record import Inputs
 from nlica.preparation.outliers import Screen
 from nlica.preparation.sampling import Sampling
 from nlica.preparation.sparse_matrix import SparseMatrix
@@ -92,7 +95,23 @@ RECORDS = {
         charts="charts",
         runs="runs",
         quantities="quantities",
+        inputs="inputs",
     ),
+    "inputs": Record(
+        Inputs,
+        each="each",
+        weights="weights",
+        factors="factors",
+        reach="reach",
+        effects="effects",
+        bends="bends",
+        explained="explained",
+        support="support",
+    ),
+    "input": Record(
+        Input, column="column", levels="levels", knots="knots", means="means", usual="usual"
+    ),
+    "factors": Record(Factors, loadings="loadings", noise="noise"),
     "cells": Record(
         Cells, codes="codes", marks="marks", bounds="bounds", patience="patience", circles="circles"
     ),
@@ -104,6 +123,7 @@ RECORDS = {
         seen="seen",
         fitted="fitted",
         expansion="expansion",
+        given="given",
     ),
     "sampling": Record(Sampling, stride="stride", step="step", end="end"),
     "screen": Record(Screen, bounds="bounds", witnesses="witnesses", echoes="echoes"),

@@ -13,6 +13,7 @@ from nlica.model.encoder import Encoder
 from nlica.model.latent import LatentModel
 from nlica.model.noise import Noise
 from nlica.model.prior import Prior
+from nlica.preparation.inputs.record import Inputs
 from nlica.stats.context import LAGS
 from nlica.uses.baseline import SCORES
 from nlica.uses.calibration.surrogate import Surrogate
@@ -45,6 +46,7 @@ def check_soundness(model: Any) -> None:
     model.inverse_transform(np.zeros((1, sizes["source"])))
     if isinstance(model, MixingICA):
         model.model_.baseline.scales(np.zeros((1, sizes["latent"])))  # by its two drifts
+        model.model_.read(np.full((1, sizes["variable"]), np.nan))  # by any inputs
 
 
 def _check(value: Any, path: list[str], axes: str, sizes: dict[str, int]) -> None:
@@ -56,7 +58,10 @@ def _check(value: Any, path: list[str], axes: str, sizes: dict[str, int]) -> Non
         axes_of = {field.name: _axes_in(field.type) for field in fields(value)}
         for name, attribute in sorted(attributes.items(), key=lambda pair: not axes_of[pair[1]]):
             _check(getattr(value, attribute), [*path, name], axes_of[attribute], inner)
-    elif path[-1] == "witnesses" and not np.isin(value, np.arange(sizes["variable"])).all():
+    elif (
+        path[-1] in ("witnesses", "given", "column")
+        and not np.isin(value, np.arange(sizes["variable"])).all()
+    ):
         raise InputError(f"its {'.'.join(path)} names a variable that it does not have")
     elif isinstance(value, list):
         for item in filter(is_dataclass, value):
@@ -79,6 +84,8 @@ def _sizes_within(record: Any, sizes: dict[str, int]) -> dict[str, int]:
             return {"variable": sizes["fitted"]}
         case Dynamics():
             return {"lag": len(LAGS) if record.coefficients.size else 0}  # none without an order
+        case Inputs():
+            return {"cause": len(record.each)}
         case Prior():
             return {"column": sizes["latent"]}
         case Noise():

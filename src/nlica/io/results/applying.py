@@ -67,7 +67,7 @@ def remove_sources(model: MixingICA, block: Inferred, *, names: list[str]) -> pd
     if (offsets := model.model_.offsets(readings)).any():
         readings = readings - offsets
         latents = model.model_.map_estimate(readings)
-    positions = [position_of(name, model.diagnostics_.names) for name in names]
+    positions = [position_of(name, model.diagnostics_.names, model.input_names_) for name in names]
     cleaned = model.model_.without_sources(rows.to_numpy(float), readings, latents, positions)
     return pd.DataFrame(cleaned, rows.index, rows.columns)
 

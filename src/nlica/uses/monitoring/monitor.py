@@ -69,6 +69,7 @@ class Monitor:
         is_break, n_steps = self._timing.read(times)
         age = n_steps[:, None] / self._charts.n_rows
         readings, deaths = self._dead.read(table, is_break)
+        readings = model.excused(model.corrected(readings))
         latents = model.map_estimate(readings).astype(float)
         surprise, sources = model.surprise(readings, latents, age), latents[:, : model.n_sources]
         charted = Charted.of(readings, sources, surprise, model.columns, self._errors)
@@ -93,11 +94,17 @@ class Monitor:
         # The first finding takes the blame. A chart knows better than one row, but later.
         findings = by_death, by_row._replace(rows=is_gross), by_error, by_row, *by_others
         conditions, culprits, kinds = map(list, zip(*findings, strict=True))
-        is_alarm, culprit = np.any(conditions, axis=0), np.select(conditions, culprits)
+        is_alarm = np.any(conditions, axis=0)
+        if model.inputs:  # one that has left its range is named, although that is no alarm
+            excess = model.inputs.excess(readings)
+            conditions.append(excess.any(axis=1))
+            culprits.append(np.take(model.inputs.columns, excess.argmax(axis=1)))
+            kinds.append(OUT_OF_RANGE)
+        is_said, culprit = np.any(conditions, axis=0), np.select(conditions, culprits)
         alarms = {
             "alarm": is_alarm,
-            "blame": pd.Series(self._culprits[culprit]).where(is_alarm),
-            "kind": pd.Series(np.select(conditions, kinds, "")).where(is_alarm),
+            "blame": pd.Series(self._culprits[culprit]).where(is_said),
+            "kind": pd.Series(np.select(conditions, kinds, "")).where(is_said),
             "surprise": np.where(surprise.n_seen, np.maximum(alone, highest / limit), np.nan),
             "episode": self._episodes.numbers(is_alarm, is_sure | deaths.is_sure, is_break),
         }

@@ -40,6 +40,11 @@ class Runs:
             limits.append((max(most_missing, missing), max(most_repeats, repeats)))
         return cls(*np.transpose(limits))
 
+    def sparing(self, settings: NDArray) -> "Runs":
+        """The variables at these positions may keep one value for any time."""
+        is_setting = np.isin(np.arange(len(self.most_repeats)), settings)
+        return replace(self, most_repeats=np.where(is_setting, np.inf, self.most_repeats))
+
 
 def as_logged(table: NDArray, cells: Cells) -> NDArray:
     """The readings, with their stale values still in."""

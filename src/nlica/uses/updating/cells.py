@@ -35,7 +35,7 @@ def live_cells(rows: NDArray, columns: Columns) -> NDArray:
     """
     rows = np.where(is_suspect(rows, inlier_bounds(rows)), np.nan, rows)
     is_mute = _is_constant(rows)
-    is_mute[columns.set_aside] = False
+    is_mute[np.r_[columns.set_aside, columns.given]] = False
     return np.where(is_mute | ((~np.isnan(rows)).sum(axis=0) < LEAST_VALUES), np.nan, rows)
 
 

@@ -60,7 +60,12 @@ def moved_columns(old: Columns, sensors: Sensors, rows: NDArray, names: list[str
     bounds = inlier_bounds(rows)
     bounds = covering(old.screen.bounds, np.where(abs(bounds) < LARGEST, bounds, np.nan))
     seen = covering(old.seen, np.array([np.fmin.reduce(rows), np.fmax.reduce(rows)]))
-    return Columns(centre, scale, replace(old.screen, bounds=bounds), seen, fitted, expansion)
+    bounds[:, old.given], seen[:, old.given] = (
+        old.screen.bounds[:, old.given],
+        old.seen[:, old.given],
+    )
+    screen = replace(old.screen, bounds=bounds)
+    return Columns(centre, scale, screen, seen, fitted, expansion, old.given)
 
 
 def _mended(terms: NDArray, errors: NDArray, tolerance: float) -> NDArray | None:

@@ -1,0 +1,1 @@
+"""Measured causes: what they do to the variables, and how that is taken out."""

@@ -1,0 +1,115 @@
+"""From a table to what its inputs do."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nlica.errors import InputError
+from nlica.jacobian.sparsity import support_of
+from nlica.preparation.inputs.factors import Factors
+from nlica.preparation.inputs.input import Input
+from nlica.preparation.inputs.record import Inputs
+from nlica.preparation.inputs.regression import completed, inflation, regression_weights
+from nlica.preparation.inputs.terms import broad_terms_of, grouped_terms
+from nlica.preparation.outliers import inlier_bounds, is_suspect
+from nlica.preparation.sample import LEAST_ROWS
+from nlica.stats.samples import some_of
+
+MOST_ROWS, ENOUGH_ROWS = 8000, 1000
+ROWS_PER_TERM = 3
+CHANCE = 6.0  # degrees of freedom, beyond those of its terms
+
+Levels = Mapping[int, list]  # for each input's column, its words; none for a number
+
+
+def inputs_of(readings: NDArray, levels: Levels, names: list[str]) -> Inputs:
+    """From the rows in which every input is known, and none is wild."""
+    rows = _complete_rows(readings, levels, names)
+    each = [Input.of(column, words, rows[:, column]) for column, words in levels.items()]
+    if len(rows) < max(LEAST_ROWS, ROWS_PER_TERM * sum(x.n_plain for x in each)):
+        raise InputError(
+            f"Only {len(rows):,} rows have a value for every input: too few to learn what they do."
+        )
+    least, greatest = np.fmin.reduce(rows), np.fmax.reduce(rows)
+    varies = greatest > least
+    varies[list(levels)] = False
+    if not varies.any():
+        raise InputError("Every column but the inputs is constant.")
+    size = np.maximum(abs(least), abs(greatest))[varies]  # so that no square overflows
+    centre, scale = np.nan_to_num(least), np.zeros(len(least))
+    centre[varies] = np.nanmean(rows[:, varies] / size, axis=0) * size
+    scale[varies] = np.nanstd(rows[:, varies] / size, axis=0) * size
+    values = (rows[:, varies] - centre[varies]) / scale[varies]
+    parts = grouped_terms(each, rows)
+    sizes = [part.shape[1] for part in parts]
+    terms, groups = np.hstack(parts), np.repeat(np.arange(len(parts)), sizes)
+    # Few rows can show only the first groups, and the others get no weight.
+    is_shown = np.cumsum(sizes)[groups] <= len(rows) / 2
+    found = regression_weights(terms * is_shown, groups, values)
+    errors = completed(values - terms @ found)
+    left = np.maximum(errors.std(axis=0), 1e-9)
+    factors = Factors.of(broad_terms_of(each, rows), errors / left)
+
+    weights, noise = np.zeros((terms.shape[1], len(scale))), np.ones(len(scale))
+    weights[:, varies], noise[varies] = found * scale[varies], factors.noise * left * scale[varies]
+    weights[0] += centre
+    loadings = np.zeros((len(factors.loadings), len(scale), factors.loadings.shape[2]))
+    loadings[:, varies] = factors.loadings
+    reach = np.zeros((2, len(scale)))  # so an input, or a constant, has no say
+    reach[:, varies] = inlier_bounds(errors).clip(-1e3, 1e3) * scale[varies]
+    none = np.zeros((len(scale), len(each)))
+    inputs = Inputs(each, weights, Factors(loadings, noise), reach, none, none, none, none > 0)
+    return _with_effects(inputs, rows, scale, errors, varies)
+
+
+def _complete_rows(readings: NDArray, levels: Levels, names: list[str]) -> NDArray:
+    """Some of every level, however rare, and each input's extremes. A wild cell is a gap."""
+    columns, words = list(levels), [column for column in levels if levels[column]]
+    if (is_empty := np.isnan(readings[:, columns]).all(axis=0)).any():
+        raise InputError(f"Input {names[columns[is_empty.argmax()]]!r} has no values.")
+    bounds = inlier_bounds(some_of(readings, MOST_ROWS))
+    bounds[:, words] = [[-np.inf], [np.inf]]
+    given = readings[:, columns]
+    pool = np.flatnonzero(~(np.isnan(given) | is_suspect(given, bounds[:, columns])).any(axis=1))
+    if not len(pool):
+        raise InputError("No row has a value for every input.")
+    chosen = [some_of(pool, MOST_ROWS), pool[given[pool].argmin(0)], pool[given[pool].argmax(0)]]
+    for column in words:
+        codes = readings[pool, column]
+        chosen += [some_of(pool[codes == code], 2 * LEAST_ROWS) for code in np.unique(codes)]
+    rows = readings[np.unique(np.concatenate(chosen))]
+    return np.where(is_suspect(rows, bounds), np.nan, rows)
+
+
+def _with_effects(
+    inputs: Inputs, rows: NDArray, scale: NDArray, errors: NDArray, varies: NDArray
+) -> Inputs:
+    """Each input's effect is what the variables would lose without it."""
+    chances = np.zeros_like(inputs.effects)
+    chances[varies] = np.transpose([_chance(x, rows[:, x.column], errors) for x in inputs.each])
+    corrected, units = inputs.corrected(some_of(rows, ENOUGH_ROWS)), np.where(scale, scale, 1)
+    corrected = np.where(np.isnan(corrected), inputs.weights[0], corrected)
+    whole, effects, bends = inputs.restored(corrected), [], []
+    for x in inputs.each:
+        effect = (whole - inputs.restored(corrected, [x.column])) / units
+        plain = x.terms(corrected[:, x.column])[:, : x.n_plain]
+        effects.append(effect.std(axis=0))
+        bends.append((effect - plain @ np.linalg.lstsq(plain, effect)[0]).std(axis=0))
+    shares = np.transpose(effects) ** 2
+    total = ((whole - corrected) / units).var(axis=0).clip(max=1)
+    explained = shares * (total / np.maximum(shares.sum(axis=1), 1e-12))[:, None]
+    return replace(
+        inputs,
+        effects=np.transpose(effects * units),
+        bends=np.transpose(bends * units),
+        explained=explained,
+        support=support_of(np.sqrt(explained)) & (explained > chances),
+    )
+
+
+def _chance(x: Input, values: NDArray, errors: NDArray) -> NDArray:
+    """A share of each variable that an unrelated input would seldom explain."""
+    terms = x.broad_terms(values)
+    return (CHANCE + terms.shape[1]) * inflation(terms, errors) * errors.var(axis=0) / len(errors)

@@ -1,0 +1,44 @@
+"""The terms through which all the inputs act together."""
+
+from collections.abc import Sequence
+from itertools import chain, combinations
+
+import numpy as np
+from jaxtyping import Float
+from numpy.typing import NDArray
+
+from nlica.preparation.inputs.input import Input
+
+MOST_PRODUCTS = 200
+MOST_BROAD = 16
+
+
+def terms_of(inputs: Sequence[Input], rows: NDArray) -> Float[NDArray, "row term"]:
+    return np.hstack(grouped_terms(inputs, rows))
+
+
+def grouped_terms(inputs: Sequence[Input], rows: NDArray) -> list[NDArray]:
+    """A constant; each input's line or levels; its broad bends; its fine ones; and products.
+
+    There are products for as many pairs of inputs as there is room for.
+    """
+    own = [x.terms(rows[:, x.column]) for x in inputs]
+    parts = [
+        np.split(terms, x.n_plain + np.r_[0, 2], axis=1)
+        for x, terms in zip(inputs, own, strict=True)
+    ]
+    groups = [np.ones((len(rows), 1)), *chain(*zip(*parts, strict=True))]
+    broad, room = [x.broad_terms(rows[:, x.column]) for x in inputs], MOST_PRODUCTS
+    for first, second in combinations(broad, 2):
+        if (size := first.shape[1] * second.shape[1]) <= room:
+            groups.append((first[:, :, None] * second[:, None]).reshape(len(rows), size))
+            room -= size
+    return groups
+
+
+def broad_terms_of(inputs: Sequence[Input], rows: NDArray) -> Float[NDArray, "row broad"]:
+    """A constant, then those that may change how a source acts: each input's first, to begin."""
+    parts = [x.broad_terms(rows[:, x.column]) for x in inputs]
+    ranks = np.concatenate([np.arange(part.shape[1]) for part in parts])
+    chosen = np.argsort(ranks, kind="stable")[:MOST_BROAD]
+    return np.c_[np.ones(len(rows)), np.hstack(parts)[:, chosen]]
