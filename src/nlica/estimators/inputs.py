@@ -128,7 +128,7 @@ def _levels(column: pd.Series) -> list:
     return [_plain(first[text]) for text in counts.index]
 
 
-def _plain(word: object) -> str | int | float | bool:
+def _plain(word: Any) -> str | int | float | bool:
     """As a model file can hold it."""
     word = word.item() if isinstance(word, np.number | np.bool_) else word
     return word if type(word) in (int, float, bool) else label_text(word).strip()

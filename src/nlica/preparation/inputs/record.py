@@ -56,11 +56,11 @@ class Inputs:
         def restore(rows: NDArray) -> NDArray:
             given = rows.copy()
             given[:, list(without)] = np.nan
-            changes = 0.0
+            restored = rows + self._added(given)
             if self.factors.does_vary:
                 errors = self._tame(rows - self.weights[0])
-                changes = self.factors.changes(broad_terms_of(self.each, given), errors)
-            return rows + self._added(given) + changes
+                restored += self.factors.changes(broad_terms_of(self.each, given), errors)
+            return restored
 
         return _in_blocks(restore, corrected)
 
