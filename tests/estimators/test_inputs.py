@@ -1,3 +1,5 @@
+from copy import deepcopy
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -133,6 +135,32 @@ def test_a_leak_during_a_change_of_ambient_raises_one(model, peak, sensor, leak)
     assert not watched.episode[:795].any()
     assert (watched.episode[850:] > 0).mean() > 0.9
     assert watched.blame[watched.episode > 0].mode()[0] == sensor
+
+
+def test_a_quantity_may_depend_on_an_input(model, tmp_path):
+    def quantities(table, sources):
+        return pd.DataFrame({"level": sources[:, 0], "heat": sources[:, 1] + table.ambient / 5})
+
+    (table, sources), (new, truth) = rig(0), rig(1, 500)
+    calibrated = deepcopy(model).calibrate(table[::67], quantities(table, sources)[::67])
+    nlica.save(calibrated, tmp_path / "model.nlica")
+    gappy = new.mask(np.random.default_rng(0).random(new.shape) < 0.1)
+    measured = nlica.load(tmp_path / "model.nlica").measure(gappy)
+    assert (measured[["level", "heat"]] - quantities(new, truth)).std().max() < 0.15
+
+
+def test_an_update_follows_a_sensor_that_an_input_drives(model):
+    (table, _), (later, sources) = rig(1), rig(2)
+    for rows in (table, later):
+        rows["x4"] = 1.4 * rows.x4 + 2
+    assert model.monitor(later).episode.any()
+    updated = deepcopy(model).update(table)
+    assert list(updated.changes_.index[updated.changes_.moved != ""]) == ["x4"]
+    assert updated.changes_.gain["x4"] == pytest.approx(1.4, abs=0.05)
+    assert not updated.monitor(later).episode.any()
+    assert mcc(updated.transform(later), sources) > 0.99
+    with pytest.raises(nlica.InputError, match="'ambient' is such as the fit never saw"):
+        updated.update(rig(3, ambient=np.full(2000, 35.0))[0])
 
 
 def test_the_score_is_a_density_at_each_input():

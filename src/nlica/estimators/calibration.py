@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from nlica.estimators.base import require_finite
 from nlica.estimators.blocks import map_blocks
 from nlica.inference.posterior import map_estimate
+from nlica.uses.calibration.covariates import covariates_of, drawn_covariates
 from nlica.uses.calibration.gaps import gap_factors, with_hidden_cells
 from nlica.uses.calibration.measurement import Measurements, gaps_of, imputed
 from nlica.uses.calibration.quantity import Quantity
@@ -34,7 +35,11 @@ def learn_quantities(
 
     drawn = _drawn_rows(model)
     blocks = map_blocks(inputs_of_block, np.vstack([rows, drawn]), n_jobs)
-    inputs, typical = np.split(np.vstack(list(blocks)), [len(used)])
+    covariates = np.vstack(
+        [covariates_of(model.inputs, readings[used]), drawn_covariates(model.inputs, len(drawn))]
+    )
+    variables, sources = np.split(np.vstack(list(blocks)), [rows.shape[1]], axis=1)
+    inputs, typical = np.split(np.c_[variables, covariates, sources], [len(used)])
     # With no rows, there is only a refusal to come.
     truth, hidden = with_hidden_cells(rows if len(used) else drawn)
     factors = gap_factors(gaps_of(latent_model, *impute(hidden), np.isnan(hidden)), truth)

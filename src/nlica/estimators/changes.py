@@ -11,6 +11,7 @@ from nlica.diagnostics.record import Diagnostics
 from nlica.diagnostics.sentences import Sentence
 from nlica.diagnostics.verdicts import MOST_STANDARD_ERROR
 from nlica.model.latent import LatentModel
+from nlica.preparation.inputs.record import share_left
 from nlica.uses.table_model import TableModel
 from nlica.uses.updating.sensors import Sensors
 
@@ -113,7 +114,7 @@ def rejudged(
         verdicts=verdicts,
         reason_parts=reasons,
         standard_errors=errors,
-        explained=explained_shares(model, latents, standardising),
+        explained=explained_shares(model, latents, standardising) * share_left(new.inputs),
         directions=directions(jacobians, support),
     )
 

@@ -15,6 +15,7 @@ from nlica.estimators.sources import Wanted
 from nlica.inference.posterior import map_estimate
 from nlica.jacobian.sparsity import support_of
 from nlica.model.latent import LatentModel
+from nlica.preparation.inputs.record import share_left
 from nlica.preparation.known import contradictions
 from nlica.search.search import Found
 from nlica.search.settings import Settings
@@ -45,9 +46,8 @@ def conclude(prepared: Prepared, found: Found, wanted: Wanted, settings: Setting
         notes += contradictions(wanted.known, support, prepared.variables)
         support = np.where(np.isnan(wanted.known), support, wanted.known == 1)
     diagnostics = diagnose(found, split.sample, positions, columns, names, support, notes)
-    if inputs := prepared.read.inputs:  # the sources share what the inputs leave
-        left = 1 - inputs.explained.sum(axis=1, keepdims=True)
-        diagnostics = replace(diagnostics, explained=diagnostics.explained * left)
+    explained = diagnostics.explained * share_left(prepared.read.inputs)
+    diagnostics = replace(diagnostics, explained=explained)
     table_model = table_model_of(prepared, model, latents)
     if judged := found.best.judged:  # only it shows how surprising a new row is
         rows, estimates = _inliers(prepared, positions), map_estimate(judged, split.sample.table)

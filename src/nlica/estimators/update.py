@@ -23,12 +23,14 @@ from nlica.preparation.sampling import readings_of
 from nlica.search.candidates import with_dynamics
 from nlica.stats.samples import some_of, standardised
 from nlica.threads import one_blas_thread
+from nlica.uses.calibration.covariates import drawn_covariates
 from nlica.uses.calibration.transfer import transferred
 from nlica.uses.calibration.views import drawn_sources
 from nlica.uses.monitoring.runs import Runs
 from nlica.uses.table_model import TableModel
 from nlica.uses.updating.cells import live_cells, with_new_codes, without_stuck_sensors
 from nlica.uses.updating.columns import in_fitted_units, moved_columns
+from nlica.uses.updating.inputs import moved_inputs, with_new_gains, within_range
 from nlica.uses.updating.reading import Reading
 from nlica.uses.updating.sensors import Sensors, sensors_of
 
@@ -48,10 +50,16 @@ def update(estimator: Any, table: NDArray, clock: pd.Index | None) -> None:
 def _update(estimator: Any, table: NDArray, clock: pd.Index | None) -> None:
     old, names, diagnostics = estimator.model_, estimator.variable_names_, estimator.diagnostics_
     _require_rows(len(np.unique(np.nan_to_num(some_of(table, 100 * LEAST_ROWS)), axis=0)))
-    cells, known = with_new_codes(old.cells, table), estimator._wanted(estimator._levels).known
+    cells, known = (
+        with_new_codes(old.cells, table, old.columns.given),
+        estimator._wanted(estimator._levels).known,
+    )
     times = None if clock is None else times_on(clock)
-    readings = without_stuck_sensors(readings_of(table, cells, times), old.columns)
-    readings = corrected(readings, cells, old.inputs)
+    logged = without_stuck_sensors(readings_of(table, cells, times), old.columns)
+    if inputs := old.inputs:
+        logged = within_range(logged, inputs, names)
+        inputs = with_new_gains(inputs, logged, old.columns)
+    readings = corrected(logged, cells, inputs)
     is_gap = None if clock is None else gaps_in(clock)
     chosen = Rows.of(readings, estimator._settings.most_rows, diagnostics.is_ordered, is_gap, None)
     rows = live_cells(readings[chosen.positions], old.columns)
@@ -62,7 +70,9 @@ def _update(estimator: Any, table: NDArray, clock: pd.Index | None) -> None:
     sensors = _sensors(old, rows, known, names)
 
     columns = moved_columns(old.columns, sensors, rows, names)
-    read = Read(table, cells, old.inputs, readings, columns.given, [])
+    if inputs:
+        readings = corrected(logged, cells, inputs := moved_inputs(inputs, old.columns, columns))
+    read = Read(table, cells, inputs, readings, columns.given, [])
     prepared = prepare_under(read, names, columns, chosen, clock)
     model = sensors.model(old.latent_model)
     if model.noise.bounds is not None:  # a sensor is cut off at the same reading as before
@@ -76,7 +86,9 @@ def _update(estimator: Any, table: NDArray, clock: pd.Index | None) -> None:
 
     quantities = old.quantities
     if sensors.slopes.any() or sensors.ratios.max() > NOISIER:
-        quantities = transferred(quantities, old.latent_model, model, usual)
+        quantities = transferred(
+            quantities, old.latent_model, model, usual, drawn_covariates(inputs, len(usual))
+        )
     estimator.model_ = new = replace(new, quantities=quantities)
     if (is_remixed := (columns.expansion != 0) @ sensors.slopes.any(axis=1)).any():
         jacobians = columns.expansion @ model.sampled_jacobians(usual[:, : model.n_sources])

@@ -16,6 +16,7 @@ from nlica.model.prior import Prior
 from nlica.preparation.inputs.record import Inputs
 from nlica.stats.context import LAGS
 from nlica.uses.baseline import SCORES
+from nlica.uses.calibration.covariates import drawn_covariates
 from nlica.uses.calibration.surrogate import Surrogate
 from nlica.uses.monitoring.charts import Charts
 
@@ -40,6 +41,7 @@ def check_soundness(model: Any) -> None:
     if isinstance(model, MixingICA):
         sizes["latent"] += model.model_.latent_model.n_shared
         sizes["fitted"] = len(model.model_.columns.fitted)
+        sizes["covariate"] = drawn_covariates(model.model_.inputs, 1).shape[1]
     for name, attribute in FITTED_ATTRIBUTES.items():
         _check(getattr(model, attribute, None), [name], AXES.get(name, ""), dict(sizes))
     repr(getattr(model, "diagnostics_", None))  # its sentences must refer to sources that exist
@@ -95,7 +97,7 @@ def _sizes_within(record: Any, sizes: dict[str, int]) -> dict[str, int]:
         case Encoder():
             return {"output": sizes["latent"]}
         case Surrogate():
-            return {"input": sizes["fitted"] + 2 * sizes["source"]}
+            return {"input": sizes["fitted"] + sizes["covariate"] + 2 * sizes["source"]}
     return {}
 
 

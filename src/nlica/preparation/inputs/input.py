@@ -79,6 +79,12 @@ class Input:
             return np.arange(len(self.levels), dtype=float)
         return np.unique(np.linspace(self.knots[0], self.knots[-1], N_GUESSES))
 
+    def drawn(self, n_rows: int, rng: np.random.Generator) -> Float[NDArray, " row"]:
+        """Values much like the fitted ones."""
+        if self.levels:
+            return rng.choice(self.guesses(), n_rows, p=self.means / self.means.sum())
+        return np.interp(rng.random(n_rows), np.linspace(0, 1, len(self.knots)), self.knots)
+
     def rarity(self, values: NDArray) -> Float[NDArray, " row"]:
         """Roughly `−log p`, which settles a missing value that the variables do not."""
         if self.levels:

@@ -56,7 +56,7 @@ class Inputs:
         def restore(rows: NDArray) -> NDArray:
             given = rows.copy()
             given[:, list(without)] = np.nan
-            restored = rows + self._added(given)
+            restored = rows + self.added(given)
             if self.factors.does_vary:
                 errors = self._tame(rows - self.weights[0])
                 restored += self.factors.changes(broad_terms_of(self.each, given), errors)
@@ -86,10 +86,9 @@ class Inputs:
         by_effect = np.where(is_word, 4 * excess, excess * (1 + excess) / 6)
         return by_bend @ self.bends.T + by_effect @ self.effects.T
 
-    def features(self, rows: NDArray) -> Float[NDArray, "row feature"]:
-        """A number as a line, and a word's commonest levels, each with a spread of about 1."""
-        parts = [x.terms(rows[:, x.column])[:, : min(x.n_plain, 8)] for x in self.each]
-        return 2 * np.hstack(parts)
+    def added(self, rows: NDArray) -> Float[NDArray, "row variable"]:
+        """What the rows' inputs add to each variable, on average over the sources."""
+        return terms_of(self.each, rows)[:, 1:] @ self.weights[1:]
 
     def _corrected(self, rows: NDArray) -> NDArray:
         rows = rows.copy()
@@ -102,14 +101,11 @@ class Inputs:
             for missing, is_gap in zip(self.each, is_missing.T, strict=True):
                 if (is_sought := is_gap & (is_missing.sum(axis=1) >= least)).any():
                     rows[is_sought, missing.column] = self._likeliest(rows[is_sought], missing)
-        corrected = rows - self._added(rows)
+        corrected = rows - self.added(rows)
         if self.factors.does_vary:
             errors = self._tame(corrected - self.weights[0])
             corrected -= self.factors.solved(broad_terms_of(self.each, rows), errors).changes
         return corrected
-
-    def _added(self, rows: NDArray) -> NDArray:
-        return terms_of(self.each, rows)[:, 1:] @ self.weights[1:]
 
     def _tame(self, errors: NDArray) -> NDArray:
         """A wild value would spread to the rest of its row."""
@@ -119,7 +115,7 @@ class Inputs:
         """Whether the variables went along with it, as they do not with a mistyped 9999."""
         usual = np.where(np.arange(rows.shape[1]) == suspect.column, np.nan, rows)
         given, average = (
-            np.log1p(abs(rows - self._added(x) - self.weights[0]) / self.factors.noise)
+            np.log1p(abs(rows - self.added(x) - self.weights[0]) / self.factors.noise)
             for x in (rows, usual)
         )
         return np.nansum(given - average, axis=1) <= 0
@@ -130,7 +126,7 @@ class Inputs:
 
         def energy(values: NDArray) -> NDArray:
             rows[:, missing.column] = values
-            errors = np.where(is_wild, np.nan, rows - self._added(rows) - self.weights[0])
+            errors = np.where(is_wild, np.nan, rows - self.added(rows) - self.weights[0])
             errors[:, self.columns] = np.nan
             solved = self.factors.solved(broad_terms_of(self.each, rows), errors)
             return solved.energy + missing.rarity(values)
@@ -144,6 +140,11 @@ class Inputs:
             for step in (guesses[1] - guesses[0]) / 3.0 ** np.arange(1, N_ZOOMS + 1):
                 best = best_of((best + step * np.c_[-2:3]).clip(guesses[0], guesses[-1]))
         return best
+
+
+def share_left(inputs: Inputs | None) -> Float[NDArray, "variable 1"] | float:
+    """Of each variable's variance, for the sources and the noise."""
+    return 1.0 if inputs is None else 1 - inputs.explained.sum(axis=1, keepdims=True)
 
 
 def _in_blocks(function: Callable[[NDArray], NDArray], rows: NDArray) -> NDArray:

@@ -41,6 +41,13 @@ class Gaps(NamedTuple):
     jacobians: Float[NDArray, "row variable source"]
     noise: Float[NDArray, "row variable"]  # standard deviations
 
+    def beside(self, covariates: NDArray) -> "Gaps":
+        """With further columns, which have no gaps and no source."""
+        more = (0, 0), (0, covariates.shape[1])
+        jacobians, noise = np.pad(self.jacobians, (*more, (0, 0))), np.pad(self.noise, more, "edge")
+        rows, is_gap = np.c_[self.rows, covariates], np.pad(self.is_gap, more)
+        return Gaps(rows, self.sources, is_gap, jacobians, noise)
+
 
 def with_hidden_cells(rows: NDArray) -> tuple[NDArray, NDArray]:
     """Draws of the rows, and the same with more gaps."""
@@ -87,7 +94,7 @@ def _effects(quantities: list[Quantity], gaps: Gaps) -> Float[NDArray, "2 row qu
     for place, quantity in enumerate(quantities):
         by_row, by_source = _gradients(quantity, gaps)
         by_noise = by_row * gaps.noise + np.einsum("rvi,ri->rv", missing, _times(whole, by_source))
-        by_noise *= quantity.gap_factors
+        by_noise[:, : len(quantity.gap_factors)] *= quantity.gap_factors
         through = np.einsum("rvi,rv->ri", missing, by_noise)
         effects[1, :, place] = (through * _times(partial, through)).sum(1) + (by_noise**2).sum(1)
         shifts, changes = _quadrature(quantity, gaps, rows[places], moves, by_row, by_source)

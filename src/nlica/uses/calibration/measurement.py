@@ -7,6 +7,7 @@ from jaxtyping import Bool, Float
 from numpy.typing import NDArray
 
 from nlica.model.latent import LatentModel
+from nlica.uses.calibration.covariates import covariates_of
 from nlica.uses.calibration.gaps import Gaps, with_gaps
 from nlica.uses.calibration.views import inputs_of
 from nlica.uses.table_model import TableModel
@@ -22,11 +23,17 @@ class Measurements(NamedTuple):
 def measurements_of(model: TableModel, readings: NDArray, latents: NDArray) -> Measurements:
     is_gap = np.isnan(rows := model.columns.standardise(readings))
     rows, sources = imputed(model.latent_model, rows, latents)
-    found = [q.surrogate(inputs_of(rows, sources, q.quantiles)) for q in model.quantities]
+    covariates = covariates_of(model.inputs, readings)
+    found = [
+        q.surrogate(inputs_of(np.c_[rows, covariates], sources, q.quantiles))
+        for q in model.quantities
+    ]
     moments, is_blank = np.transpose(found, (1, 2, 0)), is_gap.all(axis=1)
     if len(gappy := np.flatnonzero(is_gap.any(axis=1) & ~is_blank)):
         gaps = gaps_of(model.latent_model, rows[gappy], sources[gappy], is_gap[gappy])
-        moments[:, gappy] = with_gaps(model.quantities, moments[:, gappy], gaps)
+        moments[:, gappy] = with_gaps(
+            model.quantities, moments[:, gappy], gaps.beside(covariates[gappy])
+        )
     return Measurements(np.c_[moments[0], np.sqrt(moments[1])], is_blank)
 
 

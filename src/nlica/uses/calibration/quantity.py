@@ -64,8 +64,10 @@ class Quantity:
             values: The references, with NaN for a gap.
             typical: The inputs of rows drawn from the model.
         """
-        n_sources = quantiles.shape[1]
-        families = families_of(inputs.shape[1] - 2 * n_sources, n_sources)
+        n_variables, n_sources = len(gap_factors), quantiles.shape[1]
+        families = families_of(
+            n_variables, n_sources, inputs.shape[1] - n_variables - 2 * n_sources
+        )
         rows = np.flatnonzero(~np.isnan(values))
         codes = rows[find_codes(inputs[rows], values[rows], families)]
         rows = some_of(np.setdiff1d(rows, codes), MOST_REFERENCES)

@@ -17,7 +17,11 @@ from nlica.uses.calibration.views import inputs_of
 
 
 def transferred(
-    quantities: list[Quantity], old: LatentModel, new: LatentModel, latents: NDArray
+    quantities: list[Quantity],
+    old: LatentModel,
+    new: LatentModel,
+    latents: NDArray,
+    covariates: NDArray,
 ) -> list[Quantity]:
     """What the correction leaves, at these latent variables, is added to the errors."""
     if not quantities:
@@ -27,7 +31,10 @@ def transferred(
     kept, added = np.random.default_rng(0).normal(size=(2, *before.shape))
     further = added * np.sqrt(np.maximum(new_noise**2 - noise**2, 0))
     views = [
-        (rows, map_estimate(model, rows, latents)[:, : model.n_sources].astype(float))
+        (
+            np.c_[rows, covariates],
+            map_estimate(model, rows, latents)[:, : model.n_sources].astype(float),
+        )
         for model, rows in ((old, before + kept * noise), (new, after + kept * noise + further))
     ]
     return [_corrected(q, *(inputs_of(*view, q.quantiles) for view in views)) for q in quantities]

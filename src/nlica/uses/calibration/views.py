@@ -35,8 +35,19 @@ def drawn_sources(quantiles: NDArray, rng: np.random.Generator) -> NDArray:
     return np.transpose(draws)
 
 
-def families_of(n_variables: int, n_sources: int) -> list[Float[NDArray, "view input"]]:
-    """The views of the table, of all the sources, and of each source, at every length."""
+def families_of(
+    n_variables: int, n_sources: int, n_covariates: int = 0
+) -> list[Float[NDArray, "view input"]]:
+    """The views of the table, of all the sources, and of each source, at every length.
+
+    Covariates follow the variables, and each view comes with them and without.
+    """
+
+    def with_covariates(views: NDArray) -> NDArray:
+        scales = (0, 1) if n_covariates else (0,)
+        return np.vstack(
+            [np.insert(views, [n_variables] * n_covariates, x, axis=1) for x in scales]
+        )
 
     def of_sources(scales: NDArray) -> NDArray:
         return np.pad(np.kron(np.eye(2), scales), ((0, 0), (n_variables, 0)))
@@ -44,5 +55,5 @@ def families_of(n_variables: int, n_sources: int) -> list[Float[NDArray, "view i
     table = np.pad(np.full((1, n_variables), n_variables**-0.5), ((0, 0), (0, 2 * n_sources)))
     even = np.full((1, n_sources), n_sources**-0.5)
     alone = np.vstack([of_sources(np.eye(n_sources) + leak * even) for leak in LEAKS])
-    families = table, of_sources(even), alone
+    families = map(with_covariates, (table, of_sources(even), alone))
     return [np.vstack([views / length for length in LENGTHS]) for views in families]

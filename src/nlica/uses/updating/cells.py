@@ -13,9 +13,10 @@ LEAST_VALUES = 30
 AT_END = 0.1  # standard deviations
 
 
-def with_new_codes(cells: Cells, table: NDArray) -> Cells:
-    """The fit's rules, and any code for a gap that only the new rows have."""
+def with_new_codes(cells: Cells, table: NDArray, given: NDArray) -> Cells:
+    """The fit's rules, and any code for a gap that only the new rows have, but for an input."""
     codes = Cells.of(table).codes
+    codes[:, given] = np.nan
     is_known = (codes[:, None] == np.vstack([cells.codes, cells.marks])).any(axis=1)
     codes = np.sort(np.vstack([cells.codes, np.where(is_known, np.nan, codes)]), axis=0)
     return replace(cells, codes=codes[~np.isnan(codes).all(axis=1)])
