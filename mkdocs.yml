@@ -16,6 +16,7 @@ nav:
       - How it works: method.md
       - Choosing: choosing.md
       - Verdicts: verdicts.md
+      - inputs.md
       - logs-and-runs.md
       - names-and-units.md
       - alarms.md
