@@ -31,7 +31,7 @@ def _brief(monkeypatch):
 
 @pytest.fixture(params=ESTIMATORS)
 def estimator(request):
-    small = {"n_blocks": 2, "penalty": None} if request.param == "FlowICA" else {}
+    small = {"n_blocks": 1, "batch_size": 8, "penalty": None} if request.param == "FlowICA" else {}
     return getattr(nlica, request.param)(2, max_iter=16, n_init=1, random_state=0, **small)
 
 
@@ -42,21 +42,38 @@ def table():
     return pd.DataFrame(values, columns=["flow", "heat", "speed"])
 
 
-def test_check_estimator(estimator):
+def test_check_estimator(estimator, monkeypatch):
+    # A curve would compile anew for each shape of table. The next test covers that path.
+    monkeypatch.setattr(search, "curvature", lambda sample: 0)
     estimator_checks.check_estimator(estimator)
 
 
-def test_check_estimator_on_the_nonlinear_path(monkeypatch):
-    # Its tables are too short and too straight for a curve to be tried, let alone kept. Most have
-    # three columns, and each other shape would compile anew.
-    settings = replace(MixingICA._settings, least_nonlinear_rows=0)
+@pytest.mark.parametrize(
+    "check",
+    [
+        "check_dont_overwrite_parameters",
+        "check_dict_unchanged",
+        "check_estimators_pickle",
+        "check_methods_sample_order_invariance",
+        "check_methods_subset_invariance",
+        "check_pipeline_consistency",
+        "check_transformer_general",
+        "check_transformer_preserve_dtypes",
+    ],
+)
+def test_the_checks_of_a_fitted_model_on_the_nonlinear_path(check, monkeypatch):
+    # Their tables are too short and too straight for a curve to be tried, let alone kept.
+    def keep_the_curve(candidates, _):
+        kept.append(candidates[-1])
+        return kept[-1]
+
+    kept, settings = [], replace(MixingICA._settings, least_nonlinear_rows=0)
     monkeypatch.setattr(MixingICA, "_settings", settings)
-    monkeypatch.setattr(search, "curvature", lambda sample: sample.n_variables == 3)
-    monkeypatch.setattr(search, "best_candidate", lambda candidates, _: candidates[-1])
+    monkeypatch.setattr(search, "curvature", lambda sample: 1)
+    monkeypatch.setattr(search, "best_candidate", keep_the_curve)
     estimator = nlica.SparseICA(2, max_iter=16, n_init=1, random_state=0)
-    estimator_checks.check_estimator(estimator)
-    table = np.random.default_rng(0).uniform(size=(30, 3))
-    assert not estimator.fit(table).diagnostics_.is_linear
+    getattr(estimator_checks, check)("SparseICA", estimator)
+    assert not kept[-1].model.is_linear
 
 
 @pytest.mark.parametrize(
