@@ -3,8 +3,10 @@
 import os
 import re
 import shlex
+from importlib import import_module
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from matplotlib import pyplot
 from PIL import Image
@@ -78,6 +80,29 @@ def test_the_examples_of_a_page_run_in_order(page, tmp_path, monkeypatch, capsys
             run_console(code, capsys)
     for drawn in tmp_path.glob("*.png"):
         check_picture(drawn, text)
+
+
+def test_the_demo_beats_the_floors_and_writes_a_report(tmp_path, monkeypatch, capsys):
+    """At the size of the README's example, whose compiled code it can then use."""
+    for name, size in {"N_SOURCES": 3, "N_VARIABLES": 9, "TRAIN_ROWS": 2000}.items():
+        monkeypatch.setattr(import_module("nlica.cli.demo"), name, size)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", "")
+    Path("nlica-demo").mkdir()
+    Path("nlica-demo/report.html").write_text("an earlier demo")
+    main(["demo"])
+    assert Path("nlica-demo/report.html").read_text() == "an earlier demo"
+    out = capsys.readouterr().out
+    scores = dict(re.findall(r"^  (.+?) +(\d\.\d{3})$", out, re.MULTILINE))
+    assert list(scores) == ["raw columns", "PCA", "FastICA", "SparseICA"]
+    assert float(scores.pop("SparseICA")) > 0.98 > 0.9 > max(map(float, scores.values()))
+    assert "<html" in Path("nlica-demo-2/report.html").read_text(encoding="utf-8")
+    model = nlica.load("nlica-demo-2/model.nlica")
+    assert re.findall(r"^  (\w+): ", out, re.MULTILINE) == model.diagnostics_.verdicts
+
+    main(["transform", "nlica-demo-2/model.nlica", "nlica-demo-2/data.csv", "--out", "again.csv"])
+    again, sources = pd.read_csv("again.csv"), pd.read_csv("nlica-demo-2/sources.csv")
+    pd.testing.assert_frame_equal(again, sources, atol=1e-3)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)

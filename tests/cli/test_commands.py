@@ -157,24 +157,6 @@ def test_identifiers_pass_through_as_typed_and_text_stays_text(table, capsys):
     assert set(summary["set_aside"]) == {"time", "s1", "variable", "spare"}
 
 
-def test_demo_prints_our_score_beside_the_floors_and_writes_a_report(capsys):
-    Path("nlica-demo").mkdir()
-    Path("nlica-demo/report.html").write_text("an earlier demo")
-    main(["demo"])
-    assert Path("nlica-demo/report.html").read_text() == "an earlier demo"
-    out = capsys.readouterr().out
-    scores = dict(re.findall(r"^  (.+?) +(\d\.\d{3})$", out, re.MULTILINE))
-    assert list(scores) == ["raw columns", "PCA", "FastICA", "SparseICA"]
-    assert float(scores.pop("SparseICA")) > 0.98 > 0.9 > max(map(float, scores.values()))
-    assert "<html" in Path("nlica-demo-2/report.html").read_text(encoding="utf-8")
-    model = nlica.load("nlica-demo-2/model.nlica")
-    assert re.findall(r"^  (\w+): ", out, re.MULTILINE) == model.diagnostics_.verdicts
-
-    main(["transform", "nlica-demo-2/model.nlica", "nlica-demo-2/data.csv", "--out", "again.csv"])
-    again, sources = pd.read_csv("again.csv"), pd.read_csv("nlica-demo-2/sources.csv")
-    pd.testing.assert_frame_equal(again, sources, atol=1e-3)
-
-
 @pytest.mark.parametrize(
     ("command", "cause"),
     [
@@ -318,8 +300,8 @@ def test_a_csv_file_holds_each_kind_of_cell():
     assert cells("out.csv") == [["x"], [""], ["1"]]
 
 
-def test_linear_fits_no_curve(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+@pytest.mark.usefixtures("no_pictures")
+def test_linear_fits_no_curve():
     table = nlica.datasets.make_sparse_mixture(3, 9, n_rows=400, noise=0.05, random_state=0).table
     pd.DataFrame(table, columns=list("abcdefghi")).to_csv("curved.csv", index=False)
     main(["fit", "curved.csv", "-n", "3", "--linear", "--out", "line"])

@@ -57,7 +57,8 @@ def test_a_model_remembers_how_its_file_was_read_and_the_reports_say_so():
 
 
 @pytest.mark.parametrize("condition", ["", "--condition mode"])
-def test_several_files_are_runs(fits, condition):
+def test_several_files_are_runs(fits, condition, monkeypatch):
+    monkeypatch.setattr("nlica.report.render_report", lambda *_, **__: "A report.")
     table = TABLE.assign(mode=["idle", "busy"] * 90)
     table[:100].to_csv("am.csv")
     table.iloc[100:, ::-1].to_csv("pm.csv")
