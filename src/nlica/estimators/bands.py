@@ -1,6 +1,6 @@
 """Where in a spectrum each source shows most: its peaks, each as wide as at half its height."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -23,9 +23,22 @@ class Band:
     height: float
 
 
+def driven_columns(model: Any) -> NDArray:
+    """The places of the variables that are no inputs."""
+    inputs = getattr(model, "input_names_", []) and model.model_.inputs.columns
+    return np.setdiff1d(np.arange(len(model.variable_names_)), inputs)
+
+
+def curve_axis(model: Any) -> Axis | None:
+    """That of a spectrum, of which an input is no point, whatever its label."""
+    places = driven_columns(model)
+    axis = spectral_axis([model.variable_names_[k] for k in places], model.influence_[places])
+    return None if axis is None else replace(axis, variables=places[axis.variables])
+
+
 def bands_of(model: Any) -> list[list[Band]] | None:
     """Each source's, the tallest first. None if the table is no spectrum."""
-    axis = spectral_axis(model.variable_names_, model.influence_)
+    axis = curve_axis(model)
     if axis is None:
         return None
     # The influence, unlike the mean slope, does not cancel where a variable rises and then falls.
@@ -34,6 +47,15 @@ def bands_of(model: Any) -> list[list[Band]] | None:
         peak_bands(curve[axis.variables], is_driven[axis.variables], axis)
         for curve, is_driven in zip(curves, model.support_.T, strict=True)
     ]
+
+
+def input_bands(model: Any) -> list[list[Band]]:
+    """The same for each input, by how far it moves each point, but empty in other tables."""
+    axis, inputs = curve_axis(model), model.model_.inputs
+    if axis is None or inputs is None:
+        return [[] for _ in model.input_names_]
+    pairs = zip(inputs.effects[axis.variables].T, inputs.support[axis.variables].T, strict=True)
+    return [peak_bands(effects, is_driven, axis) for effects, is_driven in pairs]
 
 
 def peak_bands(curve: NDArray, is_driven: NDArray, axis: Axis) -> list[Band]:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from nlica.diagnostics.notes import condensed
 from nlica.diagnostics.record import Diagnostics
-from nlica.estimators.bands import bands_of, worded_drives
+from nlica.estimators.bands import bands_of, driven_columns, input_bands, worded_drives
 from nlica.preparation.inputs.record import Inputs
 from nlica.uses.calibration.quantity import Quantity
 
@@ -64,12 +64,13 @@ def _driven(variables: list[str], strengths: NDArray, support: NDArray) -> list[
 
 def answer_html(model: Any) -> str:
     summary, diagnostics, variables = model.summary(), model.diagnostics_, model.variable_names_
-    bands = (bands_of(model) or [[]] * model.n_components_) + [[]] * len(model.input_names_)
+    bands = (bands_of(model) or [[]] * model.n_components_) + input_bands(model)
+    driven = [variables[place] for place in driven_columns(model)]
     rows = [
         [
             str(name),
             f"{MARKS[source.verdict]}\N{NO-BREAK SPACE}{source.verdict}",
-            worded_drives(source.drives, [band.name for band in own], variables)
+            worded_drives(source.drives, [band.name for band in own], driven)
             or "nothing noticeably",
             f"{source.explained:.0%}",
             source.reason,

@@ -6,6 +6,7 @@ axes.
 
 from nlica.plots.conditions import by_condition
 from nlica.plots.evidence import count_evidence, stability
+from nlica.plots.inputs import input_effect
 from nlica.plots.loadings import components
 from nlica.plots.mixing import influence, responses
 from nlica.plots.rows import recovery, sources
@@ -15,6 +16,7 @@ __all__ = [
     "components",
     "count_evidence",
     "influence",
+    "input_effect",
     "recovery",
     "responses",
     "sources",

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 # Of Okabe and Ito's palette. No plot rests on hue alone.
 BLUE, VERMILION, GREY, PALE = "#0072b2", "#d55e00", "#767676", "#dddddd"
+TINT = "#f8d5ba"  # of vermilion
 FONT_SIZE = 9
 CHARACTERS_PER_INCH = 13
 LEAST_WIDTH = 4.6  # in inches: type stays legible when this fills a phone's screen

@@ -1,6 +1,7 @@
 """Each source's signed loadings: a spectrum's as curves, and other tables' as bars."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
@@ -8,12 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.transforms import Affine2D, Transform
 from numpy.typing import NDArray
 
-from nlica.estimators.bands import MOST_BANDS, Band, bands_of
-from nlica.plots.canvas import BLUE, FONT_SIZE, GREY, LEAST_WIDTH, caption, sized_axes
+from nlica.estimators.bands import MOST_BANDS, Band, bands_of, curve_axis, driven_columns
+from nlica.plots.canvas import BLUE, FONT_SIZE, GREY, LEAST_WIDTH, VERMILION, caption, sized_axes
 from nlica.plots.labels import literal, short_labels
+from nlica.plots.measured import Measured
 from nlica.plots.mixing import grid
 from nlica.plots.selection import chosen_variables, diagnostics_of
-from nlica.stats.bands import Axis, axis_of, spectral_axis
+from nlica.stats.bands import Axis, spectral_axis
 
 LANE_INCHES = 1.2
 LANE_FILLED = 0.76  # the rest is for the peaks' numbers
@@ -36,7 +38,7 @@ def components(
     """
     diagnostics_of(model)
     shown, note = chosen_variables(model, variables)
-    wanted = np.arange(len(model.variable_names_)) if variables is None else shown
+    wanted = driven_columns(model) if variables is None else shown
     axis = spectral_axis([model.variable_names_[k] for k in wanted], model.influence_[wanted])
     if axis is None:
         return _bars(model, shown, note, ax)
@@ -50,9 +52,22 @@ def components(
 
 def spectrum(model: Any, source: int, bands: list[Band], *, ax: Axes | None = None) -> Axes:
     """One source of a table that has bands, narrow enough for a phone."""
-    axis = cast(Axis, axis_of(model.variable_names_))
+    return _spectrum(model, model.components_[source], bands, ax)
+
+
+def input_spectrum(cause: Measured, *, ax: Axes | None = None) -> Axes:
+    """The same for an input: how far it typically moves each point, whichever way."""
+    ax = _spectrum(cause.model, cause.effects, cause.bands, ax)
+    ax.lines[0].set_color(VERMILION)
+    ax.set_ylabel("typical change", size=FONT_SIZE)
+    return ax
+
+
+def _spectrum(model: Any, curve: NDArray, bands: list[Band], ax: Axes | None) -> Axes:
+    axis, wanted = cast(Axis, curve_axis(model)), driven_columns(model)
+    axis = replace(axis, variables=np.searchsorted(wanted, axis.variables))
     ax = sized_axes(ax, LEAST_WIDTH, 2)
-    _curves(ax, model.components_[[source]], [bands], axis, np.arange(model.n_features_in_))
+    _curves(ax, curve[None], [bands], axis, wanted)
     ax.set_yticks([])
     return ax
 

@@ -75,7 +75,7 @@ def against_ranges(
     labels = short_labels(names)
     if has_units:
         pairs = zip(labels, ranges.T, strict=True)
-        labels = [f"{label}\n({_span(*ends)})" for label, ends in pairs]
+        labels = [f"{label}\n({span(*ends)})" for label, ends in pairs]
     ax.set_yticks(range(len(names)), labels, **literal(labels))
     ax.tick_params(axis="y", length=0)
     ax.set_ylim(len(names) - 0.5, -0.5)
@@ -116,7 +116,7 @@ def _gaps(ax: Axes, across: NDArray, height: float) -> None:
     ax.plot(across, np.full(len(across), height), "|", color="black", markersize=5)
 
 
-def _span(low: float, high: float) -> str:
+def span(low: float, high: float) -> str:
     size = max(abs(low), abs(high))
     digits = 2 + int(np.log10(size / (high - low) + min(size, 1e4))) if high > low and size else 6
     return f"{low:.{max(digits, 3)}g} to {high:.{max(digits, 3)}g}"

@@ -10,8 +10,10 @@ from numpy.typing import ArrayLike, NDArray
 from nlica.arrays import as_pandas, unmasked
 from nlica.diagnostics.record import Diagnostics
 from nlica.errors import InputError
+from nlica.estimators.bands import driven_columns
 from nlica.estimators.base import BaseICA
 from nlica.estimators.frames import label_text
+from nlica.plots.measured import measured_of
 
 MOST_ROWS = 2000
 MOST_VARIABLES = 100
@@ -42,16 +44,20 @@ def diagnostics_of(model: Any) -> Diagnostics:
 def chosen_variables(model: Any, variables: Iterable[str] | None) -> tuple[NDArray, str]:
     """The positions to draw, and a note if that leaves out any that were wanted.
 
-    By default they are the strongest, grouped by the source that drives each most.
+    By default they are the strongest, grouped by the source that drives each most. An input is
+    a cause, so it is never among them.
     """
     if variables is not None:
         return _positions(model, [variables] if np.isscalar(variables) else variables), ""
-    influence = model.influence_
-    strongest = np.sort(_strongest(influence)[:MOST_VARIABLES])
-    groups = np.where(model.support_.any(axis=1), influence.argmax(axis=1), influence.shape[1])
+    places, inputs = driven_columns(model), measured_of(model)
+    influence = model.influence_[places]
+    strengths = np.column_stack([influence, *(cause.explained[places] for cause in inputs)])
+    strongest = np.sort(_strongest(strengths)[:MOST_VARIABLES])
+    is_driven = model.support_[places].any(axis=1)
+    groups = np.where(is_driven, influence.argmax(axis=1), influence.shape[1])
     note = f"The {len(strongest)} most strongly driven of {len(influence):,} variables."
     order = np.argsort(groups[strongest], kind="stable")
-    return strongest[order], note if len(strongest) < len(influence) else ""
+    return places[strongest[order]], note if len(strongest) < len(influence) else ""
 
 
 def thinned(table: ArrayLike, most: int = MOST_ROWS) -> tuple[Any, NDArray]:
@@ -71,7 +77,7 @@ def thinning_note(n_shown: int, table: Any) -> str:
 
 
 def _strongest(influence: NDArray) -> NDArray:
-    """Each source picks in turn, so that a weak source keeps its own variables."""
+    """Each cause picks in turn, so that a weak one keeps its own variables."""
     picks = np.argsort(-influence, axis=0, kind="stable").ravel()
     return pd.unique(picks)
 
@@ -83,4 +89,7 @@ def _positions(model: Any, variables: Iterable[Any]) -> NDArray:
         raise InputError(f"The model has no variable {unknown[0]!r}.")
     if not wanted:
         raise InputError("Name at least one variable to plot.")
-    return np.array([places[name] for name in wanted])
+    positions = np.array([places[name] for name in wanted])
+    if not (is_driven := np.isin(positions, driven_columns(model))).any():
+        raise InputError(f"{wanted[0]!r} is an input: name a variable that it may drive.")
+    return positions[is_driven]

@@ -1,6 +1,7 @@
 """The plain answer, arranged from a fit's summary."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
@@ -16,40 +17,54 @@ MAIN_SHARE = 0.25  # of what the source explains of its best-explained variable
 
 
 @dataclass(frozen=True)
-class Source:
-    """A source as a reader meets it.
+class Cause:
+    """A source or an input, as a reader meets it.
 
     Attributes:
         share: Its share of the table's variation, in which every variable counts equally.
         drives: The variables in its support, the best explained first.
+        explained: Its share of each variable that is no input.
         bands: In a spectrum, where it shows most, the tallest first.
         beside_bands: What it drives that is no part of a spectrum.
-        is_rough: Whether what it drives can be trusted, although its value in a row cannot.
     """
 
     name: str
     verdict: str
-    reason: str
     share: float
     drives: list[dict[str, Any]]
+    explained: dict[str, float]
     bands: list[dict[str, Any]]
     beside_bands: list[str]
-    is_rough: bool
-
-    @classmethod
-    def of(cls, source: dict[str, Any], variables: list[str]) -> "Source":
-        share = fmean(variable["explained"] for variable in source["variables"])
-        drives = [variable for variable in source["variables"] if variable["direction"]]
-        drives.sort(key=lambda variable: -variable["explained"])
-        name, verdict, reason = source["name"], source["verdict"], source["reason"]
-        is_rough = source["pattern_verdict"] == "reliable" != verdict
-        bands, beside = source.get("bands", []), off_axis(source["drives"], variables)
-        return cls(name, verdict, shortened(reason), share, drives, bands, beside, is_rough)
 
     @property
     def main_drives(self) -> list[dict[str, Any]]:
         least = MAIN_SHARE * self.drives[0]["explained"] if self.drives else 0
         return [variable for variable in self.drives if variable["explained"] >= least]
+
+
+@dataclass(frozen=True)
+class Source(Cause):
+    """It `is_rough` if what it drives can be trusted, although its value in a row cannot."""
+
+    reason: str
+    is_rough: bool
+
+    @classmethod
+    def of(cls, source: dict[str, Any], variables: list[str]) -> "Source":
+        wanted = set(variables)
+        entries = [variable for variable in source["variables"] if variable["name"] in wanted]
+        drives = [variable for variable in entries if variable["direction"]]
+        return cls(
+            name=source["name"],
+            verdict=source["verdict"],
+            share=fmean(variable["explained"] for variable in entries),
+            drives=sorted(drives, key=lambda variable: -variable["explained"]),
+            explained={variable["name"]: variable["explained"] for variable in entries},
+            bands=source.get("bands", []),
+            beside_bands=off_axis(source["drives"], variables),
+            reason=shortened(source["reason"]),
+            is_rough=source["pattern_verdict"] == "reliable" != source["verdict"],
+        )
 
 
 @dataclass(frozen=True)
@@ -59,12 +74,13 @@ class Answer:
     Attributes:
         found_nothing: Whether the one source is only there because a model needs one.
         by_verdict: The names of the sources with each verdict that was given.
-        undriven: The variables, or the bands, that no source drives.
+        undriven: The variables, or the bands, that no source or input drives.
         poorly_explained: The others of which less than half is explained, the least first.
         evidence_notes: Whether the order and the conditions were used. `notes` are the others.
     """
 
     sources: list[Source]
+    inputs: Sequence[Cause]
     share: float
     found_nothing: bool
     by_verdict: dict[str, list[str]]
@@ -74,17 +90,20 @@ class Answer:
     notes: list[str]
 
     @classmethod
-    def of(cls, summary: dict[str, Any]) -> "Answer":
-        variables = summary["variables"]
+    def of(cls, summary: dict[str, Any], inputs: Sequence[Cause]) -> "Answer":
+        measured = {cause.name for cause in inputs}
+        variables = [name for name in summary["variables"] if name not in measured]
         sources = [Source.of(source, variables) for source in summary["sources"]]
         named = {word: [s.name for s in sources if s.verdict == word] for word in VERDICTS}
-        driven = {variable["name"] for source in sources for variable in source.drives}
-        explained = _explained(summary)
+        causes = [*sources, *inputs]
+        driven = {variable["name"] for cause in causes for variable in cause.drives}
+        explained = _explained(causes)
         least_first = sorted(explained, key=explained.__getitem__)
         poor = [name for name in least_first if name in driven and explained[name] < 0.5]
         notes = condensed(summary["notes"], variables)
         return cls(
             sources=sources,
+            inputs=inputs,
             share=sum(source.share for source in sources),
             found_nothing=NOTHING_SHARED in summary["warnings"],
             by_verdict={word: names for word, names in named.items() if names},
@@ -95,10 +114,10 @@ class Answer:
         )
 
 
-def _explained(summary: dict[str, Any]) -> dict[str, float]:
-    """The share of each variable that all the sources explain."""
+def _explained(causes: list[Cause]) -> dict[str, float]:
+    """The share of each variable that they all explain."""
     shares: dict[str, float] = defaultdict(float)
-    for source in summary["sources"]:
-        for variable in source["variables"]:
-            shares[variable["name"]] += variable["explained"]
+    for cause in causes:
+        for name, share in cause.explained.items():
+            shares[name] += share
     return shares

@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 
 from nlica.estimators.mixing import MixingICA
 from nlica.io.results.monitoring import Log
+from nlica.plots.measured import measured_of
 from nlica.plots.monitoring import Timeline, against_ranges, surprises
 from nlica.report.episodes import Story
+from nlica.report.inputs import excursions_of
 from nlica.report.page import rendered
 from nlica.report.pictures import Image, image
 
@@ -39,6 +41,10 @@ def render_monitor(
         for culprit in story.culprits(episode):
             blames[culprit.blame] += culprit.n_alarms
     blamed = [name for name, _ in blames.most_common() if name in story.variables]
+    blamed = [name for name in blamed if name not in model.input_names_]
+    excursions = excursions_of(model, log)
+    numbers = [cause.name for cause in measured_of(model) if not cause.levels]
+    numbers.sort(key=lambda name: all(name != excursion.name for excursion in excursions))
 
     def strips(kind: str, names: list[str], ranges: NDArray, chosen: list[str]) -> list[Image]:
         places = [place for place, name in enumerate(names) if name in chosen]
@@ -47,7 +53,7 @@ def render_monitor(
             image(
                 against_ranges,
                 [names[place] for place in part],
-                drawn[kind].to_numpy()[:, part],
+                drawn[kind].iloc[:, part].to_numpy(float),
                 ranges[:, part],
                 is_blamed[:, part],
                 timeline,
@@ -70,8 +76,10 @@ def render_monitor(
         n_drawn=len(drawn),
         surprises=[image(surprises, drawn["surprise"].to_numpy()[:, 0], timeline)],
         variables=strips("variables", story.variables, seen, blamed[:MOST_VARIABLES]),
+        excursions=excursions,
+        inputs=strips("variables", story.variables, seen, numbers[:MOST_VARIABLES]),
         sources=strips("sources", story.sources, healthy, story.sources),
         summary=summary,
-        drives=dict(zip(story.sources, summary["drives"], strict=True)),
+        drives=dict(zip(story.sources, summary["drives"].iloc[: model.n_components_], strict=True)),
         nlica_version=version("nlica"),
     )

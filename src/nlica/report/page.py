@@ -2,13 +2,16 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from numpy.typing import ArrayLike
 
 from nlica.diagnostics.lists import shortened
 from nlica.estimators.mixing import MixingICA
+from nlica.plots.measured import measured_of
 from nlica.report.answer import Answer
+from nlica.report.inputs import InputCause
 from nlica.report.pictures import altered_names, draw_pictures
 
 
@@ -36,7 +39,8 @@ def render_report(
         title=title,
         summary=summary,
         n_gaps=int(table.isna().to_numpy().sum()),
-        answer=Answer.of(summary),
+        answer=Answer.of(summary, list(map(InputCause.of, measured_of(model)))),
+        correlated=_correlated(model),
         quantities=list(model.calibration_.itertuples()) if hasattr(model, "calibration_") else [],
         pictures=draw_pictures(model, table, true_sources, conditions),
         variance_share=_variance_share(model),
@@ -57,9 +61,19 @@ def rendered(template: str, **values: Any) -> str:
     return environment.get_template(template).render(**values)
 
 
+def _correlated(model: MixingICA) -> list[tuple[str, str, float]]:
+    """The pairs of sources whose correlation would not be written as 0, the closest first."""
+    names, correlation = model.diagnostics_.names, model.source_correlation_
+    places = np.argwhere(np.triu(abs(correlation) >= 0.005, 1))
+    pairs = [(names[one], names[other], float(correlation[one, other])) for one, other in places]
+    return sorted(pairs, key=lambda pair: -abs(pair[2]))
+
+
 def _variance_share(model: MixingICA) -> float:
     """What the sources explain when the variables share a unit, as PCA would count it."""
     scale = model.model_.columns.scale
+    if inputs := model.model_.inputs:
+        scale = np.hypot.reduce(np.c_[scale, inputs.effects], axis=1)
     weights = (scale / scale.max()) ** 2
     return float(weights @ model.diagnostics_.explained.sum(axis=1) / weights.sum())
 

@@ -16,7 +16,8 @@ from nlica.estimators.bands import MOST_BANDS, bands_of
 from nlica.estimators.mixing import MixingICA
 from nlica.plots.canvas import SelfSizingFigure, own_style
 from nlica.plots.labels import short_labels
-from nlica.plots.loadings import spectrum
+from nlica.plots.loadings import input_spectrum, spectrum
+from nlica.plots.measured import Measured, measured_of
 from nlica.plots.rows import MOST_MATCHED_ROWS
 from nlica.plots.selection import chosen_variables, require_same_rows, thinned
 
@@ -44,6 +45,7 @@ class Pictures:
     recovery: list[Image]
     variables_note: str
     spectra: list[Image] = field(default_factory=list)  # one for each source
+    inputs: dict[str, list[Image]] = field(default_factory=dict)  # its effect, and any spectrum
 
 
 def draw_pictures(
@@ -66,14 +68,21 @@ def draw_pictures(
         recovery=[] if true is None else [_recovery(model, table, true)],
         variables_note=note,
         spectra=spectra,
+        inputs={x.name: _input_images(x, table) for x in measured_of(model) if len(x.drives)},
     )
+
+
+def _input_images(cause: Measured, table: pd.DataFrame) -> list[Image]:
+    effect = image(plots.input_effect, cause.model, table, cause.name)
+    return [effect, image(input_spectrum, cause)] if cause.bands else [effect]
 
 
 def altered_names(model: MixingICA) -> dict[str, str]:
     """The full name behind each label that a picture could not give in full."""
     names = model.variable_names_
     labels = short_labels(names)
-    return {labels[k]: names[k] for k in _gridded(model)[0] if labels[k] != names[k]}
+    drawn = [*_gridded(model)[0], *(cause.input.column for cause in measured_of(model))]
+    return {labels[k]: names[k] for k in drawn if labels[k] != names[k]}
 
 
 def _gridded(model: MixingICA) -> tuple[NDArray, str]:

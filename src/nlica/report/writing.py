@@ -10,9 +10,11 @@ from numpy.typing import ArrayLike
 from nlica.arrays import as_pandas
 from nlica.errors import InputError
 from nlica.estimators.frames import require_aligned
+from nlica.estimators.inputs import with_words
 from nlica.estimators.mixing import MixingICA
 from nlica.io.folders import check_folder, write_files
 from nlica.io.results.summary import summarise
+from nlica.plots.measured import measured_of
 from nlica.report.page import render_report
 
 
@@ -42,7 +44,9 @@ def write_report(
     path, given = Path(path), as_pandas(table)
     check_folder(path.parent, [path.name], force=True)
     index = given.index if isinstance(given, pd.DataFrame) else None
-    frame = pd.DataFrame(model.check_table(given), index, model.variable_labels_, copy=False)
+    levels = {cause.input.column: cause.levels for cause in measured_of(model)}
+    frame = pd.DataFrame(with_words(model.check_table(given), levels, given), copy=False)
+    frame.index, frame.columns = frame.index if index is None else index, model.variable_labels_
     frame.attrs = getattr(given, "attrs", {})
     page = render_report(model, frame, summarise(model, frame), title=title, conditions=conditions)
     write_files(path.parent, {path.name: page.encode()}, force=True)
