@@ -78,7 +78,7 @@ class Measured:
     def sweep(self, most_levels: int) -> NDArray:
         """Even steps across its fitted range, or the codes of its commonest levels, by name."""
         if not self.levels:
-            return np.linspace(*self.input.knots[[0, -1]], CURVE_POINTS)
+            return np.linspace(self.input.knots[0], self.input.knots[-1], CURVE_POINTS)
         levels = self.levels[:most_levels]
         keys = [(isinstance(level, str), level) for level in levels]
         return np.array(sorted(range(len(levels)), key=keys.__getitem__), float)

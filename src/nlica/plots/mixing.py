@@ -82,7 +82,7 @@ def _explained_cells(ax: Axes, inputs: list[Measured], shown: NDArray) -> str:
     ax.pcolormesh(*edges, shares, cmap=ORANGES, vmin=0, vmax=1)
     style = {"size": FONT_SIZE - 1, "in_layout": False, **literal(INPUT_SIGNS.values())}
     for cause, place in zip(inputs, places, strict=True):
-        for row in np.flatnonzero(cause.support[shown]):
+        for row in np.flatnonzero(cause.support[shown]).tolist():
             share, sign = cause.explained[shown[row]], INPUT_SIGNS[cause.directions[shown[row]]]
             number = f"{share:.0%}" if share >= 0.005 else "<1%"
             mark = sign or "•" if places[-1] > MOST_NUMBERED_SOURCES else sign + number
@@ -181,7 +181,7 @@ def grid(
     ax.set(xlim=(-0.5, places[-1] + 0.5), ylim=(len(rows) - 0.5, -0.5))
     for block in blocks:
         edges = np.r_[block - 0.5, block[-1] + 0.5]
-        ax.hlines(np.arange(len(rows) + 1) - 0.5, *edges[[0, -1]], colors=PALE, linewidths=0.6)
+        ax.hlines(np.arange(len(rows) + 1) - 0.5, edges[0], edges[-1], colors=PALE, linewidths=0.6)
         ax.vlines(edges, *ax.get_ylim(), colors=PALE, linewidths=0.6)
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from nlica.estimators.mixing import MixingICA
@@ -12,7 +13,6 @@ from nlica.io.results.monitoring import Log
 from nlica.plots.measured import measured_of
 from nlica.plots.monitoring import Timeline, against_ranges, surprises
 from nlica.report.episodes import Story
-from nlica.report.inputs import excursions_of
 from nlica.report.page import rendered
 from nlica.report.pictures import Image, image
 
@@ -42,18 +42,24 @@ def render_monitor(
             blames[culprit.blame] += culprit.n_alarms
     blamed = [name for name, _ in blames.most_common() if name in story.variables]
     blamed = [name for name in blamed if name not in model.input_names_]
-    excursions = excursions_of(model, log)
     numbers = [cause.name for cause in measured_of(model) if not cause.levels]
-    numbers.sort(key=lambda name: all(name != excursion.name for excursion in excursions))
+    named = set(drawn["blame"].to_numpy(object).ravel())
+    numbers.sort(key=lambda name: name not in named)  # first those that left their range
+    values = {
+        "variables": _corrected(model, drawn["variables"]),
+        "sources": drawn["sources"].to_numpy(),
+    }
 
     def strips(kind: str, names: list[str], ranges: NDArray, chosen: list[str]) -> list[Image]:
         places = [place for place, name in enumerate(names) if name in chosen]
         is_blamed = drawn["blame"].to_numpy(object) == np.array(names, object)
+        if kind == "variables" and (inputs := model.model_.inputs):
+            is_blamed[:, inputs.columns] = inputs.excess(values[kind]) > 0
         return [
             image(
                 against_ranges,
                 [names[place] for place in part],
-                drawn[kind].iloc[:, part].to_numpy(float),
+                values[kind][:, part],
                 ranges[:, part],
                 is_blamed[:, part],
                 timeline,
@@ -76,10 +82,19 @@ def render_monitor(
         n_drawn=len(drawn),
         surprises=[image(surprises, drawn["surprise"].to_numpy()[:, 0], timeline)],
         variables=strips("variables", story.variables, seen, blamed[:MOST_VARIABLES]),
-        excursions=excursions,
+        has_inputs=bool(model.input_names_),
         inputs=strips("variables", story.variables, seen, numbers[:MOST_VARIABLES]),
         sources=strips("sources", story.sources, healthy, story.sources),
         summary=summary,
         drives=dict(zip(story.sources, summary["drives"].iloc[: model.n_components_], strict=True)),
         nlica_version=version("nlica"),
     )
+
+
+def _corrected(model: MixingICA, rows: pd.DataFrame) -> NDArray:
+    """As at the average inputs, which is how the healthy ranges hold. An input stays as logged."""
+    logged, inputs = rows.to_numpy(float), model.model_.inputs
+    if inputs is None:
+        return logged
+    is_input = np.isin(np.arange(logged.shape[1]), inputs.columns)
+    return np.where(is_input, logged, inputs.corrected(logged))
