@@ -1,9 +1,11 @@
 """Answers, as the commands print them."""
 
+from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from nlica.cli.terminal import complain, say
+from nlica.diagnostics.lists import few
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -11,6 +13,7 @@ if TYPE_CHECKING:
     from nlica.report.episodes import Story
 
 MOST_EPISODES = 5
+NOTICEABLE_CORRELATION = 0.005  # less would be printed as 0.00
 
 
 def print_answer(summary: dict[str, Any]) -> None:
@@ -26,8 +29,23 @@ def print_answer(summary: dict[str, Any]) -> None:
         driven = worded_drives(source["drives"], bands, summary["variables"])
         say("", f"{source['name']} drives {driven or 'no variable'}")
         say(f"  {source['verdict']}: {source['reason']}")
+    if summary["source_correlation"]:
+        _print_correlation([x["name"] for x in summary["sources"]], summary["source_correlation"])
+    for cause in summary["inputs"]:
+        driven = worded_drives(cause["drives"], [], summary["variables"])
+        say("", f"{cause['name']} drives {driven or 'no variable'}")
+        say(f"  measured: It is an input, and explains {cause['explained']:.0%} of the variation.")
     for warning in summary["warnings"]:
         complain(f"warning: {warning}")
+
+
+def _print_correlation(names: list[str], correlation: list[list[float]]) -> None:
+    """The strongest pairs first."""
+    pairs = [(correlation[i][k], names[i], names[k]) for i, k in combinations(range(len(names)), 2)]
+    pairs.sort(key=lambda pair: -abs(pair[0]))
+    shown = [f"{a} with {b} {r:+.2f}" for r, a, b in pairs if abs(r) >= NOTICEABLE_CORRELATION]
+    if shown:
+        say("", f"The sources are correlated: {few(shown)}.")
 
 
 def print_calibration(calibration: "pd.DataFrame") -> None:

@@ -28,14 +28,14 @@ def fill(
     """
     enable_compilation_cache()
     from nlica.cli.streaming import check_output, stream
-    from nlica.io.results.applying import fill_gaps, keep_rows
+    from nlica.io.results.applying import coded, fill_gaps, keep_rows
 
     n_filled = 0
 
     def count_and_fill(fitted: Any, log: Any, own: slice, rows: Any) -> Any:
         nonlocal n_filled
         filled = fill_gaps(fitted, log, own, rows)
-        n_filled += int((filled.to_numpy(float) != rows.to_numpy(float)).sum())
+        n_filled += int((coded(fitted, filled) != coded(fitted, rows)).sum())
         return filled
 
     check_output(out, [model, file], force=force)

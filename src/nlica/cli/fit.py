@@ -1,7 +1,7 @@
 """`nlica fit`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
@@ -14,9 +14,12 @@ from nlica.cli.model import (
     make_model,
     use_scheduler,
 )
-from nlica.cli.reading import ReadOptions, describe, labels_of, with_condition
+from nlica.cli.reading import Names, ReadOptions, describe, inputs_in, labels_of, with_condition
 from nlica.cli.terminal import say
 from nlica.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def _check_count(_type: type, value: str) -> None:
@@ -32,12 +35,28 @@ def _labelled(files: list[Path]) -> dict[str, Path]:
     return by_name if len(by_name) == len(files) else {str(file): file for file in files}
 
 
+def _read_runs(files: list[Path], keywords: dict[str, Any]) -> dict[str, "pd.DataFrame"]:
+    """An input that holds words in one file is read as words in all."""
+    from nlica.io.reshaping.stacking import words_in
+    from nlica.io.tables.read import read_table
+
+    paths = _labelled(files)
+    runs = {label: read_table(file, **keywords) for label, file in paths.items()}
+    words = words_in(runs.values())
+    as_words: dict[str, Any] = keywords | {"ids": [*(keywords["ids"] or ()), *words]}
+    for label, run in runs.items():
+        for name in set(words) - set(words_in([run])):
+            run[name] = read_table(paths[label], **as_words)[name].array
+    return runs
+
+
 def fit(
     files: list[Path],
     /,
     *,
     n_sources: Annotated[str, Parameter(alias="-n", validator=_check_count)] = "auto",
     out: Path,
+    inputs: Names = (),
     support: Path | None = None,
     ordered: Annotated[bool | None, Parameter(negative="--no-ordered")] = None,
     condition: str | None = None,
@@ -55,6 +74,7 @@ def fit(
         files: The table: text, Excel, ODS, Parquet, NumPy, MAT or Stata. Several are stacked.
         n_sources: How many sources to look for; auto lets held-out rows decide.
         out: The folder for the results and the report.
+        inputs: Columns that are measured causes, of numbers or words, separated by commas.
         support: What you know, laid out like support.csv: 1 (drives), 0 (does not) or a blank.
         ordered: Whether the rows are a log, in time order. By default the table decides.
         condition: The column that labels each row's run, subject or mode; else its file does.
@@ -69,7 +89,6 @@ def fit(
     from nlica.io.folders import check_folder, write_files
     from nlica.io.reshaping.stacking import joint_clock, stacked
     from nlica.io.results.files import REPORT_FILE, RESULT_FILES, render_results
-    from nlica.io.tables.read import read_table
     from nlica.io.tables.supports import read_support
     from nlica.report import page_or_excuse, render_report
 
@@ -80,13 +99,13 @@ def fit(
     model.set_params(ordered="auto" if ordered is None else ordered)
     reading = reading or ReadOptions()
     with use_scheduler(scheduler):
-        keywords = with_condition(reading, condition).keywords()
-        runs = {label: read_table(file, **keywords) for label, file in _labelled(files).items()}
+        runs = _read_runs(files, with_condition(reading, condition).keywords() | {"inputs": inputs})
         table = stacked(runs) if files[1:] else next(iter(runs.values()))
         labels = None if condition is None else labels_of(table, condition, reading)
         if files[1:] and condition is None:
             labels = list(table.index.get_level_values(0))
         say(*describe(table))
+        model.set_params(inputs=inputs_in(table) or None)
         timed = table.set_axis(joint_clock(runs)) if files[1:] else table
         summary = fit_and_summarise(model, timed, labels)
     title = files[0].name + (f" and {len(files) - 1} more" if files[1:] else "")

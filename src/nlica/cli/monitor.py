@@ -46,6 +46,7 @@ def monitor(
         force: Replace earlier results in that folder.
     """
     enable_compilation_cache()
+    from nlica.cli.strays import Strays
     from nlica.cli.streaming import matching_blocks
     from nlica.cli.tally import Tally
     from nlica.io.folders import check_folder, write_files
@@ -61,10 +62,11 @@ def monitor(
     check_folder(out, [ALARMS_FILE, SUMMARY_FILE, REPORT_FILE], force=force, inputs=[model, file])
     fitted = load_sparse(model, "raise alarms")
     log, tally = Log(fitted.variable_names_, false_alarms), Tally(fitted)
+    strays = Strays(fitted)
     reading_notes: list[str] = []
 
     def tables() -> Iterator["pd.DataFrame"]:
-        for rows in matching_blocks(fitted, file, reading or ReadOptions()):
+        for rows in matching_blocks(fitted, file, reading or ReadOptions(), strays=strays):
             tally.add_cells(rows)
             reading_notes[:] = describe(rows)[1:]  # the last block knows of them all
             yield rows
@@ -73,13 +75,14 @@ def monitor(
         return tally.warnings() + [NO_BASELINE] * fitted.model_.baseline.is_assumed
 
     def summary() -> Iterator[bytes]:  # made, like the report, once the alarms are written
-        content = summarise_log(log, warnings(), reading_notes)
+        content = summarise_log(log, warnings(), reading_notes, strays.notes())
         yield (json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n").encode()
 
     def report() -> Iterator[bytes]:
         title = f"Alarms in {file.name}"
         page = partial(render_monitor, fitted, log, title=title, model_name=model.name)
-        html = page_or_excuse(lambda: page(warnings=warnings(), reading_notes=reading_notes))
+        cautions = warnings() + strays.notes()
+        html = page_or_excuse(lambda: page(warnings=cautions, reading_notes=reading_notes))
         yield html.encode()
 
     alarms = replay(fitted, tables(), log, scratch=out)

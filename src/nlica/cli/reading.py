@@ -86,14 +86,28 @@ def labels_of(table: "pd.DataFrame", condition: str, reading: ReadOptions) -> li
     gaps = {cell for cell in cells.unique() if is_missing(cell, reading.missing)}
     if len(gaps) == cells.nunique():
         raise InputError(f"The condition {condition!r} is empty in every row.")
-    table.attrs["set_aside"][condition] = "the condition"
+    if condition not in table:  # it may be an input as well
+        table.attrs["set_aside"][condition] = "the condition"
     return [None if cell in gaps else cell for cell in cells]
+
+
+def inputs_in(table: "pd.DataFrame") -> list[str]:
+    """Those that `read_table` was asked for, under the table's own names."""
+    from nlica.arrays import READ_OPTIONS
+
+    return table.attrs.get(READ_OPTIONS, {}).get("inputs", [])
 
 
 def describe(table: "pd.DataFrame") -> list[str]:
     """What was read, what was set aside and why, and the reader's other decisions."""
-    rows, variables = table.shape
-    lines = [f"Read {_count(rows, 'row')} of {_count(variables, 'variable')}."]
+    inputs = inputs_in(table)
+    rows, variables = len(table), len(table.columns) - len(inputs)
+    also = f" and {_count(len(inputs), 'input')}" if inputs else ""
+    lines = [f"Read {_count(rows, 'row')} of {_count(variables, 'variable')}{also}."]
+    for name in inputs:
+        is_word = table[name].dtype == "category"
+        kind = f"words, with {_count(table[name].nunique(), 'level')}" if is_word else "numbers"
+        lines.append(f"Read the input {name!r} as {kind}.")
     by_reason: dict[str, list[str]] = {}
     for name, reason in table.attrs.get("set_aside", {}).items():
         by_reason.setdefault(reason, []).append(name)

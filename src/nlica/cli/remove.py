@@ -22,12 +22,12 @@ def remove(
     force: bool = False,
     reading: ReadOptions | None = None,
 ) -> None:
-    """Write a table as it would be without some of its sources.
+    """Write a table as it would be without some of its sources, or corrected for an input.
 
     Args:
         model: The model.nlica of a fit.
         file: A table with the columns that the model was fitted to, in any order.
-        source: The sources to hold at their typical value, such as s2 or s2,s3.
+        source: The sources to hold at their typical value, such as s2,s3, or inputs to correct for.
         out: The CSV file for the table's identifiers and the cleaned variables.
         force: Replace an earlier file of that name.
     """
@@ -42,12 +42,13 @@ def remove(
 
 
 def _chosen_sources(model: Any, given: list[str]) -> list[str]:
-    names = list(model.get_feature_names_out())
+    sources = list(model.get_feature_names_out())
+    names = sources + model.input_names_
     lists = ([item] if item in names else item.split(",") for item in given)
     chosen = [name if name in names else name.strip() for listed in lists for name in listed]
     if unknown := [name for name in chosen if name not in names]:
         raise InputError(f"There is no source {unknown[0]!r}: the model has {few(names)}.")
-    for name, verdict in zip(names, model.diagnostics_.verdicts, strict=True):
+    for name, verdict in zip(sources, model.diagnostics_.verdicts, strict=True):
         if name in chosen and verdict != "reliable":
             complain(f"warning: {name} is {verdict}, so what is removed may not be a single cause.")
     return chosen

@@ -1,5 +1,6 @@
 """A file through a saved model, a block at a time."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
@@ -8,12 +9,14 @@ from typing import Any
 import pandas as pd
 
 from nlica.cli.reading import ReadOptions, describe
+from nlica.cli.strays import Strays
 from nlica.cli.tally import Tally
 from nlica.cli.terminal import complain, say
 from nlica.errors import InputError
 from nlica.estimators.frames import label_text
+from nlica.estimators.inputs import UnseenLevelWarning
 from nlica.io.folders import check_folder, write_files
-from nlica.io.results.applying import Revision, Task, apply_in_blocks, revised
+from nlica.io.results.applying import Revision, Task, apply_in_blocks, revised, words_of
 from nlica.io.results.csv_output import render_csv
 from nlica.io.tables.grid import NO_NAMES
 from nlica.io.tables.read import read_blocks
@@ -46,7 +49,7 @@ def stream(
         nonlocal n_rows
         answers = apply_in_blocks(task, model, matching_blocks(model, file, reading))
         for rows, result, diagnostics in revised(revision, model, answers) if revision else answers:
-            yield render_csv(result, header=not n_rows)
+            yield render_csv(_without_repeats(result, rows), header=not n_rows)
             n_rows += len(rows)
             if diagnostics is not None:
                 tally.add(rows, diagnostics)
@@ -59,11 +62,24 @@ def stream(
         say(f"{type(model).__name__} cannot say which rows are out of range or fit badly.")
 
 
+def _without_repeats(result: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+    """An input that is an identifier too is written once."""
+    repeats = [name for name in result.index.names if name in rows and name in result]
+    return result.reset_index(repeats, drop=True) if repeats else result
+
+
 def matching_blocks(
-    model: Any, file: Path, reading: ReadOptions, references: Sequence[str] = ()
+    model: Any,
+    file: Path,
+    reading: ReadOptions,
+    references: Sequence[str] = (),
+    strays: Strays | None = None,
 ) -> Iterator[pd.DataFrame]:
     """The model's variables, by name or else by position, and then the columns of references."""
-    names, keywords = list(getattr(model, "feature_names_in_", [])), reading.keywords()
+    strays = strays or Strays(model)
+    warnings.simplefilter("ignore", UnseenLevelWarning)  # one note stands for those of every block
+    names = list(getattr(model, "feature_names_in_", []))
+    keywords = reading.keywords() | {"levels": words_of(model)}
     keywords["columns"] = keywords["columns"] or names or None
     blocks = read_blocks(file, **keywords, remembered=model.read_options_, appended=references)
     first = next(blocks)
@@ -83,10 +99,12 @@ def matching_blocks(
         model.check_labels(first.iloc[:, list(order)])  # other wavelengths
     for block in chain([first], blocks):
         if names:
-            yield block.set_axis([*names, *block.columns[count:]], axis=1)
+            rows = block.set_axis([*names, *block.columns[count:]], axis=1)
         else:
-            yield block.iloc[:, [*order, *range(count, len(block.columns))]]
-    say(*(line for line in describe(block)[1:] if line not in told))
+            rows = block.iloc[:, [*order, *range(count, len(block.columns))]]
+        strays.add(rows.iloc[:, :count])
+        yield rows
+    say(*(line for line in describe(block)[1:] if line not in told), *strays.notes())
 
 
 def _check_columns(model: Any, file: Path, reading: ReadOptions, first: pd.DataFrame) -> None:

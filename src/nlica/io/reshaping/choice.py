@@ -36,6 +36,9 @@ def reshaped(grid: Grid, layout: Layout, options: Options) -> pd.DataFrame | Non
             raise InputError("--long takes two columns: that of the tags, and that of the values")
         usual_ids = [name for name in usual.get("ids", ()) if name in meanings]
         ids, (tag, value) = meant(options.ids or usual_ids, meanings), pair
+        columns = list(options.columns or ())  # a model's: a file may hold only one of its batches
+        words = [x for k, x in enumerate(columns) if options.levels.get(k) and x in meanings]
+        ids = list(dict.fromkeys(ids + words))
         return widened(read(Options(ids=[tag, *ids], columns=[value])), tag, ids, every)
     if options.transpose or usual.get("transpose"):
         return transposed(read(Options()))

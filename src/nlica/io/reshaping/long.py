@@ -8,7 +8,7 @@ import pandas as pd
 
 from nlica.errors import InputError
 from nlica.io.tables.cells import is_number, to_number
-from nlica.io.tables.identifiers import SERIAL_NAME, TEXT
+from nlica.io.tables.identifiers import SERIAL_NAME, TEXT, TIMES
 from nlica.io.tables.limits import check_length, check_variables
 from nlica.preparation.clock import clock_of
 
@@ -26,7 +26,6 @@ _DETAIL_NAME = re.compile(
 )
 _TIME_UNIT = re.compile(r"(?<![a-z])(ms|millis(?:econds)?|s|sec|seconds|min|minutes|h|hours)\b")
 _UNIX_UNITS = {"s": 1e9, "ms": 1e12}  # with the count since 1970 that each had in 2001
-_TIMES = ("a time", "a date or time")
 _COUNTS = ("a row number", "a saved index")
 
 
@@ -37,7 +36,7 @@ def refuse_long(table: pd.DataFrame) -> None:
     tags = [name for name in [*levels, *variables] if _TAG_NAME.fullmatch(name.lstrip("_"))]
     values = [name for name in variables if _VALUE_NAME.fullmatch(name)]
     if len(variables) == 1 and (values or _is_timed(table)):
-        texts = [x for x in levels if reasons[x] == TEXT and not SERIAL_NAME.fullmatch(x)]
+        texts = [x for x in levels if reasons.get(x) == TEXT and not SERIAL_NAME.fullmatch(x)]
         tags, values = tags + texts, variables
     for tag in tags if len(values) == 1 else ():
         labels = pd.Index(table.index.get_level_values(tag) if tag in levels else table[tag])
@@ -66,7 +65,7 @@ def _holds_all_readings(table: pd.DataFrame, value: str, tags: pd.Index) -> bool
 
 def _is_timed(table: pd.DataFrame) -> bool:
     is_dated = isinstance(clock_of(table), pd.DatetimeIndex)
-    return is_dated or any(reason in _TIMES for reason in table.attrs["set_aside"].values())
+    return is_dated or any(reason in TIMES for reason in table.attrs["set_aside"].values())
 
 
 def widened(table: pd.DataFrame, tag: str, ids: list[str], every: str | None) -> pd.DataFrame:
@@ -105,14 +104,14 @@ def widened(table: pd.DataFrame, tag: str, ids: list[str], every: str | None) ->
     order = np.arange(len(keys)) if clock is None else np.lexsort([clock.values, runs])
     values = pd.Series(table.to_numpy()[:, 0], pd.MultiIndex.from_frame(keys))
     wide = _pivoted(values.iloc[order], tags.iloc[order], list(tags.unique()))
-    wide.attrs = {"set_aside": {name: reasons.get(name, _TIMES[0]) for name in keys}}
+    wide.attrs = {"set_aside": {name: reasons.get(name, TIMES[0]) for name in keys}}
     wide.attrs["notes"] = notes
     return wide
 
 
 def _is_key(labels: pd.Series, tags: pd.Series, reason: str) -> bool:
     """Whether it says when or where a reading was taken, as a unit or a status does not."""
-    if reason in _TIMES:
+    if reason in TIMES:
         return True
     is_serial = reason == "an ID" and labels.is_unique
     is_aside = is_serial or reason in _COUNTS or _REMARK_NAME.search(labels.name)
@@ -121,7 +120,7 @@ def _is_key(labels: pd.Series, tags: pd.Series, reason: str) -> bool:
 
 def _clock(keys: pd.DataFrame, reasons: dict[str, str]) -> tuple[list[str], pd.Index | None]:
     """The columns that hold the time, and each reading's. They may start again with every tag."""
-    times = [name for name in keys if reasons[name] in _TIMES]
+    times = [name for name in keys if reasons[name] in TIMES]
     index = pd.MultiIndex.from_frame(keys[times or list(keys)])
     codes, distinct = index.factorize()
     clock = clock_of(pd.DataFrame(index=distinct.set_names(index.names)), one_way=0)

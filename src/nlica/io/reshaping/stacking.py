@@ -1,6 +1,6 @@
 """The tables of several files, one under another."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
@@ -33,10 +33,21 @@ def stacked(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     while level in [*reasons, *names]:
         level += "_"
     identifiers.insert(0, level, np.repeat(list(tables), [len(table) for table in parts]))
-    values = np.concatenate([table.reindex(columns=names).to_numpy() for table in parts])
-    whole = pd.DataFrame(values, identifiers.set_index(list(identifiers)).index, names, copy=False)
+    words = words_in(parts)
+    numbers = [name for name in names if name not in words]
+    values = np.concatenate([table.reindex(columns=numbers).to_numpy() for table in parts])
+    index = identifiers.set_index(list(identifiers)).index
+    whole = pd.DataFrame(values, index, numbers, copy=False)
+    for name in sorted(words, key=names.index):
+        cells = np.concatenate([table[name].to_numpy(object) for table in parts])
+        whole.insert(names.index(name), name, pd.Categorical(cells))
     whole.attrs = parts[0].attrs | {"set_aside": {level: "the file"} | reasons, "notes": notes}
     return whole
+
+
+def words_in(tables: Iterable[pd.DataFrame]) -> list[str]:
+    """The inputs that hold words in any of them."""
+    return list(dict.fromkeys(x for table in tables for x in table.select_dtypes("category")))
 
 
 def joint_clock(tables: Mapping[str, pd.DataFrame]) -> pd.Index:
@@ -59,7 +70,7 @@ def _check_columns(tables: Mapping[str, pd.DataFrame], names: list[str]) -> None
         is_unnamed = NO_NAMES in table.attrs["notes"] + first.attrs["notes"]
         if not set(table) & set(first) or (is_unnamed and set(table) != set(first)):
             raise InputError(f"{label} and {first_label} have different columns, so cannot stack.")
-        for name in (name for name in table.index.names if name in names):
+        for name in (name for name in table.index.names if name in names and name not in table):
             raise InputError(
                 f"{name!r} is set aside in {label} ({table.attrs['set_aside'][name]}) but is a "
                 "variable in another file: name it in --id, --exclude or --columns."

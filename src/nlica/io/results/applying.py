@@ -13,9 +13,12 @@ from nlica.errors import FitError, InputError
 from nlica.estimators.base import require_finite
 from nlica.estimators.blocks import blocks_of, map_in_threads
 from nlica.estimators.calibration import joined_measurements
+from nlica.estimators.frames import label_text
+from nlica.estimators.inputs import with_codes
 from nlica.estimators.mixing import MixingICA
 from nlica.estimators.sources import position_of
 from nlica.inference.posterior import Posterior
+from nlica.preparation.inputs.input import Input
 from nlica.preparation.sampling import times_of
 from nlica.uses.alarms import Names, row_diagnostics_of
 from nlica.uses.calibration.measurement import measurements_of
@@ -68,8 +71,11 @@ def remove_sources(model: MixingICA, block: Inferred, *, names: list[str]) -> pd
         readings = readings - offsets
         latents = model.model_.map_estimate(readings)
     positions = [position_of(name, model.diagnostics_.names, model.input_names_) for name in names]
-    cleaned = model.model_.without_sources(rows.to_numpy(float), readings, latents, positions)
-    return pd.DataFrame(cleaned, rows.index, rows.columns)
+    cleaned = model.model_.without_sources(coded(model, rows), readings, latents, positions)
+    result = pd.DataFrame(cleaned, rows.index, rows.columns)
+    for x in inputs_of(model):
+        result.isetitem(x.column, rows.iloc[:, x.column].array)
+    return result
 
 
 def keep_rows(_model: MixingICA, block: Inferred) -> pd.DataFrame:
@@ -80,7 +86,7 @@ def smooth_sources(
     model: MixingICA, log: pd.DataFrame, own: slice, alone: pd.DataFrame
 ) -> pd.DataFrame:
     """Calibrated quantities stay those of each row alone, as their standard errors are."""
-    sources = smoothed(model.model_, log.to_numpy(float), times_of(log))[own]
+    sources = smoothed(model.model_, coded(model, log), times_of(log))[own]
     result = alone.copy()
     result.iloc[:, : model.n_components_] = require_finite(sources, "sources").astype(np.float32)
     return result
@@ -88,13 +94,34 @@ def smooth_sources(
 
 def fill_gaps(model: MixingICA, log: pd.DataFrame, own: slice, rows: pd.DataFrame) -> pd.DataFrame:
     """As `Float64`, which is written with every digit, so that measured cells read back alike."""
-    filled = imputed(model.model_, log.to_numpy(float), times_of(log))[own]
-    return pd.DataFrame(filled, rows.index, rows.columns, dtype="Float64")
+    filled = imputed(model.model_, coded(model, log), times_of(log))[own]
+    result = pd.DataFrame(filled, rows.index, rows.columns, dtype="Float64")
+    for column, levels in words_of(model).items():
+        if levels:
+            given = rows.iloc[:, column].to_numpy(object)
+            likeliest = np.array(levels, object)[filled[:, column].astype(int)]
+            result.isetitem(column, np.where(pd.isna(given), likeliest, given))
+    return result
+
+
+def inputs_of(model: Any) -> list[Input]:
+    """Of any estimator."""
+    return model.model_.inputs.each if isinstance(model, MixingICA) and model.model_.inputs else []
+
+
+def words_of(model: Any) -> dict[int, list[str]]:
+    """For each input's column, its levels as a file spells them; none for a number."""
+    return {x.column: list(map(label_text, x.levels)) for x in inputs_of(model)}
+
+
+def coded(model: MixingICA, rows: pd.DataFrame) -> NDArray:
+    """As `model_` takes them: floats, with a code for each word."""
+    return with_codes(rows, {x.column: x.levels for x in inputs_of(model)}).to_numpy(float)
 
 
 def outlying_cells(model: MixingICA, rows: pd.DataFrame) -> NDArray:
     """Which values lie so far out that the model takes them for gaps."""
-    return model.model_.columns.is_outlying_cell(model.model_.read(rows))
+    return model.model_.columns.is_outlying_cell(model.model_.read(coded(model, rows)))
 
 
 def apply_in_blocks(
@@ -107,7 +134,8 @@ def apply_in_blocks(
         try:
             if not isinstance(model, MixingICA):
                 return rows, task(model, rows), None
-            readings = model.model_.read(model.check_table(as_fitted(model, rows)), before)
+            table = model.check_table(as_fitted(model, rows))
+            readings = model.model_.read(table, coded(model, before))
             block = Inferred(rows, readings, model.model_.posterior(readings))
             return rows, task(model, block), _judge(model, block) if is_judged else None
         except (InputError, FitError) as error:

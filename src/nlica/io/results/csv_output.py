@@ -34,7 +34,7 @@ def _runs(frame: pd.DataFrame) -> Iterator[Iterable[str]]:
         if is_number:
             yield _numbers(frame.iloc[:, list(places)])
         else:
-            yield from (map(_cell, frame.iloc[:, k].fillna("").tolist()) for k in places)
+            yield from (map(_cell, frame.iloc[:, k].to_numpy(object, na_value="")) for k in places)
 
 
 def _numbers(frame: pd.DataFrame) -> list[str]:

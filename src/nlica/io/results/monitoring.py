@@ -134,7 +134,9 @@ class Log:
             self._drawn.index = self._drawn.index.remove_unused_levels()
 
 
-def summarise_log(log: Log, warnings: Sequence[str], reading: Sequence[str]) -> dict[str, Any]:
+def summarise_log(
+    log: Log, warnings: Sequence[str], reading: Sequence[str], notes: Sequence[str] = ()
+) -> dict[str, Any]:
     """The content of `summary.json`."""
 
     def where(moment: Moment) -> dict[str, Any]:
@@ -175,6 +177,7 @@ def summarise_log(log: Log, warnings: Sequence[str], reading: Sequence[str]) -> 
         "n_episodes": log.n_episodes,
         "episodes": list(map(told, log.episodes)),
         "warnings": list(warnings),
+        "notes": list(notes),
         "reading": list(reading),
     }
 

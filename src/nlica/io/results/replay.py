@@ -32,6 +32,7 @@ def replay(
         in_time = block.ordered(order)
         table = model.check_table(as_fitted(model, in_time.rows))
         watched = monitor.watch(table, in_time.times)
+        in_time = in_time._replace(rows=pd.DataFrame(table, in_time.rows.index))  # words as codes
         log.add(in_time, watched._replace(sizes=_sizes(model, table, watched)))
         alarms = watched.alarms[COLUMNS].iloc[order].set_axis(block.rows.index)
         alarms["surprise"] = alarms["surprise"].clip(upper=1e30).astype(np.float32)

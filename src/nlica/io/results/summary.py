@@ -8,6 +8,7 @@ import pandas as pd
 
 from nlica.estimators.bands import Band, bands_of
 from nlica.estimators.mixing import MixingICA
+from nlica.io.results.applying import words_of
 from nlica.stats.samples import some_of
 
 DIRECTIONS = {1: "rises", -1: "falls", 0: "mixed"}
@@ -20,6 +21,8 @@ def summarise(model: MixingICA, table: pd.DataFrame) -> dict[str, Any]:
     sources = [_source(model, model.variable_names_, *source) for source in enumerate(names)]
     for source, bands in enumerate(bands_of(model) or []):
         sources[source]["bands"] = [_band(model, source, band) for band in bands]
+    correlation = np.asarray(model.source_correlation_, float)
+    is_identity = np.array_equal(correlation, np.eye(len(names)))
     return {
         "nlica_version": version("nlica"),
         "seed": model.random_state,
@@ -33,6 +36,8 @@ def summarise(model: MixingICA, table: pd.DataFrame) -> dict[str, Any]:
         "held_out_fit": diagnostics.held_out_fit,
         "count_evidence": [{"n_sources": count, "held_out_fit": fit} for count, fit in evidence],
         "sources": sources,
+        "source_correlation": None if is_identity else correlation.tolist(),
+        "inputs": _inputs(model),
         "groups": diagnostics.groups,
         "warnings": diagnostics.warnings,
         "notes": diagnostics.notes,
@@ -40,6 +45,26 @@ def summarise(model: MixingICA, table: pd.DataFrame) -> dict[str, Any]:
         "variables": list(model.variable_names_),
         "count_given": model.n_components != "auto" or model.support is not None,
     }
+
+
+def _inputs(model: MixingICA) -> list[dict[str, Any]]:
+    if (inputs := model.model_.inputs) is None:
+        return []
+    rows, variables = model.summary().iloc[model.n_components_ :], model.variable_names_
+    return [
+        {
+            "name": variables[x.column],
+            "levels": words_of(model)[x.column] or None,
+            "range": None if x.levels else x.knots[[0, -1]].tolist(),
+            "drives": row.drives,
+            "explained": float(row.explained),
+            "variables": [
+                {"name": name, "explained": float(shares[variables.index(name)])}
+                for name in row.drives
+            ],
+        }
+        for x, row, shares in zip(inputs.each, rows.itertuples(), inputs.explained.T, strict=True)
+    ]
 
 
 def _band(model: MixingICA, source: int, band: Band) -> dict[str, Any]:

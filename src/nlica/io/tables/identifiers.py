@@ -9,10 +9,11 @@ from nlica.io.tables.cells import DATE, is_number, is_quantity, to_number
 
 MIN_COUNTER_ROWS = 10  # fewer may be evenly spaced by chance
 TEXT = "text"
+TIMES = ("a time", "a date or time")
 SAVED_INDEX = "a saved index"
 LEADING_ZEROS = "a code with leading zeros"
 
-_ID_NAME = re.compile(
+ID_NAME = re.compile(
     r"(?i:(?:.*[\W_])?u?u?id|id[\W_].*|idx|index|variable|#|sub[\W_]?frame)|.*[a-z]I[Dd]"
 )
 SERIAL_NAME = re.compile(
@@ -52,7 +53,7 @@ def _reason(name: str, cells: list[str], *, is_first: bool) -> str | None:
     n_up, n_down = (steps > 0).sum(), (steps < 0).sum()
     rises, runs_one_way = n_up > 4 * n_down, max(n_up, n_down) > 4 * min(n_up, n_down)
     is_serial = SERIAL_NAME.fullmatch(name) and (rises or len(set(cells)) == len(cells))
-    if is_whole and (is_serial or _ID_NAME.fullmatch(name)):
+    if is_whole and (is_serial or ID_NAME.fullmatch(name)):
         return "an ID"
     if _STAMP_NAME.fullmatch(name) or (_TIME_NAME.fullmatch(name) and runs_one_way):
         return "a time"

@@ -7,7 +7,11 @@ Names = str | Iterable[str] | None
 
 
 class Options(NamedTuple):
-    """The arguments of `read_table` and `read_blocks`."""
+    """The arguments of `read_table` and `read_blocks`.
+
+    Attributes:
+        levels: For each of a model's inputs, by its place among the variables, its words if any.
+    """
 
     sheet: str | int | None = None
     missing: Any = ()
@@ -20,5 +24,7 @@ class Options(NamedTuple):
     every: Any = None
     transpose: bool = False
     encoding: str | None = None
+    inputs: Names = None
     appended: Names = None
+    levels: Mapping[int, list[str]] = {}
     remembered: Mapping[str, Any] = {}

@@ -40,6 +40,7 @@ def read_table(
     every: str | float | timedelta | None = None,
     transpose: bool = False,
     encoding: str | None = None,
+    inputs: Names = None,
 ) -> pd.DataFrame:
     """Read delimited text (compressed or not), a workbook, or a NumPy, MAT, Stata or Parquet file.
 
@@ -56,6 +57,8 @@ def read_table(
         every: With `long`, a row holds each tag's last reading in such an interval, as in "1min".
         transpose: Take each column for an observation, as in a file of spectra.
         encoding: The encoding of a text file, such as "cp1251".
+        inputs: Columns to keep for an estimator's `inputs`, whatever they look like. One of words,
+            or one that is in `ids` too, becomes a category.
 
     Returns:
         The variables as floats, with NaN for a gap. The identifier columns form the index, as
@@ -68,13 +71,13 @@ def read_table(
     """
     given = sheet, missing, ids, columns, exclude, header_row, first_row, long, every, transpose
     with explain_failure(Path(path)):
-        options = _checked(Options(*given, encoding))
+        options = _checked(Options(*given, encoding, inputs))
         reader = _open(Path(path), options, is_whole=True)
         check_variables(len(reader.roles.variables))
         table = reader.whole()
         if not (long or transpose or reader.roles.chosen["columns"]):
-            refuse_long(table)
-    reader.notes += code_notes(table.to_numpy())
+            refuse_long(table.drop(columns=reader.roles.inputs) if inputs else table)
+    reader.notes += code_notes((table[reader.numbers] if reader.words else table).to_numpy())
     kept = options._asdict() | reader.roles.chosen | {"first_row": None}
     kept["is_by_position"] = bool(kept["columns"]) and NO_NAMES in reader.notes
     if kept := {name: value for name, value in kept.items() if value}:

@@ -1,6 +1,7 @@
 """Take the decisions from the head of a file, and hold every later row to them."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import Any
 
@@ -18,6 +19,7 @@ from nlica.io.tables.notation import Notation
 from nlica.io.tables.options import Options
 from nlica.io.tables.roles import Roles, Sample
 from nlica.io.tables.summaries import refuse_totals, without_footer
+from nlica.io.tables.words import holds_words, words_of
 
 BLOCK_ROWS, BLOCK_CELLS = 20_000, 2_500_000
 _MARK = re.compile(r"[0-9][.,][0-9]")
@@ -39,7 +41,11 @@ class TableReader:
             aside = "; ".join(f"{name!r}: {why}" for name, why in [*roles.reasons.items()][:3])
             raise InputError(f"no column is left as a variable ({aside}), so pass --columns")
         self.roles, self.place = roles, {name: k for k, name in enumerate(roles.names)}
-        variables = {name: samples[self.place[name]] for name in roles.variables}
+        self.words = self._word_inputs()
+        self.numbers = [name for name in roles.variables if name not in self.words]
+        if not self.numbers:
+            raise InputError("no column of numbers is left as a variable, so pass --columns")
+        variables = {name: samples[self.place[name]] for name in self.numbers}
         self._sample_late_fractions(variables)
         self.notation = Notation(grid, variables, self.missing, self.notes)
         self.notes += roles.notes
@@ -47,28 +53,59 @@ class TableReader:
 
     def whole(self) -> pd.DataFrame:
         # One growing buffer needs half the memory that joining the blocks would.
-        values, labels, rows, names = bytearray(), [], 0, self.roles.variables
-        for block in self.blocks():
+        values, labels, rows, names = bytearray(), [], 0, self.numbers
+        words: dict[str, list] = {name: [] for name in self.words}
+        for block, new in self._parts():
             values += block.to_numpy().tobytes()
+            for name, cells in new.items():
+                words[name] += cells
             labels.append(block.index)
             check_length(len(names), (rows := rows + len(block)).__gt__)
         numbers = np.frombuffer(values).reshape(rows, len(names))
         table = pd.DataFrame(numbers, labels[0].append(labels[1:]), names, copy=False)
+        return self._joined(table, words)
+
+    def blocks(self) -> Iterator[pd.DataFrame]:
+        return (self._joined(*part) for part in self._parts())
+
+    def _joined(self, table: pd.DataFrame, words: dict[str, list]) -> pd.DataFrame:
+        """As categories, so that a fit takes "1" and "2" for words too."""
+        for place, name in enumerate(self.roles.variables):
+            if name in words:
+                table.insert(place, name, pd.Categorical(words[name]))
         table.attrs = self.attrs
         return table
 
-    def blocks(self) -> Iterator[pd.DataFrame]:
-        names, place, count, sums = self.roles.variables, self.place, 0, np.zeros(1)
-        as_text = {place[name] for name in self.roles.identifiers + self.roles.empty}
+    def _parts(self) -> Iterator[tuple[pd.DataFrame, dict[str, list]]]:
+        """Each block's numbers, and its inputs of words."""
+        names, place, count, sums = self.numbers, self.place, 0, np.zeros(1)
+        as_text = {
+            place[name] for name in [*self.roles.identifiers, *self.roles.empty, *self.words]
+        }
         for raw in without_footer(self._raw_blocks(as_text, self.notation.decimal), self.notes):
             self._check_set_aside(raw)
             values = np.array([self.notation.convert(name, raw[place[name]]) for name in names])
             block = pd.DataFrame(values.T, self._index(raw, count), names, copy=False)
             with np.errstate(over="ignore", invalid="ignore"):
                 count, sums = count + len(raw), sums + np.nansum(values, axis=1)
-            block.attrs = self.attrs
-            yield block
+            words = self.words.items()
+            yield block, {x: words_of(raw[place[x]], self.missing, levels) for x, levels in words}
         refuse_totals(raw.index[-1], values[:, -1], sums, count)
+
+    def _word_inputs(self) -> dict[str, set[str]]:
+        """Each with its fitted levels. Without a model, the whole column decides, not its head."""
+        roles = self.roles
+        if roles.levels:
+            return {name: set(words) for name, words in roles.levels.items() if words}
+        cells = {name: Counter[str]() for name in roles.inputs if name not in roles.chosen["ids"]}
+        blocks = self._raw_blocks([self.place[name] for name in cells])
+        for raw in without_footer(blocks, []) if cells else ():
+            for name, counts in cells.items():
+                counts.update(filter(None, words_of(raw[self.place[name]], self.missing)))
+        words = [
+            name for name in roles.inputs if name not in cells or holds_words(name, cells[name])
+        ]
+        return {name: set() for name in words}
 
     def _raw_blocks(
         self, as_text: Collection[int], decimal: str = ".", first_row: int = 0
