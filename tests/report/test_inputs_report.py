@@ -74,6 +74,13 @@ def test_names_and_levels_stay_text(page):
     assert "<b>" not in page
 
 
+def test_an_unseen_level_is_warned_of_once(fit, tmp_path, monkeypatch):
+    monkeypatch.setattr("nlica.report.page.draw_pictures", lambda *_: Pictures(*[[]] * 7, ""))
+    with pytest.warns(UserWarning, match="'lot' holds 'new'") as caught:
+        nlica.write_report(fit[0], fit[1].assign(lot="new"), tmp_path / "report.html")
+    assert len(caught) == 1
+
+
 def test_a_correlation_is_shown_only_if_there_is_one(fit, page, monkeypatch):
     monkeypatch.setattr("nlica.report.page.draw_pictures", lambda *_: Pictures(*[[]] * 7, ""))
     model, table, latent = copy(fit[0]), fit[1], fit[0].model_.latent_model
@@ -97,9 +104,10 @@ def test_the_monitor_marks_an_input_past_its_range_and_corrects_what_it_draws(fi
     monkeypatch.setattr("nlica.report.monitor.image", image)
     log, rows = Log(model.variable_names_, 0.01), model.check_table(table)
     watched = Monitor(model.model_, names_of(model), 0.01).watch(rows, None)
-    log.add(Block(pd.DataFrame(rows), np.arange(1, 301), None), watched)
+    log.add(Block(pd.DataFrame(rows, pd.Index(table.lot)), np.arange(1, 301), None), watched)
     page = render_monitor(model, log, title="", model_name="", warnings=[])
     assert f"{HEAT}→ measured g, a" in words(page, "key")
+    assert "From row 51 to" in words(page, "episodes")
     np.testing.assert_array_equal(strips[HEAT][2], heat > fit[1][HEAT].max())
     corrected = table.a - 4 * (heat - fit[1][HEAT].mean())
     np.testing.assert_allclose(strips["a"][0], corrected, atol=0.3)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from nlica.errors import InputError
 from nlica.estimators.frames import label_text
-from nlica.plots.canvas import FONT_SIZE, GREY, PALE, TINT, VERMILION, caption, sized_axes
+from nlica.plots.canvas import FONT_SIZE, GREY, TINT, VERMILION, caption, sized_axes
 from nlica.plots.labels import literal, short_labels
 from nlica.plots.measured import Measured, measured_of
 from nlica.plots.selection import chosen_variables, require_fitted, thinned
@@ -89,7 +89,7 @@ def _strips(ax: Axes, across: NDArray, curves: NDArray, bands: NDArray, are_leve
             ax.fill_between(across, lower, upper, transform=strip, color=TINT, linewidth=0)
         ax.plot(across, curve, "o" if are_levels else "-", transform=strip, color=VERMILION, ms=4)
         ax.axhline(zero, color=GREY, linewidth=0.5, linestyle=":")
-        ax.axhline(0.5 - row, color=PALE, linewidth=0.6)
+        ax.axhline(0.5 - row, color=GREY, linewidth=0.6)
         for end in (low, high):
             marks[zero + scale * 0.9 * end] = _signed(0.9 * end)
     ax.update_datalim([(across[0], 0), (across[-1], 0)])
@@ -98,7 +98,7 @@ def _strips(ax: Axes, across: NDArray, curves: NDArray, bands: NDArray, are_leve
     ax.spines["left"].set_visible(False)
     scales = ax.secondary_yaxis("right")
     scales.set_yticks(list(marks), list(marks.values()), size=FONT_SIZE - 1)
-    scales.set_ylabel("change from its mean", size=FONT_SIZE)
+    scales.set_ylabel("change from its mean" if curves.shape[1] > 1 else "change", size=FONT_SIZE)
     scales.spines["right"].set_visible(False)
 
 

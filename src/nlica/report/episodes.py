@@ -16,6 +16,7 @@ UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1))
 class Story:
     def __init__(self, log: Log, model: MixingICA) -> None:
         self.log, self.variables = log, model.variable_names_
+        self.inputs = model.input_names_
         self.sources = list(names_of(model).culprits[len(self.variables) :])
 
     @property
@@ -66,8 +67,12 @@ class Story:
         return [culprit for culprit in every if culprit in largest]
 
     def when(self, moment: Moment) -> str:
-        """A lone date speaks for itself, but other identifiers need their names."""
-        labels = {name: text for name, text in moment.identifiers.items() if text}
+        """A lone date speaks for itself, and other identifiers need names. An input is none."""
+        labels = {
+            name: text
+            for name, text in moment.identifiers.items()
+            if text and name not in self.inputs
+        }
         if self.log.is_in_seconds and len(labels) == 1:
             return next(iter(labels.values()))
         named = ", ".join(f"{name} {text}".strip() for name, text in labels.items())

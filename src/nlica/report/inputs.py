@@ -14,7 +14,7 @@ from nlica.stats.bands import off_axis
 
 @dataclass(frozen=True)
 class InputCause(Cause):
-    """A word has `levels`, and a number its fitted `extent`."""
+    """A word has `levels`, and a number that varies its fitted `extent`."""
 
     levels: list[str]
     extent: str
@@ -36,6 +36,6 @@ class InputCause(Cause):
             bands=[entry(band.name, band.peak) for band in cause.bands],
             beside_bands=off_axis([names[variable] for variable in cause.drives], list(explained)),
             levels=[label_text(level) for level in cause.levels],
-            extent="" if cause.levels else span(*cause.input.knots[[0, -1]]),
+            extent=span(*cause.input.knots[[0, -1]]) if len(cause.input.knots) > 1 else "",
             explained=explained,
         )

@@ -92,9 +92,9 @@ def render_monitor(
 
 
 def _corrected(model: MixingICA, rows: pd.DataFrame) -> NDArray:
-    """As at the average inputs, which is how the healthy ranges hold. An input stays as logged."""
+    """As at the average inputs, which is how the healthy ranges hold. An input keeps its gaps."""
     logged, inputs = rows.to_numpy(float), model.model_.inputs
     if inputs is None:
         return logged
     is_input = np.isin(np.arange(logged.shape[1]), inputs.columns)
-    return np.where(is_input, logged, inputs.corrected(logged))
+    return np.where(is_input, model.model_.cells.read(logged), inputs.corrected(logged))

@@ -1,5 +1,6 @@
 """`write_report`."""
 
+import warnings
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike
 from nlica.arrays import as_pandas
 from nlica.errors import InputError
 from nlica.estimators.frames import require_aligned
-from nlica.estimators.inputs import with_words
+from nlica.estimators.inputs import UnseenLevelWarning, with_words
 from nlica.estimators.mixing import MixingICA
 from nlica.io.folders import check_folder, write_files
 from nlica.io.results.summary import summarise
@@ -48,5 +49,8 @@ def write_report(
     frame = pd.DataFrame(with_words(model.check_table(given), levels, given), copy=False)
     frame.index, frame.columns = frame.index if index is None else index, model.variable_labels_
     frame.attrs = getattr(given, "attrs", {})
-    page = render_report(model, frame, summarise(model, frame), title=title, conditions=conditions)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UnseenLevelWarning)  # said above, and not for every picture
+        summary = summarise(model, frame)
+        page = render_report(model, frame, summary, title=title, conditions=conditions)
     write_files(path.parent, {path.name: page.encode()}, force=True)
