@@ -134,8 +134,7 @@ def test_a_new_level_and_a_new_range_get_one_note_each(run, command):
     assert "'ambient' left its fitted range, 13 to 27, in 3 of 600 rows, reaching 28." in printed
 
 
-def test_the_monitor_blames_a_leak_and_not_the_input_that_left_its_range(run, monkeypatch):
-    monkeypatch.setattr("nlica.report.monitor.render_monitor", lambda *_, **__: "")
+def test_the_monitor_blames_a_leak_and_not_the_input_that_left_its_range(run):
     table = rig(1)
     table.loc[200:, SENSORS[3:7]] += np.outer(27.5 - table.ambient[200:], [0.4, -0.4, 0.3, 0.4])
     table.loc[200:, "ambient"] = 27.5
@@ -149,6 +148,7 @@ def test_the_monitor_blames_a_leak_and_not_the_input_that_left_its_range(run, mo
     (note,) = summary["notes"]
     assert "in 400 of 600 rows" in note
     assert printed.count(note) == 1
+    assert "left its fitted range" in Path("out/report.html").read_text(encoding="utf-8")
 
 
 def test_a_model_without_names_takes_its_words_by_position(run, model):
