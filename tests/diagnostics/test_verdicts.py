@@ -181,12 +181,22 @@ def test_unrelated_variables_share_nothing_whatever_their_shapes(rng):
     assert "share nothing" in diagnostics.warnings[0]
 
 
-def test_dependent_sources_get_a_warning(rng):
+def test_dependent_sources_get_a_warning_but_their_support_identifies_them(rng):
     sources = rng.normal(size=(ROWS, 2)) * rng.choice([0.2, 2], (ROWS, 1))
+    sources = np.linalg.qr(sources)[0] * ROWS**0.5  # uncorrelated, but they swell together
     table = mixed(sources, np.kron(np.eye(2), np.ones((4, 1))), noise=0.02)
     diagnostics = nlica.LinearSparseICA(2, random_state=0).fit(table).diagnostics_
     assert "Dependence is left among the sources (s1 and s2)" in diagnostics.warnings[0]
-    assert "reliable" not in diagnostics.verdicts
+    assert diagnostics.verdicts == ["reliable"] * 2
+
+
+def test_dependence_fails_sources_that_only_their_shapes_set_apart(rng):
+    sources = standardised(rng.normal(size=(ROWS, 2)) * rng.choice([0.2, 2], (ROWS, 1)))
+    loadings = rng.choice([-1, 1], (8, 2)) * rng.uniform(0.5, 0.8, (8, 2))
+    mixing = LatentModel.linear(loadings, np.full(8, 0.02))
+    stability = Stability(np.ones((3, 2)), np.ones((3, 2)), np.zeros(0))
+    verdicts = judge(facts_of(mixing, mixed(sources, loadings, 0.02), stability))[0]
+    assert [verdict.reason[0] for verdict in verdicts] == ["It is not independent of "] * 2
 
 
 def test_known_zeros_settle_a_rotation_that_sparsity_gets_wrong(rng):

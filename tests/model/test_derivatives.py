@@ -78,7 +78,9 @@ def test_the_likelihoods_gradient_follows_finite_differences(decoder, is_shaped,
     descend = jax.jit(modes._descend.__wrapped__)  # in double precision
 
     def modes_and_loss(decoder, noise):
-        found, (_, log_likelihood) = descend(Joint(decoder, noise, shapes), table, start, 0.0, 30)
+        found, (_, log_likelihood) = descend(
+            Joint(decoder, noise, shapes), table, start, 0.0, 30, jnp.eye(2)
+        )
         return found.latents, -log_likelihood.mean()
 
     def loss(step, direction):

@@ -24,6 +24,7 @@ from nlica.jacobian.sparsity import SUPPORT_THRESHOLD, sized
 from nlica.jacobian.straightness import is_straight
 from nlica.model.latent import LatentModel
 from nlica.preparation.sample import Sample
+from nlica.search.correlation import NOTABLE
 from nlica.stats.paces import differ_by_condition, differ_in_pace
 from nlica.stats.samples import (
     effective_sample_size,
@@ -142,7 +143,22 @@ class Facts:
     @cached_property
     def is_dependent(self) -> NDArray:
         observed = np.where(self.is_observed, self.within_conditions, np.nan)
-        return mutual_information(observed) > MOST_INFORMATION
+        is_dependent = mutual_information(observed) > MOST_INFORMATION
+        if not self.is_correlated.any():
+            return is_dependent
+        # What the prior's correlation accounts for is no sign of a fault.
+        latents = np.pad(self.within_conditions, ((0, 0), (0, self.model.n_shared)))
+        components = self.model.prior.whitened(latents)[:, : self.model.n_sources]
+        left = mutual_information(np.where(self.is_observed, components, np.nan))
+        return is_dependent & (left > MOST_INFORMATION)
+
+    @cached_property
+    def is_correlated(self) -> NDArray:
+        """For each two sources, whether the prior has them so."""
+        count, correlation = self.model.n_sources, self.model.prior.correlation
+        if correlation is None:
+            return np.zeros((count, count), bool)
+        return abs(correlation[:count, :count] - np.eye(count)) > NOTABLE
 
     @cached_property
     def within_conditions(self) -> NDArray:
@@ -163,13 +179,14 @@ class Facts:
         # These two tests take every row, so they allow for the error of the unobserved ones too.
         variances = np.maximum(self.posterior.variances, 0).mean(axis=0, dtype=float)
         estimates = self.posterior.latents, variances, self.sample.context
-        return {
-            "sparsity": self.is_sparsely_apart,
+        if_independent = {
             "shape": self.is_shaped | self.is_shaped[:, None],
             "pace": differ_in_pace(*estimates),
             "conditions": differ_by_condition(*estimates),
             "influences": self.is_apart_by_influences,
         }
+        others = {kind: is_apart & ~self.is_correlated for kind, is_apart in if_independent.items()}
+        return {"sparsity": self.is_sparsely_apart, **others}
 
     @property
     def is_apart_by_influences(self) -> NDArray:
@@ -302,7 +319,9 @@ def _on_its_own(facts: Facts, source: int) -> Verdict:
     recurs = facts.stability.alone[:, source] >= RECURS
     if not in_most(recurs):
         return Verdict("unreliable", [does_not_recur(facts, source)])
-    partners = np.flatnonzero((facts.is_dependent & ~facts.is_much_weaker)[source])
+    # Sparsity alone assumes nothing of how the sources depend on each other.
+    is_in_doubt = facts.is_dependent & ~facts.is_much_weaker & ~facts.is_sparsely_apart
+    partners = np.flatnonzero(is_in_doubt[source])
     if len(partners):
         return Verdict("unreliable", ["It is not independent of ", *listed(partners), "."])
     evidence = _evidence(facts, source)

@@ -53,6 +53,11 @@ def local_gaussian(
     return Gaussian(times(covariance, descent), descent, covariance, log_volume, whitened)
 
 
+def variances_of(matrix: Array, covariances: Array) -> Float[Array, "latent row"]:
+    """Those of `matrix @ s`, from each row's covariance of `s`."""
+    return (covariances @ matrix.T * matrix.T).sum(axis=1).T
+
+
 def times(matrices: Float[Array, "row m n"], vectors: Array) -> Float[Array, "n row"]:
     """Each row's vector, (m, row), times its matrix."""
     return (vectors.T[:, None] @ matrices)[:, 0].T

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 from numpy.typing import NDArray
 
-from nlica.inference.laplace import clipped, energy, log_marginal
+from nlica.inference.laplace import clipped, energy, log_marginal, variances_of
 from nlica.inference.modes import Modes, ModeSearch, annealed, joined
 from nlica.model.encoder import Encoder
 from nlica.model.noise import TAIL, Residuals
@@ -67,7 +67,7 @@ class LinearModeSearch(ModeSearch):
     def _laplace(self, table: NDArray, latents: NDArray) -> tuple[NDArray, ...]:
         residuals = self.joint.residuals(table, self.joint.decoder(latents))
         precision = self._precision_and_descent(latents, residuals)[0]
-        variances = np.einsum("rjj->jr", np.linalg.inv(precision)).copy()
+        variances = variances_of(self.root, np.linalg.inv(precision))
         log_volume = len(latents) * np.log(2 * np.pi) - np.linalg.slogdet(precision)[1]
         energies = energy(self.joint.shapes, latents, residuals)
         return variances, log_marginal(energies, residuals, log_volume)

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
-from nlica.inference.laplace import clipped, energy, local_gaussian, log_marginal
+from nlica.inference.laplace import clipped, energy, local_gaussian, log_marginal, variances_of
 from nlica.model.compiled import compiled
 from nlica.model.decoder import Array, Decoder
 from nlica.model.encoder import Encoder
@@ -69,8 +69,10 @@ class Joint(NamedTuple):
 class ModeSearch:
     """For any decoder, in JAX."""
 
-    def __init__(self, joint: Joint) -> None:
+    def __init__(self, joint: Joint, root: NDArray | None = None) -> None:
+        """The variances that it gives are those of `root @ latents`."""
         self.joint = joint
+        self.root = np.float32(np.eye(joint.decoder.slopes.shape[1]) if root is None else root)
 
     def descend(self, table: NDArray, start: NDArray, extra_noise: float, n_steps: int) -> Modes:
         """The `extra_noise` smooths the energy at first, and is annealed away."""
@@ -90,15 +92,15 @@ class ModeSearch:
         return joined([_encode(encoder, chunk) for chunk in _padded_chunks(filled)])[: len(filled)]
 
     def _in_chunks(self, table: NDArray, start: NDArray, *schedule: Any, part: int) -> tuple:
-        joint = jax.device_put(self.joint)
+        joint, root = jax.device_put((self.joint, self.root))
         pairs = zip(_padded_chunks(table), _padded_chunks(start), strict=True)
-        pieces = [_descend(joint, *pair, *schedule)[part] for pair in pairs]
+        pieces = [_descend(joint, *pair, *schedule, root)[part] for pair in pairs]
         return tuple(joined(chunks)[: len(table)] for chunks in zip(*pieces, strict=True))
 
 
 @compiled
 def _descend(
-    joint: Joint, table: Array, start: Array, extra_noise: float, n_steps: int
+    joint: Joint, table: Array, start: Array, extra_noise: float, n_steps: int, root: Array
 ) -> tuple[Modes, tuple[Array, Array]]:
     """With Laplace's approximation before the last step, which saves compiling another function."""
 
@@ -108,11 +110,11 @@ def _descend(
         here = energy(joint.shapes, latents, residuals)
         local = local_gaussian(joint.shapes, latents, residuals, jacobian)
         moved = joint.line_search(table, latents, local.step, residuals.scales, here)
-        variances = jnp.diagonal(local.covariance, axis1=1, axis2=2).T
-        return moved, variances, log_marginal(here, residuals, local.log_volume)
+        return moved, local.covariance, log_marginal(here, residuals, local.log_volume)
 
-    latents, *laplace = jax.lax.fori_loop(0, n_steps, step, (start, start, start[0]))
-    return joint.modes_at(table, latents), tuple(laplace)
+    first = start, jnp.zeros((start.shape[1], *root.shape)), start[0]
+    latents, covariances, log_likelihoods = jax.lax.fori_loop(0, n_steps, step, first)
+    return joint.modes_at(table, latents), (variances_of(root, covariances), log_likelihoods)
 
 
 def annealed(extra_noise: float, index: Any, n_steps: int) -> Any:

@@ -38,8 +38,10 @@ def infer(
     model: LatentModel, table: NDArray, hint: NDArray | None = None, restarts: int = RESTARTS
 ) -> Posterior:
     """Of each row alone, from the encoder's guess or from a `hint` of its latent variables."""
-    start = None if hint is None else model.coordinates(hint)
-    found = _in_coordinates(model, table.astype(np.float32), start, restarts)
+    prior = model.prior
+    start = None if hint is None else prior.whitened(model.coordinates(hint))
+    found = _in_coordinates(model.whitened(), table.astype(np.float32), start, restarts, prior.root)
+    found = found._replace(latents=prior.coloured(found.latents))
     if model.prior.amounts:
         latents = at_least_zero(model, table, found.latents)
         return found._replace(latents=latents, predicted=model.predict(latents))
@@ -58,6 +60,9 @@ def map_estimate(
     model: LatentModel, table: NDArray, hint: NDArray | None = None, restarts: int = RESTARTS
 ) -> Float[NDArray, "row latent"]:
     """The latent variables of `infer`, without the cost of their variances."""
+    if model.prior.correlation is not None:
+        start = None if hint is None else model.prior.whitened(model.coordinates(hint))
+        return model.prior.coloured(map_estimate(model.whitened(), table, start, restarts))
     table = table.astype(np.float32)
     coordinates, is_plain = search_of(model).closed_form(table)
     if len(rows := np.flatnonzero(~is_plain)):
@@ -96,13 +101,17 @@ def scaled_errors(model: LatentModel, table: NDArray, predicted: NDArray) -> NDA
 
 
 def _in_coordinates(
-    model: LatentModel, table: NDArray, hint: NDArray | None, restarts: int
+    model: LatentModel,
+    table: NDArray,
+    hint: NDArray | None,
+    restarts: int,
+    root: NDArray | None = None,
 ) -> Posterior:
     """Where gaps leave a source open, one peak of its shape would be a confident guess.
 
-    Such a row is read with Gaussian sources.
+    Such a row is read with Gaussian sources. The variances are those of `root @ latents`.
     """
-    search, is_shaped = search_of(model), ~model.prior.shapes.is_gaussian
+    search, is_shaped = search_of(model, root), ~model.prior.shapes.is_gaussian
     coordinates, predicted, surprise, _ = find_modes(model, table, hint, restarts)
     variances, log_likelihood = search.laplace(table, coordinates)
     exact, is_plain = search.closed_form(table)
@@ -110,7 +119,7 @@ def _in_coordinates(
     best = Posterior(coordinates, variances, predicted, surprise, log_likelihood)
     if is_shaped.any() and len(rows := np.flatnonzero(np.isnan(table).any(axis=1))):
         gaussian = replace(model, prior=Prior.normal(model.n_latents))
-        other = _in_coordinates(gaussian, table[rows], None, restarts)
+        other = _in_coordinates(gaussian, table[rows], None, restarts, root)
         is_open = (other.variances[:, is_shaped] > OPEN).any(axis=1)
         for kept, new in zip(best, other, strict=True):
             kept[rows[is_open]] = new[is_open]

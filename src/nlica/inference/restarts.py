@@ -40,10 +40,12 @@ def has_ample_spare(decoder: Decoder) -> bool:
     return n_variables - n_latents >= AMPLE_SPARE
 
 
-def search_of(model: LatentModel) -> ModeSearch:
-    if model.decoder.readout.size:
-        return ModeSearch(Joint.of(model.decoder, model.noise, model.prior.shapes))
-    return LinearModeSearch(Joint.of(model.decoder, model.noise, model.prior.shapes.compact()))
+def search_of(model: LatentModel, root: NDArray | None = None) -> ModeSearch:
+    """Of a model without a correlation. `root` is that of the one that was whitened away."""
+    decoder, noise, shapes = model.decoder, model.noise, model.prior.shapes
+    if decoder.readout.size:
+        return ModeSearch(Joint.of(decoder, noise, shapes), root)
+    return LinearModeSearch(Joint.of(decoder, noise, shapes.compact()), root)
 
 
 def find_modes(model: LatentModel, table: NDArray, hint: NDArray | None, restarts: int) -> Modes:

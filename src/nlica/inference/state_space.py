@@ -2,8 +2,8 @@
 
     x(t) = f(s(t)) + σ(t) · (b(t) + white noise)
 
-Each latent variable in `s`, and each variable's slow noise `b`, is a sum of `Processes`. With `f`
-linearised, this is the model of `kalman.py`.
+Each of the prior's components `u`, where `s = R^½ u`, and each variable's slow noise `b`, is a sum
+of `Processes`. With `f` linearised, this is the model of `kalman.py`.
 """
 
 from dataclasses import dataclass
@@ -38,7 +38,7 @@ class Forecast(NamedTuple):
 
 
 class Linearised(NamedTuple):
-    """`values = design @ (s, b) + white noise` of these `variances`, in the active cells."""
+    """`values = design @ (u, b) + white noise` of these `variances`, in the active cells."""
 
     values: Float[NDArray, "row variable"]
     design: Float[NDArray, "row variable column"]
@@ -74,7 +74,7 @@ class StateSpace:
         of_latents, of_noise = model.prior.dynamics, model.noise.dynamics
         if not (of_latents and of_noise and of_latents.is_ordered):
             return None
-        shown = _reliabilities(model)
+        shown = _reliabilities(model.whitened())
         latents = variances_by_time_scale(of_latents) * of_latents.deviations[:, None] ** 2
         latents[:, 0] = np.maximum(latents[:, 0] - shown * (1 - shown), 0)
         latents /= shown[:, None] ** 2
@@ -131,7 +131,7 @@ class StateSpace:
             return local.evidence(elapsed[rows])
 
         sums = smoothed_sums(self.processes, evidence_of, self._blocks(table), jitter)
-        return sums[:, : self.model.n_latents]
+        return self.model.prior.coloured(sums[:, : self.model.n_latents])
 
     def fill(self, table: NDArray, elapsed: NDArray) -> Float[NDArray, "row variable"]:
         """What each gap would have read: `f(s)`, and the variable's slow noise around it."""
@@ -167,7 +167,7 @@ class StateSpace:
         )
         residuals = Residuals(model.noise, table.T, predicted.T, scales.T)
         design = np.zeros((*table.shape, n_latents + len(self.slow)))
-        design[..., :n_latents] = jacobians
+        design[..., :n_latents] = model.prior.coloured(jacobians)
         design[:, self.slow, n_latents + np.arange(len(self.slow))] = scales[:, self.slow]
         values = residuals.errors.T + _times(jacobians, latents)
         return Linearised(values, design, scales**2 * (white + excess), residuals.is_active.T)

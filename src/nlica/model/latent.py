@@ -98,8 +98,15 @@ class LatentModel:
             self.encoder.followed_by(np.linalg.pinv(basis), origin),
         )
 
+    def whitened(self) -> "LatentModel":
+        """The same density of each row alone, in terms of the prior's independent components."""
+        if self.prior.correlation is None:
+            return self
+        return replace(self.reparametrised(self.prior.root), prior=Prior(self.prior.shapes))
+
     def joined(self, other: "LatentModel", scale: NDArray) -> "LatentModel":
         """With the latent variables of a linear model of this one's errors, in units of `scale`."""
+        assert self.prior.correlation is None, "A correlation is looked for last."
         padded = self.reparametrised(np.eye(self.n_latents, self.n_latents + other.n_latents))
         slopes = np.c_[self.decoder.slopes, scale[:, None] * other.decoder.slopes]
         offset = self.decoder.offset + scale * other.decoder.offset

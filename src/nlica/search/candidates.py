@@ -77,7 +77,7 @@ def with_dynamics(
     """Those of the sample's latent variables and scaled errors, from its training rows."""
     of_latents, of_errors = (
         Dynamics.learned(values, split.sample.context, ~split.is_held_out)
-        for values in (latents, errors)
+        for values in (model.prior.whitened(latents), errors)
     )
     prior = replace(model.prior, dynamics=of_latents)
     return replace(model, prior=prior, noise=replace(model.noise, dynamics=of_errors))

@@ -11,6 +11,7 @@ from nlica.jacobian.rotation import second_moments
 from nlica.model.latent import LatentModel
 from nlica.preparation.sample import Sample, Split
 from nlica.search.candidates import Candidate, best_candidate, everything, finished
+from nlica.search.correlation import with_correlation
 from nlica.search.effort import Effort
 from nlica.search.factors import (
     Factors,
@@ -83,7 +84,7 @@ def linear_candidate(
 
 
 def concluded(linear: Candidate, split: Split, n_sources: int | None, effort: Effort) -> Candidate:
-    """With its refits and, if the table is short, fitted again to all the rows."""
+    """With its refits and any correlation. A short table's is fitted again to all the rows."""
     if is_short(split):
         split = Whole(split.sample, split.is_held_out)
         whole = linear_candidate(split, linear.n_factors, n_sources, effort)
@@ -100,7 +101,8 @@ def concluded(linear: Candidate, split: Split, n_sources: int | None, effort: Ef
 
     halves = split.train.halves(effort.settings.linear_refits, effort.rng)
     tasks = [partial(refit, half) for half in halves]
-    return replace(linear, refits=effort.in_parallel("Fitting halves of the rows", 0, tasks))
+    linear = replace(linear, refits=effort.in_parallel("Fitting halves of the rows", 0, tasks))
+    return with_correlation(linear, split, effort)
 
 
 def rotated_factors(

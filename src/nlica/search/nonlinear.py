@@ -12,6 +12,7 @@ from nlica.errors import FitError
 from nlica.inference.posterior import map_estimate
 from nlica.preparation.sample import Sample, Split
 from nlica.search.candidates import Candidate, best_candidate, everything, finished
+from nlica.search.correlation import with_correlation
 from nlica.search.count import count_by_pruning
 from nlica.search.effort import Effort
 from nlica.search.proposals import Proposal, context_basis, in_basis
@@ -54,9 +55,7 @@ def best_nonlinear(
         for part, other in others.items()
     }
     best = _with_shared_noise(run, _recurs(run, list(refits.values())), split, n_sources, effort)
-    scored = objective.given_refits(
-        best.scored, [refit.scored.latents for refit in refits.values()]
-    )
+    recovered = [refit.scored.latents for refit in refits.values()]
     if refits and best.model.n_sources > run.model.n_latents:  # to see whether the weak ones recur
         runner_up = best_run(list(refits.values()))
         part = next(part for part, refit in refits.items() if refit is runner_up)
@@ -70,13 +69,16 @@ def best_nonlinear(
             (one.model.n_latents, one.scored.log_likelihood)
             for one in (_candidate(run, split, None), best)
         ]
+    best = replace(best, refits=[refit.model for refit in refits.values()])
+    best = with_correlation(best, split, effort)
+    if best.model.prior.correlation is not None:
+        recovered = [map_estimate(refit, held_out.table) for refit in best.refits]
     return replace(
         best,
-        scored=scored,
+        scored=objective.given_refits(best.scored, recovered),
         losses=run.losses,
         n_steps=run.n_steps,
         has_converged=_has_converged(start, polished, effort),
-        refits=[refit.model for refit in refits.values()],
         refit_share=len(parts[0]) / len(train),
         by_count=dict(by_count),
     )

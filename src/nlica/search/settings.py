@@ -47,6 +47,12 @@ class Settings:
     decisive_shape: float = 2.5
     most_total_correlation: float = 0.2  # nats a source, past which neither counts
 
+    # A correlation must buy so many exact zeros more than it has numbers, each of which may cost
+    # this much of the objective. Among noisy variables, its gain must be this unlikely by luck.
+    least_spare_zeros: int = 2
+    zero_worth: float = 0.1
+    correlation_chance: float = 0.05
+
     # Whether to try a nonlinear model.
     least_nonlinear_rows: int = 100
     least_curvature: float = 0.01
