@@ -1,8 +1,9 @@
-"""How the inputs change what the sources do: a factor analysis whose loadings follow them.
+"""How the inputs change what the sources and the noise do: a factor analysis that follows them.
 
-    errors = (Λ₀ + Σₖ termₖ Λₖ) factors + noise
+    errors = exp(Σₖ termₖ gₖ) · ((Λ₀ + Σₖ termₖ Λₖ) factors + noise)
 
-The factors need only span the sources. Less `(Λ − Λ₀) factors`, a row is as at the average inputs.
+The factors need only span the sources. Divided by that gain, and less `(Λ − Λ₀) factors`, a row is
+as at the average inputs.
 """
 
 from dataclasses import dataclass
@@ -20,34 +21,47 @@ MOST_FACTORS = 8
 LEAST_SHARE = 0.02  # of the variance, for a factor
 LEAST_NOISE = 0.1  # with less, the curves of a nonlinear mixing would rule the fit
 SPARSITY = 0.3  # times the root of the number of rows, on each variable's change with each term
+GAIN_SPARSITY = 1.0
+FREEDOM = 8.0  # of Student's t, so that a few far rows do not rule it either
 MOST_ROWS, MOST_STEPS = 2000, 200
 N_BLOCKS = 24
 LEAST_GAIN, SURE = 0.02, 2.5  # nats a held-out row, and standard errors over its blocks
 
 
 class Solved(NamedTuple):
-    """In units of the noise. `energy` is each row's `−log p`, but for a constant."""
+    """Of each row.
 
-    changes: Float[NDArray, "row variable"]
+    Attributes:
+        corrected: Its errors, as at the average inputs.
+        energy: Its `−log p`, but for a constant.
+        log_determinant: That of the correction.
+    """
+
+    corrected: Float[NDArray, "row variable"]
     energy: Float[NDArray, " row"]
     log_determinant: Float[NDArray, " row"]
 
 
 @dataclass(frozen=True, eq=False)
 class Factors:
-    """Of the variables' errors from the inputs' average effects.
+    """Of the variables' errors from the inputs' average effects. The first term is a constant.
 
     Attributes:
         loadings: In units of the noise. Where the inputs only add to the variables, Λ₀ alone.
+        log_gains: For each term after the first; or for none.
         noise: In the variables' own units.
     """
 
     loadings: Float[NDArray, "broad variable factor"]
+    log_gains: Float[NDArray, "scaling variable"]
     noise: Float[NDArray, " variable"]
 
     @classmethod
-    def of(cls, terms: NDArray, errors: NDArray) -> "Factors":
-        """From complete, standardised errors. The loadings vary only if held-out blocks gain."""
+    def of(cls, terms: NDArray, n_broad: int, errors: NDArray) -> "Factors":
+        """From complete, standardised errors. The loadings may follow the first `n_broad` terms.
+
+        Nothing follows any unless held-out blocks gain by that.
+        """
         terms, errors = some_of(terms, MOST_ROWS), some_of(errors, MOST_ROWS)
         count = max(min(MOST_FACTORS, errors.shape[1] // 2, len(errors) // 10), 1)
         _, sizes, axes = randomized_svd(errors / np.sqrt(len(errors)), count, random_state=0)
@@ -59,79 +73,102 @@ class Factors:
         blocks = np.arange(len(errors)) * N_BLOCKS // len(errors)
         is_held_out, gains = blocks % 3 == 1, 0.0
         for sign, used in ((1, terms[:, :1]), (-1, terms)):
-            trained = _trained(used[~is_held_out], errors[~is_held_out], start)
-            gains += sign * cls(trained, 0 * noise + 1).solved(terms, errors).energy
+            trained = _trained(used[~is_held_out], n_broad, errors[~is_held_out], start)
+            gains += sign * cls(*trained, np.ones(len(noise))).solved(terms, errors).energy
         by_block = [np.mean(gains, where=blocks == block) for block in set(blocks[is_held_out])]
-        does_vary = np.mean(by_block) > max(
-            LEAST_GAIN, SURE * np.std(by_block) / np.sqrt(len(by_block) - 1)
-        )
-        return cls(_trained(terms if does_vary else terms[:, :1], errors, start), noise)
+        chance = SURE * np.std(by_block) / np.sqrt(len(by_block) - 1)
+        does_vary = np.mean(by_block) > max(LEAST_GAIN, chance)
+        return cls(*_trained(terms if does_vary else terms[:, :1], n_broad, errors, start), noise)
 
     @property
     def does_vary(self) -> bool:
-        return len(self.loadings) > 1
+        return bool(len(self.log_gains))
 
-    def solved(self, terms: NDArray, errors: NDArray) -> Solved:
-        """What each row owes to its loadings' change, by its factors as those loadings show them.
-
-        `log_determinant` is that of taking this out.
-        """
-        loadings = np.tensordot(terms[:, : len(self.loadings)], self.loadings, 1)
-        factors, precisions, seen, values = self._posterior(loadings, errors)
+    def solved(self, terms: NDArray, errors: NDArray, is_wild: NDArray | bool = False) -> Solved:
+        """A wild cell has no say, or it would spread to the rest of its row."""
+        log_gains, loadings = self._at(terms)
+        errors = errors / np.exp(log_gains)
+        factors, precisions, seen, values = self._posterior(loadings, errors, is_wild)
         misfit = ((values - _times(seen, factors)) ** 2).sum(axis=1) + (factors**2).sum(axis=1)
         log_precision = np.linalg.slogdet(precisions)[1]
         overlaps = np.eye(factors.shape[1]) + seen.mT @ self.loadings[0]
+        is_seen = ~np.isnan(errors)
+        stretch = (log_gains * is_seen).sum(axis=1)
         return Solved(
-            _times(loadings - self.loadings[0], factors) * self.noise,
-            (misfit + log_precision) / 2,
-            np.linalg.slogdet(overlaps)[1] - log_precision,
+            errors - _times(loadings - self.loadings[0], factors) * self.noise,
+            _energy(misfit, seen.any(axis=2).sum(axis=1)) + log_precision / 2 + stretch,
+            np.linalg.slogdet(overlaps)[1] - log_precision - stretch,
         )
 
-    def changes(self, terms: NDArray, corrected: NDArray) -> Float[NDArray, "row variable"]:
-        """What these terms would add to errors that are as at the average inputs."""
-        factors = self._posterior(self.loadings[:1], corrected)[0]
-        return _times(np.tensordot(terms[:, 1:], self.loadings[1:], 1), factors) * self.noise
+    def restored(self, terms: NDArray, corrected: NDArray, is_wild: NDArray) -> NDArray:
+        """The errors at these terms, from those at the average inputs."""
+        log_gains, loadings = self._at(terms)
+        factors = self._posterior(self.loadings[:1], corrected, is_wild)[0]
+        changes = _times(loadings - self.loadings[0], factors) * self.noise
+        return (corrected + changes) * np.exp(log_gains)
 
-    def _posterior(self, loadings: NDArray, errors: NDArray) -> tuple[NDArray, ...]:
-        seen = loadings * ~np.isnan(errors)[:, :, None]
-        values = np.nan_to_num(errors / self.noise)
+    def _at(self, terms: NDArray) -> tuple[NDArray, NDArray]:
+        log_gains = terms[:, 1 : 1 + len(self.log_gains)] @ self.log_gains
+        return log_gains, np.tensordot(terms[:, : len(self.loadings)], self.loadings, 1)
+
+    def _posterior(
+        self, loadings: NDArray, errors: NDArray, is_wild: NDArray | bool
+    ) -> tuple[NDArray, ...]:
+        is_heard = ~(np.isnan(errors) | is_wild)
+        seen, values = loadings * is_heard[:, :, None], np.where(is_heard, errors / self.noise, 0)
         precisions = np.eye(loadings.shape[2]) + seen.mT @ seen
         factors = np.linalg.solve(precisions, seen.mT @ values[:, :, None])[:, :, 0]
         return factors, precisions, seen, values
 
 
-def _trained(terms: NDArray, errors: NDArray, start: NDArray) -> NDArray:
-    """The likeliest loadings in unit noise, under a group lasso on their changes."""
-    (n_rows, n_terms), (n_variables, count) = terms.shape, start.shape
+def _trained(terms: NDArray, n_broad: int, errors: NDArray, start: NDArray) -> tuple[NDArray, NDArray]:
+    """The likeliest loadings and gains in unit noise, under a group lasso on their changes."""
+    n_rows, (n_variables, count) = len(terms), start.shape
     units = np.maximum(np.sqrt((terms**2).mean(axis=0)), 0.05)
-    terms, weight = terms / units, SPARSITY * np.sqrt(n_rows)
-    pairs = (terms[:, :, None] * terms[:, None]).reshape(n_rows, -1)
+    broad, scaling = (terms / units)[:, :n_broad], (terms / units)[:, 1:]
+    n_broad, weight = broad.shape[1], SPARSITY * np.sqrt(n_rows)
+    pairs = (broad[:, :, None] * broad[:, None]).reshape(n_rows, -1)
+    first = np.pad(start[:, None], ((0, 0), (0, n_broad - 1), (0, 0)))
+
+    def parts_of(flat: NDArray) -> tuple[NDArray, NDArray]:
+        return flat[: first.size].reshape(first.shape), flat[first.size :].reshape(-1, n_variables)
 
     def loss(flat: NDArray) -> tuple[float, NDArray]:
-        loadings = flat.reshape(n_variables, n_terms * count)
-        grams = (loadings.T @ loadings).reshape(n_terms, count, n_terms, count).swapaxes(1, 2)
-        precisions = np.eye(count) + (pairs @ grams.reshape(n_terms**2, -1)).reshape(
-            -1, *[count] * 2
-        )
-        pulls = (terms[:, None] @ (errors @ loadings).reshape(n_rows, n_terms, count))[:, 0]
+        parts, gains = parts_of(flat)
+        loadings, log_gains = parts.reshape(n_variables, -1), (scaling @ gains).clip(-9, 9)
+        values = errors * np.exp(-log_gains)
+        grams = (loadings.T @ loadings).reshape(n_broad, count, n_broad, count).swapaxes(1, 2)
+        precisions = (pairs @ grams.reshape(n_broad**2, -1)).reshape(-1, count, count) + np.eye(count)
+        pulls = (broad[:, None] @ (values @ loadings).reshape(n_rows, n_broad, count))[:, 0]
         covariances = np.linalg.inv(precisions)
         factors = _times(covariances, pulls)
-        energy = (np.linalg.slogdet(precisions)[1].sum() - (pulls * factors).sum()) / 2
+        misfit = (values**2).sum(axis=1) - (pulls * factors).sum(axis=1)
+        energy = (_energy(misfit, n_variables) + np.linalg.slogdet(precisions)[1] / 2).sum()
 
-        squares = (covariances + factors[:, :, None] * factors[:, None]).reshape(n_rows, -1)
-        moments = (pairs.T @ squares).reshape(n_terms, n_terms, count, count).swapaxes(1, 2)
-        causes = (terms[:, :, None] * factors[:, None]).reshape(n_rows, -1)
-        slopes = loadings @ moments.reshape(n_terms * count, -1) - errors.T @ causes
-        changes = loadings.reshape(n_variables, n_terms, count) * (np.arange(n_terms) > 0)[:, None]
+        trust = ((FREEDOM + n_variables) / (FREEDOM + misfit))[:, None]
+        squares = covariances + (trust * factors)[:, :, None] * factors[:, None]
+        moments = (pairs.T @ squares.reshape(n_rows, -1)).reshape(n_broad, n_broad, count, count)
+        causes = (broad[:, :, None] * factors[:, None]).reshape(n_rows, -1)
+        by_loading = loadings @ moments.swapaxes(1, 2).reshape(n_broad * count, -1)
+        by_loading = (by_loading - (trust * values).T @ causes).reshape(first.shape)
+        by_gain = scaling.T @ (1 - trust * values * (values - causes @ loadings.T))
+
+        changes = parts * (np.arange(n_broad) > 0)[:, None]
         sizes = np.sqrt((changes**2).sum(axis=2, keepdims=True) + 1e-3)
-        slopes += (weight * changes / sizes).reshape(slopes.shape)
-        return (energy + weight * sizes.sum()) / n_rows, slopes.ravel() / n_rows
+        heights = np.sqrt(gains**2 + 1e-4)
+        energy += log_gains.sum() + weight * (sizes.sum() + GAIN_SPARSITY * heights.sum())
+        by_loading += weight * changes / sizes
+        by_gain += weight * GAIN_SPARSITY * gains / heights
+        return energy / n_rows, np.r_[by_loading.ravel(), by_gain.ravel()] / n_rows
 
-    first = np.pad(start[:, None], ((0, 0), (0, n_terms - 1), (0, 0)))
-    found = minimize(
-        loss, first.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": MOST_STEPS}
-    )
-    return found.x.reshape(first.shape).swapaxes(0, 1) / units[:, None, None]
+    flat = np.r_[first.ravel(), np.zeros(scaling.shape[1] * n_variables)]
+    found = minimize(loss, flat, jac=True, method="L-BFGS-B", options={"maxiter": MOST_STEPS})
+    loadings, gains = parts_of(found.x)
+    return loadings.swapaxes(0, 1) / units[:n_broad, None, None], gains / units[1:, None]
+
+
+def _energy(misfit: NDArray, n_seen: NDArray | int) -> NDArray:
+    return (FREEDOM + n_seen) / 2 * np.log1p(misfit / FREEDOM)
 
 
 def _times(matrices: NDArray, vectors: NDArray) -> NDArray:

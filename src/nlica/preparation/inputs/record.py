@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from nlica.preparation.inputs.factors import Factors
 from nlica.preparation.inputs.input import Input
-from nlica.preparation.inputs.terms import broad_terms_of, terms_of
+from nlica.preparation.inputs.terms import scaling_terms_of, terms_of
 
 BLOCK_CELLS = 250_000
 SUSPECT = 8.0  # halves of the fitted range, past which a value may be wild
@@ -56,11 +56,10 @@ class Inputs:
         def restore(rows: NDArray) -> NDArray:
             given = rows.copy()
             given[:, list(without)] = np.nan
-            restored = rows + self.added(given)
             if self.factors.does_vary:
-                errors = self._tame(rows - self.weights[0])
-                restored += self.factors.changes(broad_terms_of(self.each, given), errors)
-            return restored
+                errors, terms = rows - self.weights[0], scaling_terms_of(self.each, given)
+                rows = rows + (self.factors.restored(terms, errors, self._is_wild(errors)) - errors)
+            return rows + self.added(given)
 
         return _in_blocks(restore, corrected)
 
@@ -68,7 +67,7 @@ class Inputs:
         """What the correction adds to a row's log-density, by stretching it."""
 
         def of(rows: NDArray) -> NDArray:
-            return self.factors.solved(broad_terms_of(self.each, rows), 0 * rows).log_determinant
+            return self.factors.solved(scaling_terms_of(self.each, rows), 0 * rows).log_determinant
 
         return _in_blocks(of, corrected) if self.factors.does_vary else np.zeros(len(corrected))
 
@@ -103,13 +102,12 @@ class Inputs:
                     rows[is_sought, missing.column] = self._likeliest(rows[is_sought], missing)
         corrected = rows - self.added(rows)
         if self.factors.does_vary:
-            errors = self._tame(corrected - self.weights[0])
-            corrected -= self.factors.solved(broad_terms_of(self.each, rows), errors).changes
+            errors, terms = corrected - self.weights[0], scaling_terms_of(self.each, rows)
+            corrected += self.factors.solved(terms, errors, self._is_wild(errors)).corrected - errors
         return corrected
 
-    def _tame(self, errors: NDArray) -> NDArray:
-        """A wild value would spread to the rest of its row."""
-        return np.where((errors < self.reach[0]) | (errors > self.reach[1]), np.nan, errors)
+    def _is_wild(self, errors: NDArray) -> NDArray:
+        return (errors < self.reach[0]) | (errors > self.reach[1])
 
     def _is_borne_out(self, rows: NDArray, suspect: Input) -> NDArray:
         """Whether the variables went along with it, as they do not with a mistyped 9999."""
@@ -128,7 +126,7 @@ class Inputs:
             rows[:, missing.column] = values
             errors = np.where(is_wild, np.nan, rows - self.added(rows) - self.weights[0])
             errors[:, self.columns] = np.nan
-            solved = self.factors.solved(broad_terms_of(self.each, rows), errors)
+            solved = self.factors.solved(scaling_terms_of(self.each, rows), errors)
             return solved.energy + missing.rarity(values)
 
         def best_of(guesses: NDArray) -> NDArray:
