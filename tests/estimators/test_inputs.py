@@ -1,9 +1,11 @@
 from copy import deepcopy
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from scipy.optimize import approx_fprime
 from scipy.signal import lfilter
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
@@ -12,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 import nlica
 from nlica.estimators.inputs import UnseenLevelWarning
 from nlica.metrics import mcc
+from nlica.preparation.inputs import factors
 
 SENSORS = [f"x{k}" for k in range(12)]
 LOADINGS = np.kron(np.eye(2), [1.0, 0.8, -0.9, 0.7, 1.1, -0.6])
@@ -206,6 +209,33 @@ def test_words_may_come_as_categories_objects_or_polars(model):
     as_polars = pl.DataFrame({name: list(column) for name, column in table.items()})
     for given in (table.astype({"batch": "category"}), table.astype(object), as_polars):
         np.testing.assert_array_equal(model.transform(given), expected)
+
+
+def test_an_input_may_stand_beside_wavelengths():
+    table, sources = rig(0, 1000)
+    table.columns = [*range(400, 412), "ambient", "batch"]
+    fitted = nlica.LinearSparseICA(2, inputs=["ambient", "batch"], random_state=0).fit(table)
+    assert mcc(fitted.transform(table), sources) > 0.98
+    with pytest.raises(nlica.InputError, match="Column 1 is 399"):
+        fitted.transform(table.rename(columns={400: 399}))
+
+
+def test_parts_cannot_have_inputs():
+    with pytest.raises(nlica.InputError, match="true zero"):
+        nlica.LinearSparseICA(inputs="batch", nonnegative=True).fit(rig(0, 200)[0])
+
+
+def test_the_factors_follow_the_slope_of_their_loss(monkeypatch):
+    def check(loss, start, **_):
+        point = start + rng.normal(0, 0.1, start.shape)
+        slopes = approx_fprime(point, lambda x: loss(x)[0], 1e-7)
+        np.testing.assert_allclose(loss(point)[1], slopes, atol=1e-4)
+        return SimpleNamespace(x=point)
+
+    rng = np.random.default_rng(0)
+    monkeypatch.setattr(factors, "minimize", check)
+    terms = np.c_[np.ones(200), rng.normal(size=(200, 2))]
+    factors.Factors.of(terms, rng.normal(size=(200, 5)))
 
 
 def test_a_copy_of_an_input_and_a_constant_input_are_noted():

@@ -191,7 +191,9 @@ class BaseICA(TransformerMixin, BaseEstimator):
         else:
             self.check_labels(X)
         labels = None if reset else getattr(self, "column_labels_", None)
-        if isinstance(X, pd.DataFrame) and list(X.columns) == labels:  # Polars has made them text
+        # Polars has made them text; or wavelengths stand beside a name, which scikit-learn refuses.
+        is_mixed = len({isinstance(label, str) for label in getattr(X, "columns", [])}) > 1
+        if isinstance(X, pd.DataFrame) and (is_mixed or list(X.columns) == labels):
             X = X.set_axis(range(X.shape[1]), axis=1)
         X = _only_numbers(X) if isinstance(X, pd.DataFrame) else unmasked(X)
         try:

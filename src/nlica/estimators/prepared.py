@@ -72,6 +72,11 @@ def prepare(
     is_auto = isinstance(ordered, str) and ordered == "auto"
     if not (is_auto or isinstance(ordered, bool | np.bool_)):
         raise InputError(f'ordered must be "auto", True or False, not {ordered!r}.')
+    if nonnegative and levels:
+        raise InputError(
+            "Parts that add up have a true zero, which a correction for inputs would move: fit "
+            "with nonnegative or with inputs, but not both."
+        )
     read = Read.of(table, levels or {}, variables)
     hidden, least_kept, unused = read.hidden, wanted.n_sources or 0, []
     if nonnegative:

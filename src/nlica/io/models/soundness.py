@@ -4,6 +4,7 @@ from dataclasses import fields, is_dataclass
 from typing import Any, get_args
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nlica.errors import InputError
 from nlica.estimators.mixing import MixingICA
@@ -65,6 +66,8 @@ def _check(value: Any, path: list[str], axes: str, sizes: dict[str, int]) -> Non
         and not np.isin(value, np.arange(sizes["variable"])).all()
     ):
         raise InputError(f"its {'.'.join(path)} names a variable that it does not have")
+    elif path[-1] == "correlation" and value is not None and not _is_correlation(value):
+        raise InputError(f"its {'.'.join(path)} is no matrix of correlations")
     elif isinstance(value, list):
         for item in filter(is_dataclass, value):
             _check(item, path, "", sizes)
@@ -72,6 +75,10 @@ def _check(value: Any, path: list[str], axes: str, sizes: dict[str, int]) -> Non
         is_bad = np.isnan(value) if path[-1] in MAY_BE_INFINITE else ~np.isfinite(value)
         if is_bad.any() and MAY_BE_NAN.isdisjoint(path) and path[-2:] != ["noise", "bounds"]:
             raise InputError(f"its {'.'.join(path)} holds a value that is not a finite number")
+
+
+def _is_correlation(matrix: NDArray) -> bool:
+    return bool(np.allclose(matrix, matrix.T, atol=1e-5) and np.linalg.eigvalsh(matrix)[0] > 0)
 
 
 def _axes_in(annotation: Any) -> str:

@@ -63,6 +63,7 @@ def _timed(file: Spool[pd.DataFrame], clock: BlockClock | None) -> Iterator[Bloc
 def _sizes(model: MixingICA, table: NDArray, watched: Watched) -> NDArray:
     """A variable that is out of range may agree with the others, so its excess says nothing."""
     places = pd.Index(model.variable_names_).get_indexer(watched.alarms["blame"])
-    distances = table[np.arange(len(table)), places] - model.model_.columns.centre[places]
+    readings = model.model_.corrected(table)
+    distances = readings[np.arange(len(table)), places] - model.model_.columns.centre[places]
     is_far = (places >= 0) & (watched.alarms["kind"] == OUT_OF_RANGE)
     return np.where(is_far, distances, watched.sizes)

@@ -20,8 +20,9 @@ from nlica.stats.samples import some_of
 MOST_FACTORS = 8
 LEAST_SHARE = 0.02  # of the variance, for a factor
 LEAST_NOISE = 0.1  # with less, the curves of a nonlinear mixing would rule the fit
-SPARSITY = 0.3  # times the root of the number of rows, on each variable's change with each term
-GAIN_SPARSITY = 1.0
+SPARSITY = 1.0  # times the root of the number of rows, on each variable's change with each term
+GAIN_SPARSITY = 0.1  # the same, on its gain
+ROWS_PER_TERM = 150
 FREEDOM = 8.0  # of Student's t, so that a few far rows do not rule it either
 MOST_ROWS, MOST_STEPS = 2000, 200
 N_BLOCKS = 24
@@ -52,17 +53,15 @@ class Factors:
         noise: In the variables' own units.
     """
 
-    loadings: Float[NDArray, "broad variable factor"]
-    log_gains: Float[NDArray, "scaling variable"]
+    loadings: Float[NDArray, "scaling variable factor"]
+    log_gains: Float[NDArray, "gain variable"]
     noise: Float[NDArray, " variable"]
 
     @classmethod
-    def of(cls, terms: NDArray, n_broad: int, errors: NDArray) -> "Factors":
-        """From complete, standardised errors. The loadings may follow the first `n_broad` terms.
-
-        Nothing follows any unless held-out blocks gain by that.
-        """
+    def of(cls, terms: NDArray, errors: NDArray) -> "Factors":
+        """From complete, standardised errors. It follows the terms only if held-out blocks gain."""
         terms, errors = some_of(terms, MOST_ROWS), some_of(errors, MOST_ROWS)
+        terms = terms[:, : 2 + len(terms) // ROWS_PER_TERM]
         count = max(min(MOST_FACTORS, errors.shape[1] // 2, len(errors) // 10), 1)
         _, sizes, axes = randomized_svd(errors / np.sqrt(len(errors)), count, random_state=0)
         is_kept = sizes**2 >= min(LEAST_SHARE * errors.shape[1], sizes[0] ** 2)
@@ -73,12 +72,12 @@ class Factors:
         blocks = np.arange(len(errors)) * N_BLOCKS // len(errors)
         is_held_out, gains = blocks % 3 == 1, 0.0
         for sign, used in ((1, terms[:, :1]), (-1, terms)):
-            trained = _trained(used[~is_held_out], n_broad, errors[~is_held_out], start)
+            trained = _trained(used[~is_held_out], errors[~is_held_out], start)
             gains += sign * cls(*trained, np.ones(len(noise))).solved(terms, errors).energy
         by_block = [np.mean(gains, where=blocks == block) for block in set(blocks[is_held_out])]
         chance = SURE * np.std(by_block) / np.sqrt(len(by_block) - 1)
         does_vary = np.mean(by_block) > max(LEAST_GAIN, chance)
-        return cls(*_trained(terms if does_vary else terms[:, :1], n_broad, errors, start), noise)
+        return cls(*_trained(terms if does_vary else terms[:, :1], errors, start), noise)
 
     @property
     def does_vary(self) -> bool:
@@ -121,25 +120,26 @@ class Factors:
         return factors, precisions, seen, values
 
 
-def _trained(terms: NDArray, n_broad: int, errors: NDArray, start: NDArray) -> tuple[NDArray, NDArray]:
+def _trained(terms: NDArray, errors: NDArray, start: NDArray) -> tuple[NDArray, NDArray]:
     """The likeliest loadings and gains in unit noise, under a group lasso on their changes."""
     n_rows, (n_variables, count) = len(terms), start.shape
     units = np.maximum(np.sqrt((terms**2).mean(axis=0)), 0.05)
-    broad, scaling = (terms / units)[:, :n_broad], (terms / units)[:, 1:]
-    n_broad, weight = broad.shape[1], SPARSITY * np.sqrt(n_rows)
-    pairs = (broad[:, :, None] * broad[:, None]).reshape(n_rows, -1)
-    first = np.pad(start[:, None], ((0, 0), (0, n_broad - 1), (0, 0)))
+    terms, n_terms, weight = terms / units, len(units), np.sqrt(n_rows)
+    pairs = (terms[:, :, None] * terms[:, None]).reshape(n_rows, -1)
+    first = np.pad(start[:, None], ((0, 0), (0, n_terms - 1), (0, 0)))
 
     def parts_of(flat: NDArray) -> tuple[NDArray, NDArray]:
         return flat[: first.size].reshape(first.shape), flat[first.size :].reshape(-1, n_variables)
 
     def loss(flat: NDArray) -> tuple[float, NDArray]:
         parts, gains = parts_of(flat)
-        loadings, log_gains = parts.reshape(n_variables, -1), (scaling @ gains).clip(-9, 9)
+        loadings, log_gains = parts.reshape(n_variables, -1), (terms[:, 1:] @ gains).clip(-9, 9)
         values = errors * np.exp(-log_gains)
-        grams = (loadings.T @ loadings).reshape(n_broad, count, n_broad, count).swapaxes(1, 2)
-        precisions = (pairs @ grams.reshape(n_broad**2, -1)).reshape(-1, count, count) + np.eye(count)
-        pulls = (broad[:, None] @ (values @ loadings).reshape(n_rows, n_broad, count))[:, 0]
+        grams = (loadings.T @ loadings).reshape(n_terms, count, n_terms, count).swapaxes(1, 2)
+        precisions = (pairs @ grams.reshape(n_terms**2, -1)).reshape(-1, count, count) + np.eye(
+            count
+        )
+        pulls = (terms[:, None] @ (values @ loadings).reshape(n_rows, n_terms, count))[:, 0]
         covariances = np.linalg.inv(precisions)
         factors = _times(covariances, pulls)
         misfit = (values**2).sum(axis=1) - (pulls * factors).sum(axis=1)
@@ -147,24 +147,26 @@ def _trained(terms: NDArray, n_broad: int, errors: NDArray, start: NDArray) -> t
 
         trust = ((FREEDOM + n_variables) / (FREEDOM + misfit))[:, None]
         squares = covariances + (trust * factors)[:, :, None] * factors[:, None]
-        moments = (pairs.T @ squares.reshape(n_rows, -1)).reshape(n_broad, n_broad, count, count)
-        causes = (broad[:, :, None] * factors[:, None]).reshape(n_rows, -1)
-        by_loading = loadings @ moments.swapaxes(1, 2).reshape(n_broad * count, -1)
+        moments = (pairs.T @ squares.reshape(n_rows, -1)).reshape(n_terms, n_terms, count, count)
+        causes = (terms[:, :, None] * factors[:, None]).reshape(n_rows, -1)
+        by_loading = loadings @ moments.swapaxes(1, 2).reshape(n_terms * count, -1)
         by_loading = (by_loading - (trust * values).T @ causes).reshape(first.shape)
-        by_gain = scaling.T @ (1 - trust * values * (values - causes @ loadings.T))
+        by_gain = terms[:, 1:].T @ (1 - trust * values * (values - causes @ loadings.T))
 
-        changes = parts * (np.arange(n_broad) > 0)[:, None]
+        changes = parts * (np.arange(n_terms) > 0)[:, None]
         sizes = np.sqrt((changes**2).sum(axis=2, keepdims=True) + 1e-3)
         heights = np.sqrt(gains**2 + 1e-4)
-        energy += log_gains.sum() + weight * (sizes.sum() + GAIN_SPARSITY * heights.sum())
-        by_loading += weight * changes / sizes
+        energy += log_gains.sum() + weight * (
+            SPARSITY * sizes.sum() + GAIN_SPARSITY * heights.sum()
+        )
+        by_loading += weight * SPARSITY * changes / sizes
         by_gain += weight * GAIN_SPARSITY * gains / heights
         return energy / n_rows, np.r_[by_loading.ravel(), by_gain.ravel()] / n_rows
 
-    flat = np.r_[first.ravel(), np.zeros(scaling.shape[1] * n_variables)]
+    flat = np.r_[first.ravel(), np.zeros((n_terms - 1) * n_variables)]
     found = minimize(loss, flat, jac=True, method="L-BFGS-B", options={"maxiter": MOST_STEPS})
     loadings, gains = parts_of(found.x)
-    return loadings.swapaxes(0, 1) / units[:n_broad, None, None], gains / units[1:, None]
+    return loadings.swapaxes(0, 1) / units[:, None, None], gains / units[1:, None]
 
 
 def _energy(misfit: NDArray, n_seen: NDArray | int) -> NDArray:

@@ -62,8 +62,11 @@ class Input:
         return np.where(is_known[:, None], terms - self.means, 0)
 
     def broad_terms(self, values: NDArray) -> Float[NDArray, "row term"]:
-        """The few through which it may change what another cause does."""
+        """The few through which it may change what another input does."""
         return self.terms(values)[:, : len(self.levels) or 2]
+
+    def within_range(self, values: NDArray) -> Float[NDArray, " row"]:
+        return values if self.levels else values.clip(self.knots[0], self.knots[-1])
 
     def excess(self, values: NDArray) -> Float[NDArray, " row"]:
         """How far past the fitted range each value lies, in halves of it; 1 for an unseen level."""

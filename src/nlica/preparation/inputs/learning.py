@@ -12,14 +12,14 @@ from nlica.preparation.inputs.factors import Factors
 from nlica.preparation.inputs.input import Input
 from nlica.preparation.inputs.record import Inputs
 from nlica.preparation.inputs.regression import completed, inflation, regression_weights
-from nlica.preparation.inputs.terms import count_broad, grouped_terms, scaling_terms_of
+from nlica.preparation.inputs.terms import grouped_terms, scaling_terms_of
 from nlica.preparation.outliers import inlier_bounds, is_suspect
 from nlica.preparation.sample import LEAST_ROWS
 from nlica.stats.samples import some_of
 
 MOST_ROWS, ENOUGH_ROWS = 8000, 1000
 ROWS_PER_TERM = 3
-CHANCE = 6.0  # degrees of freedom, beyond those of its terms
+CHANCE = 3.0  # degrees of freedom, beyond those of its terms
 
 Levels = Mapping[int, list]  # for each input's column, its words; none for a number
 
@@ -50,7 +50,7 @@ def inputs_of(readings: NDArray, levels: Levels, names: list[str]) -> Inputs:
     found = regression_weights(terms * is_shown, groups, values)
     errors = completed(values - terms @ found)
     left = np.maximum(errors.std(axis=0), 1e-9)
-    factors = Factors.of(scaling_terms_of(each, rows), count_broad(each), errors / left)
+    factors = Factors.of(scaling_terms_of(each, rows), errors / left)
 
     weights, noise = np.zeros((terms.shape[1], len(scale))), np.ones(len(scale))
     weights[:, varies], noise[varies] = found * scale[varies], factors.noise * left * scale[varies]
@@ -61,7 +61,9 @@ def inputs_of(readings: NDArray, levels: Levels, names: list[str]) -> Inputs:
     reach = np.zeros((2, len(scale)))  # so an input, or a constant, has no say
     reach[:, varies] = inlier_bounds(errors).clip(-1e3, 1e3) * scale[varies]
     none = np.zeros((len(scale), len(each)))
-    inputs = Inputs(each, weights, Factors(loadings, log_gains, noise), reach, none, none, none, none > 0)
+    inputs = Inputs(
+        each, weights, Factors(loadings, log_gains, noise), reach, none, none, none, none > 0
+    )
     return _with_effects(inputs, rows, scale, errors, varies)
 
 

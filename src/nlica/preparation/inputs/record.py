@@ -103,7 +103,9 @@ class Inputs:
         corrected = rows - self.added(rows)
         if self.factors.does_vary:
             errors, terms = corrected - self.weights[0], scaling_terms_of(self.each, rows)
-            corrected += self.factors.solved(terms, errors, self._is_wild(errors)).corrected - errors
+            corrected += (
+                self.factors.solved(terms, errors, self._is_wild(errors)).corrected - errors
+            )
         return corrected
 
     def _is_wild(self, errors: NDArray) -> NDArray:

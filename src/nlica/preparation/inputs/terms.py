@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from nlica.preparation.inputs.input import Input
 
 MOST_PRODUCTS = 200
-MOST_BROAD, FINEST_BEND = 16, 5
+MOST_SCALING = 12
 
 
 def terms_of(inputs: Sequence[Input], rows: NDArray) -> Float[NDArray, "row term"]:
@@ -37,18 +37,11 @@ def grouped_terms(inputs: Sequence[Input], rows: NDArray) -> list[NDArray]:
 
 
 def scaling_terms_of(inputs: Sequence[Input], rows: NDArray) -> Float[NDArray, "row scaling"]:
-    """Those that may change how the sources act: a constant, the broad ones, then a few bends.
+    """Those that may change how the sources act: a constant, each input's first, its second, …
 
     Past its range, a number is taken at its end.
     """
-    values = [rows[:, x.column].clip(*(x.knots[[0, -1]] if len(x.knots) else (None, np.inf))) for x in inputs]
-    broad = [x.broad_terms(column) for x, column in zip(inputs, values, strict=True)]
-    ranks = np.concatenate([np.arange(part.shape[1]) for part in broad])
-    chosen = np.hstack(broad)[:, np.argsort(ranks, kind="stable")[:MOST_BROAD]]
-    bends = [x.terms(column)[:, 2:FINEST_BEND] for x, column in zip(inputs, values, strict=True) if not x.levels]
-    return np.hstack([np.ones((len(rows), 1)), chosen, *bends])
-
-
-def count_broad(inputs: Sequence[Input]) -> int:
-    """With the constant."""
-    return 1 + min(sum(x.broad_terms(np.empty(0)).shape[1] for x in inputs), MOST_BROAD)
+    parts = [x.terms(x.within_range(rows[:, x.column])) for x in inputs]
+    ranks = np.concatenate([np.arange(part.shape[1]) for part in parts])
+    chosen = np.argsort(ranks, kind="stable")[:MOST_SCALING]
+    return np.c_[np.ones(len(rows)), np.hstack(parts)[:, chosen]]
