@@ -9,7 +9,6 @@ from nlica.preparation.cells.record import Cells
 from nlica.preparation.columns import Columns
 from nlica.preparation.inputs.learning import Levels, inputs_of
 from nlica.preparation.inputs.record import Inputs
-from nlica.preparation.redundancy import TOLERANCE
 
 NOTICEABLE = 0.01  # of a variable's variance
 
@@ -40,8 +39,7 @@ class Read:
         # A bound would move with the inputs, so there a censored cell becomes a gap.
         is_moved = inputs.explained.sum(axis=1) > NOTICEABLE
         cells = replace(cells, bounds=np.where(is_moved, np.nan, cells.bounds))
-        left = np.hypot.reduce(inputs.factors.loadings[0], axis=1, initial=1) * inputs.factors.noise
-        followers = np.flatnonzero(is_moved & (left < TOLERANCE * inputs.effects.max(axis=1)))
+        followers = np.flatnonzero(is_moved & ~inputs.factors.loadings[0].any(axis=1))
         notes += [f"{names[k]!r} follows from the inputs, so it was not fitted." for k in followers]
         notes += _input_notes(inputs, logged, names)
         readings = corrected(cells.read(table), cells, inputs)

@@ -20,8 +20,8 @@ from nlica.stats.samples import some_of
 MOST_FACTORS = 8
 LEAST_SHARE = 0.02  # of the variance, for a factor
 LEAST_NOISE = 0.1  # with less, the curves of a nonlinear mixing would rule the fit
-SPARSITY = 1.0  # times the root of the number of rows, on each variable's change with each term
-GAIN_SPARSITY = 0.1  # the same, on its gain
+SPARSITY = 0.5  # times the root of the number of rows, on each variable's change with each term
+GAIN_SPARSITY = 2.0  # the same, on its gain
 ROWS_PER_TERM = 150
 FREEDOM = 8.0  # of Student's t, so that a few far rows do not rule it either
 MOST_ROWS, MOST_STEPS = 2000, 200

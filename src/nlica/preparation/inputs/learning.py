@@ -14,6 +14,7 @@ from nlica.preparation.inputs.record import Inputs
 from nlica.preparation.inputs.regression import completed, inflation, regression_weights
 from nlica.preparation.inputs.terms import grouped_terms, scaling_terms_of
 from nlica.preparation.outliers import inlier_bounds, is_suspect
+from nlica.preparation.redundancy import TOLERANCE
 from nlica.preparation.sample import LEAST_ROWS
 from nlica.stats.samples import some_of
 
@@ -50,14 +51,18 @@ def inputs_of(readings: NDArray, levels: Levels, names: list[str]) -> Inputs:
     found = regression_weights(terms * is_shown, groups, values)
     errors = completed(values - terms @ found)
     left = np.maximum(errors.std(axis=0), 1e-9)
-    factors = Factors.of(scaling_terms_of(each, rows), errors / left)
+    if not (is_left := left > TOLERANCE).any():
+        raise InputError("Every column follows from the inputs, which leaves no source to find.")
+    factors = Factors.of(scaling_terms_of(each, rows), (errors / left)[:, is_left])
+    varying = np.flatnonzero(varies)[is_left]
 
     weights, noise = np.zeros((terms.shape[1], len(scale))), np.ones(len(scale))
-    weights[:, varies], noise[varies] = found * scale[varies], factors.noise * left * scale[varies]
+    weights[:, varies], noise[varies] = found * scale[varies], left.clip(TOLERANCE) * scale[varies]
+    noise[varying] *= factors.noise
     weights[0] += centre
     loadings = np.zeros((len(factors.loadings), len(scale), factors.loadings.shape[2]))
     log_gains = np.zeros((len(factors.log_gains), len(scale)))
-    loadings[:, varies], log_gains[:, varies] = factors.loadings, factors.log_gains
+    loadings[:, varying], log_gains[:, varying] = factors.loadings, factors.log_gains
     reach = np.zeros((2, len(scale)))  # so an input, or a constant, has no say
     reach[:, varies] = inlier_bounds(errors).clip(-1e3, 1e3) * scale[varies]
     none = np.zeros((len(scale), len(each)))

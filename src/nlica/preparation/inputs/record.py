@@ -14,6 +14,7 @@ from nlica.preparation.inputs.terms import scaling_terms_of, terms_of
 
 BLOCK_CELLS = 250_000
 SUSPECT = 8.0  # halves of the fitted range, past which a value may be wild
+SLIGHT = 0.3  # of the noise, an effect that chance may give
 N_ZOOMS = 5  # each makes a missing number three times as precise
 
 
@@ -83,7 +84,8 @@ class Inputs:
         excess, is_word = self.excess(rows), np.array([bool(x.levels) for x in self.each])
         by_bend = (4 * excess + 10 * excess**2) * ~is_word
         by_effect = np.where(is_word, 4 * excess, excess * (1 + excess) / 6)
-        return by_bend @ self.bends.T + by_effect @ self.effects.T
+        bends, effects = np.maximum([self.bends.T, self.effects.T] - SLIGHT * self.factors.noise, 0)
+        return by_bend @ bends + by_effect @ effects
 
     def added(self, rows: NDArray) -> Float[NDArray, "row variable"]:
         """What the rows' inputs add to each variable, on average over the sources."""
