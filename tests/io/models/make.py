@@ -32,6 +32,17 @@ def messy_log() -> np.ndarray:
     return log
 
 
+def with_inputs() -> np.ndarray:
+    """Two causes, a temperature that changes how one of them acts, and a batch."""
+    rng = np.random.default_rng(0)
+    heat, batch = rng.normal(size=600), rng.integers(3, size=600)
+    log = np.repeat(rng.uniform(-2, 2, (600, 2)), 4, axis=1) * rng.uniform(0.5, 1, 8)
+    log[:, :2] *= 1 + 0.3 * heat[:, None]
+    log[:, 3:6] += (heat + heat**2)[:, None] + rng.normal(size=(3, 3))[batch]
+    heat[1] = np.nan
+    return np.c_[log + rng.normal(0, 0.1, log.shape), heat, batch]
+
+
 names = list("abcdef")
 linear = nlica.datasets.make_linear_mixture(2, 6, n_rows=500, noise=0.1, random_state=0)
 curved = nlica.datasets.make_sparse_mixture(2, 6, n_rows=1000, noise=0.05, random_state=0).table
@@ -48,6 +59,7 @@ fits = {
     "sparse": (nlica.SparseICA(2, max_iter=1500, n_init=2, random_state=0), curved),
     "deep": (nlica.SparseICA(2, max_iter=300, n_init=1, random_state=0), runs.table),
     "log": (nlica.LinearSparseICA(2, random_state=0), messy_log()),
+    "inputs": (nlica.LinearSparseICA(2, inputs=[8, 9], random_state=0), with_inputs()),
     "linear": (nlica.LinearSparseICA(support=known, random_state=0), linear.table),
     "parts": (nlica.LinearSparseICA(nonnegative=True, random_state=0), mixed),
     "orthogonal": (nlica.OrthogonalICA(random_state=np.random.default_rng(0)), round_table),
