@@ -32,20 +32,26 @@ def rig(data):
 
 def test_a_process_agrees_with_scikit_learn_and_with_leaving_rows_out():
     rng = np.random.default_rng(0)
-    inputs, targets, new = rng.normal(size=(12, 2)), rng.normal(size=12), rng.normal(size=(5, 2))
+    predictors, targets, new = (
+        rng.normal(size=(12, 2)),
+        rng.normal(size=12),
+        rng.normal(size=(5, 2)),
+    )
     targets, noise = (targets - targets.mean()) / targets.std(), processes.NOISES[10]
     kernel = kernels.Matern(nu=2.5) + 0.1 * kernels.DotProduct(0) + 10 + kernels.WhiteKernel(noise)
 
     def peer(rows):
         with np.errstate(divide="ignore"):
-            return GaussianProcessRegressor(kernel, optimizer=None).fit(inputs[rows], targets[rows])
+            return GaussianProcessRegressor(kernel, optimizer=None).fit(
+                predictors[rows], targets[rows]
+            )
 
-    process = processes._Process(inputs, targets, np.ones(2))
+    process = processes._Process(predictors, targets, np.ones(2))
     means, variances = (moment[10] for moment in process(new))
     expected, spreads = peer(slice(None)).predict(new, return_std=True)
     np.testing.assert_allclose(means, expected, atol=1e-6)
     np.testing.assert_allclose(variances, spreads**2 * process.squares[10] / 9, rtol=1e-5)
-    left_out = [peer(np.arange(12) != k).predict(inputs[[k]])[0] for k in range(12)]
+    left_out = [peer(np.arange(12) != k).predict(predictors[[k]])[0] for k in range(12)]
     np.testing.assert_allclose(process.leave_one_out()[2][10], targets - left_out, atol=1e-6)
 
 

@@ -12,7 +12,7 @@ from scipy.signal import lfilter
 import nlica
 from nlica.uses.calibration.processes import Regression
 from nlica.uses.calibration.surrogate import Basis
-from nlica.uses.calibration.views import families_of, inputs_of
+from nlica.uses.calibration.views import families_of, predictors_of
 
 MIXING = np.array(
     [
@@ -177,15 +177,15 @@ def test_the_surrogate_answers_as_the_regression_does(log):
     values = np.exp(causes[ROWS, 0] / 2) + causes[ROWS, 1]
     calibrated(model, table, ROWS, values)
     quantity, sources = model.model_.quantities[0], model.transform(table)
-    inputs = inputs_of(
+    predictors = predictors_of(
         model.model_.columns.standardise(table.to_numpy()), sources, quantity.quantiles
     )
-    regression, held_out = Regression.of(inputs[ROWS], values, families_of(9, 3))
-    (means, variances), found = regression(inputs), model.measure(table)
+    regression, held_out = Regression.of(predictors[ROWS], values, families_of(9, 3))
+    (means, variances), found = regression(predictors), model.measure(table)
     errors = np.sqrt(variances * held_out.overconfidence)
     assert rms((found.q - means) / errors) < 0.15
     assert rms(np.log(found.q_se / errors)) < 0.15
-    here, step = inputs[:5], 0.01 * np.eye(15)
+    here, step = predictors[:5], 0.01 * np.eye(15)
     rises = [quantity.surrogate(here + h)[0] - quantity.surrogate(here - h)[0] for h in step]
     np.testing.assert_allclose(
         quantity.surrogate.gradients(here).T, np.divide(rises, 0.02), atol=1e-3

@@ -13,7 +13,7 @@ from nlica.uses.calibration.covariates import covariates_of, drawn_covariates
 from nlica.uses.calibration.gaps import gap_factors, with_hidden_cells
 from nlica.uses.calibration.measurement import Measurements, gaps_of, imputed
 from nlica.uses.calibration.quantity import Quantity
-from nlica.uses.calibration.views import drawn_sources, inputs_of
+from nlica.uses.calibration.views import drawn_sources, predictors_of
 from nlica.uses.table_model import TableModel
 
 
@@ -30,21 +30,21 @@ def learn_quantities(
     def impute(block: NDArray) -> tuple[NDArray, NDArray]:
         return imputed(latent_model, block, map_estimate(latent_model, block))
 
-    def inputs_of_block(block: NDArray) -> NDArray:
-        return inputs_of(*impute(block), quantiles)
+    def predictors_of_block(block: NDArray) -> NDArray:
+        return predictors_of(*impute(block), quantiles)
 
     drawn = _drawn_rows(model)
-    blocks = map_blocks(inputs_of_block, np.vstack([rows, drawn]), n_jobs)
+    blocks = map_blocks(predictors_of_block, np.vstack([rows, drawn]), n_jobs)
     covariates = np.vstack(
         [covariates_of(model.inputs, readings[used]), drawn_covariates(model.inputs, len(drawn))]
     )
     variables, sources = np.split(np.vstack(list(blocks)), [rows.shape[1]], axis=1)
-    inputs, typical = np.split(np.c_[variables, covariates, sources], [len(used)])
+    predictors, typical = np.split(np.c_[variables, covariates, sources], [len(used)])
     # With no rows, there is only a refusal to come.
     truth, hidden = with_hidden_cells(rows if len(used) else drawn)
     factors = gap_factors(gaps_of(latent_model, *impute(hidden), np.isnan(hidden)), truth)
     found = [
-        Quantity.of(name, inputs, column[used], typical, quantiles, factors)
+        Quantity.of(name, predictors, column[used], typical, quantiles, factors)
         for name, column in references.items()
     ]
     discounted = {quantity.name: used[places] for quantity, places in found}

@@ -23,25 +23,25 @@ CHANCE = 0.01  # how often a fair sample may be taken for a narrow one
 N_BLOCKS = 4
 
 
-def is_clustered(inputs: NDArray, n_sources: int) -> bool:
+def is_clustered(predictors: NDArray, n_sources: int) -> bool:
     """Whether the rows span too little of some source, or come in runs of near copies."""
     # The share of a distribution that n fair draws span is Beta(n − 1, 2).
-    span = np.ptp(inputs[:, -n_sources:], axis=0).min() / np.sqrt(12)
-    is_narrow = span < beta.ppf(CHANCE / n_sources, len(inputs) - 1, 2)
-    distances = squareform(pdist(inputs))
+    span = np.ptp(predictors[:, -n_sources:], axis=0).min() / np.sqrt(12)
+    is_narrow = span < beta.ppf(CHANCE / n_sources, len(predictors) - 1, 2)
+    distances = squareform(pdist(predictors))
     np.fill_diagonal(distances, np.inf)
-    is_adjacent = np.abs(distances.argmin(axis=1) - np.arange(len(inputs))) <= 2
+    is_adjacent = np.abs(distances.argmin(axis=1) - np.arange(len(predictors))) <= 2
     # By chance, 4 rows in n are as near in the order.
-    return bool(is_narrow or is_adjacent.mean() > 1 / 2 + 4 / len(inputs))
+    return bool(is_narrow or is_adjacent.mean() > 1 / 2 + 4 / len(predictors))
 
 
 def accuracy_of(
     regression: Regression, held_out: HeldOut, typical: NDArray | None
 ) -> tuple[float, float]:
-    """The error, and the inflation of the variances. Clustered rows need the `typical` inputs."""
+    """The error, and the inflation of the variances. Clustered rows need `typical` predictors."""
     if typical is None:
         return held_out.mean_square**0.5, held_out.overconfidence
-    blocks = np.array_split(np.arange(len(regression.inputs)), N_BLOCKS)
+    blocks = np.array_split(np.arange(len(regression.predictors)), N_BLOCKS)
     trials = [_without(regression, block) for block in blocks]
     inflation = max(trial.overconfidence for trial in (held_out, HeldOut(*np.hstack(trials))))
     inflation *= N_BLOCKS / (N_BLOCKS - 2)
@@ -51,8 +51,12 @@ def accuracy_of(
 
 def _without(regression: Regression, block: NDArray) -> NDArray:
     """The errors and the variances of a block, unless all the other targets are the same."""
-    inputs, targets = (np.delete(a, block, axis=0) for a in (regression.inputs, regression.targets))
+    predictors, targets = (
+        np.delete(a, block, axis=0) for a in (regression.predictors, regression.targets)
+    )
     if not np.ptp(targets):
         return np.empty((2, 0))
-    means, variances = replace(regression, inputs=inputs, targets=targets)(regression.inputs[block])
+    means, variances = replace(regression, predictors=predictors, targets=targets)(
+        regression.predictors[block]
+    )
     return np.array([regression.targets[block] - means, variances])

@@ -25,7 +25,7 @@ from jaxtyping import Bool, Float
 from numpy.typing import NDArray
 
 from nlica.uses.calibration.quantity import Quantity
-from nlica.uses.calibration.views import inputs_of, ranks_of
+from nlica.uses.calibration.views import predictors_of, ranks_of
 
 OPEN = 0.05  # a variance
 STEP = 0.1  # over which a rank's slope is taken
@@ -105,7 +105,7 @@ def _effects(quantities: list[Quantity], gaps: Gaps) -> Float[NDArray, "2 row qu
 def _gradients(quantity: Quantity, gaps: Gaps) -> tuple[NDArray, NDArray]:
     """Of the quantity, with respect to the missing cells and to the sources."""
     quantiles, n_variables = quantity.quantiles, gaps.rows.shape[1]
-    gradients = quantity.surrogate.gradients(inputs_of(gaps.rows, gaps.sources, quantiles))
+    gradients = quantity.surrogate.gradients(predictors_of(gaps.rows, gaps.sources, quantiles))
     by_value, by_rank = np.split(gradients[:, n_variables:], 2, axis=1)
     rise = ranks_of(gaps.sources + STEP, quantiles) - ranks_of(gaps.sources - STEP, quantiles)
     return gradients[:, :n_variables] * gaps.is_gap, by_value + by_rank * rise / (2 * STEP)
@@ -123,7 +123,7 @@ def _quadrature(
     cells = _times(gaps.jacobians[rows], moves) * gaps.is_gap[rows]
     (below, low), (here, usual), (above, high) = (
         quantity.surrogate(
-            inputs_of(
+            predictors_of(
                 gaps.rows[rows] + t * cells, gaps.sources[rows] + t * moves, quantity.quantiles
             )
         )

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from nlica.model.latent import LatentModel
 from nlica.uses.calibration.covariates import covariates_of
 from nlica.uses.calibration.gaps import Gaps, with_gaps
-from nlica.uses.calibration.views import inputs_of
+from nlica.uses.calibration.views import predictors_of
 from nlica.uses.table_model import TableModel
 
 
@@ -25,7 +25,7 @@ def measurements_of(model: TableModel, readings: NDArray, latents: NDArray) -> M
     rows, sources = imputed(model.latent_model, rows, latents)
     covariates = covariates_of(model.inputs, readings)
     found = [
-        q.surrogate(inputs_of(np.c_[rows, covariates], sources, q.quantiles))
+        q.surrogate(predictors_of(np.c_[rows, covariates], sources, q.quantiles))
         for q in model.quantities
     ]
     moments, is_blank = np.transpose(found, (1, 2, 0)), is_gap.all(axis=1)

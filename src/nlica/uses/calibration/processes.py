@@ -1,4 +1,4 @@
-"""Regression from a few rows: an average of Gaussian processes, each on one view of the inputs.
+"""Regression from a few rows: an average of Gaussian processes, each on one view of the predictors.
 
     k(a, b) = (1 + r + r²/3) exp(−r) + 0.1 u·v + 10,  u = scales a,  v = scales b,  r = √5 |u − v|
 
@@ -43,48 +43,48 @@ class HeldOut(NamedTuple):
 class Regression:
     """It holds the rows that it was fitted to, and so is never saved."""
 
-    inputs: Float[NDArray, "row input"]
+    predictors: Float[NDArray, "row input"]
     targets: Float[NDArray, " row"]
     scales: Float[NDArray, "kernel input"]
     weights: Float[NDArray, "kernel noise"]
 
     @classmethod
     def of(
-        cls, inputs: NDArray, targets: NDArray, families: list[NDArray]
+        cls, predictors: NDArray, targets: NDArray, families: list[NDArray]
     ) -> tuple["Regression", HeldOut]:
         """The regression over these families of views, and its leave-one-out errors."""
         sizes = np.array([len(views) for views in families])
-        if len(inputs) > SHORTLIST_ROWS:
-            rows = np.random.default_rng(0).permutation(len(inputs))[:SHORTLIST_ROWS]
+        if len(predictors) > SHORTLIST_ROWS:
+            rows = np.random.default_rng(0).permutation(len(predictors))[:SHORTLIST_ROWS]
             most = MOST_KERNELS // len(families)
-            families = [_best(inputs[rows], targets[rows], views, most) for views in families]
+            families = [_best(predictors[rows], targets[rows], views, most) for views in families]
         scales, starts = np.vstack(families), np.cumsum([len(views) for views in families[:-1]])
-        trials = (_Process(inputs, targets, view).leave_one_out() for view in scales)
+        trials = (_Process(predictors, targets, view).leave_one_out() for view in scales)
         evidence, evidence_without, errors, variances = map(np.array, zip(*trials, strict=True))
         weights = _weights(np.split(evidence, starts), sizes)
         # A row that is left out has no say in the weights either.
         shares = _weights(np.split(evidence_without, starts), sizes)
         kept = np.argsort(-weights.sum(axis=1))[:MOST_KERNELS]
         kept = kept[weights[kept].sum(axis=1) > NEGLIGIBLE]
-        regression = cls(inputs, targets, scales[kept], weights[kept] / weights[kept].sum())
+        regression = cls(predictors, targets, scales[kept], weights[kept] / weights[kept].sum())
         return regression, _pooled(shares, errors, variances, targets.std())
 
-    def __call__(self, inputs: NDArray) -> tuple[NDArray, NDArray]:
+    def __call__(self, predictors: NDArray) -> tuple[NDArray, NDArray]:
         """The mean and the variance of each new row's target."""
-        first, second = np.zeros((2, len(inputs)))
-        size = max(BLOCK_CELLS // len(self.inputs), 1)
+        first, second = np.zeros((2, len(predictors)))
+        size = max(BLOCK_CELLS // len(self.predictors), 1)
         for scales, weights in zip(self.scales, self.weights, strict=True):
-            process = _Process(self.inputs, self.targets, scales)
-            for rows in (np.s_[start : start + size] for start in range(0, len(inputs), size)):
-                means, variances = process(inputs[rows])
+            process = _Process(self.predictors, self.targets, scales)
+            for rows in (np.s_[start : start + size] for start in range(0, len(predictors), size)):
+                means, variances = process(predictors[rows])
                 first[rows] += weights @ means
                 second[rows] += weights @ (variances + means**2)
         variance = np.maximum(second - first**2, np.finfo(float).eps) * self.targets.var()
         return self.targets.mean() + self.targets.std() * first, variance
 
 
-def _best(inputs: NDArray, targets: NDArray, views: NDArray, most: int) -> NDArray:
-    evidence = [logsumexp(_Process(inputs, targets, view).log_evidence) for view in views]
+def _best(predictors: NDArray, targets: NDArray, views: NDArray, most: int) -> NDArray:
+    evidence = [logsumexp(_Process(predictors, targets, view).log_evidence) for view in views]
     return views[np.argsort(evidence)[::-1][:most]]
 
 
@@ -110,19 +110,19 @@ def _pooled(shares: NDArray, errors: NDArray, variances: NDArray, unit: float) -
 class _Process:
     """One kernel at every level of noise, for standardised targets. Results are (noise, …)."""
 
-    def __init__(self, inputs: NDArray, targets: NDArray, scales: NDArray) -> None:
+    def __init__(self, predictors: NDArray, targets: NDArray, scales: NDArray) -> None:
         self.scales = scales
-        self.points = self._points(inputs)
+        self.points = self._points(predictors)
         values, self.axes = np.linalg.eigh(self._kernel(self.points))
         self.precisions = 1 / (np.maximum(values, 0) + NOISES[:, None])
         projected = (targets - targets.mean()) / max(targets.std(), 1e-300) @ self.axes
         self.solved = projected * self.precisions
         self.squares = self.solved @ projected + 1e-12
         self.log_volume = np.log(self.precisions).sum(axis=1) / 2
-        self.log_evidence = self.log_volume - (len(inputs) - 1) / 2 * np.log(self.squares)
+        self.log_evidence = self.log_volume - (len(predictors) - 1) / 2 * np.log(self.squares)
 
-    def __call__(self, inputs: NDArray) -> tuple[NDArray, NDArray]:
-        points = self._points(inputs)
+    def __call__(self, predictors: NDArray) -> tuple[NDArray, NDArray]:
+        points = self._points(predictors)
         overlaps = self.axes.T @ self._kernel(points).T
         prior = 1 + SLOPE * (points**2).sum(axis=1) + OFFSET
         left = np.maximum(prior - self.precisions @ overlaps**2, 0) + NOISES[:, None]
@@ -136,8 +136,8 @@ class _Process:
         rest = self.log_volume[:, None] - np.log(diagonal) / 2 - (count - 1) / 2 * np.log(squares)
         return self.log_evidence, rest, errors, squares / (count - 3) / diagonal
 
-    def _points(self, inputs: NDArray) -> NDArray:
-        return inputs[:, self.scales > 0] * self.scales[self.scales > 0]
+    def _points(self, predictors: NDArray) -> NDArray:
+        return predictors[:, self.scales > 0] * self.scales[self.scales > 0]
 
     def _kernel(self, points: NDArray) -> NDArray:
         products = points @ self.points.T

@@ -51,7 +51,7 @@ class Quantity:
     def of(
         cls,
         name: str,
-        inputs: NDArray,
+        predictors: NDArray,
         values: NDArray,
         typical: NDArray,
         quantiles: NDArray,
@@ -60,30 +60,30 @@ class Quantity:
         """The quantity, and the positions of the values that were discounted, outliers first.
 
         Args:
-            inputs: Of the rows, in their order, from `inputs_of`.
+            predictors: Of the rows, in their order, from `predictors_of`.
             values: The references, with NaN for a gap.
-            typical: The inputs of rows drawn from the model.
+            typical: The predictors of rows drawn from the model.
         """
         n_variables, n_sources = len(gap_factors), quantiles.shape[1]
         families = families_of(
-            n_variables, n_sources, inputs.shape[1] - n_variables - 2 * n_sources
+            n_variables, n_sources, predictors.shape[1] - n_variables - 2 * n_sources
         )
         rows = np.flatnonzero(~np.isnan(values))
-        codes = rows[find_codes(inputs[rows], values[rows], families)]
+        codes = rows[find_codes(predictors[rows], values[rows], families)]
         rows = some_of(np.setdiff1d(rows, codes), MOST_REFERENCES)
         _require_enough(name, values[rows], values[codes])
-        outliers = rows[find_outliers(inputs[rows], values[rows], families)]
+        outliers = rows[find_outliers(predictors[rows], values[rows], families)]
         rows, discounted = np.setdiff1d(rows, outliers), np.r_[outliers, codes]
-        inputs, values = inputs[rows], values[rows]
+        predictors, values = predictors[rows], values[rows]
 
-        elsewhere = typical if is_clustered(inputs, n_sources) else None
-        regression, held_out = Regression.of(inputs, values, families)
+        elsewhere = typical if is_clustered(predictors, n_sources) else None
+        regression, held_out = Regression.of(predictors, values, families)
         error, inflation = accuracy_of(regression, held_out, elsewhere)
-        table_error = accuracy_of(*Regression.of(inputs, values, families[:1]), elsewhere)[0]
+        table_error = accuracy_of(*Regression.of(predictors, values, families[:1]), elsewhere)[0]
         surrogate = Surrogate.of(regression, inflation, typical, quantiles)
-        misfit = np.mean((surrogate(inputs)[0] - regression(inputs)[0]) ** 2)
+        misfit = np.mean((surrogate(predictors)[0] - regression(predictors)[0]) ** 2)
         error = float(np.sqrt(error**2 + misfit))
-        follows = _followed(inputs[:, -n_sources:], values)
+        follows = _followed(predictors[:, -n_sources:], values)
         summary = error, table_error, values.mean(), values.std(), len(values), len(discounted)
         return cls(name, quantiles, gap_factors, surrogate, follows, *summary), discounted
 

@@ -19,7 +19,7 @@ MOST_SUSPECTS = 0.25  # as a share
 NINES = re.compile(r"-9{2,}(\.9+)?|9{3,}(\.9+)?")
 
 
-def find_codes(inputs: NDArray, values: NDArray, families: list[NDArray]) -> NDArray:
+def find_codes(predictors: NDArray, values: NDArray, families: list[NDArray]) -> NDArray:
     """Which values are codes: repeated, far beyond all the others, and unrelated to the rows.
 
     A code may fill a stretch of a slow log, which the rows do foretell. So a run of nines, such as
@@ -39,12 +39,12 @@ def find_codes(inputs: NDArray, values: NDArray, families: list[NDArray]) -> NDA
         if is_far and counts[place] > 1:
             is_level, is_other = values == level, np.isin(values, levels[is_nearer])
             is_nines = NINES.fullmatch(f"{level:.7g}")
-            if is_nines or not _are_distinct(inputs[is_level], inputs[is_other], families):
+            if is_nines or not _are_distinct(predictors[is_level], predictors[is_other], families):
                 is_code |= is_level
     return is_code
 
 
-def find_outliers(inputs: NDArray, values: NDArray, families: list[NDArray]) -> NDArray:
+def find_outliers(predictors: NDArray, values: NDArray, families: list[NDArray]) -> NDArray:
     """Which values the other references contradict, on every scale that the quantity may have.
 
     All the suspects are set aside at once, so that none hides another. Those that the rest predict
@@ -63,13 +63,13 @@ def find_outliers(inputs: NDArray, values: NDArray, families: list[NDArray]) -> 
     if len(levels) < 3:
         return is_suspect
     suspect(np.abs(values - np.median(levels)) / _scale(levels))
-    suspect(_scores(inputs, values, is_suspect, families, is_widened=False))
+    suspect(_scores(predictors, values, is_suspect, families, is_widened=False))
     n_before = 0
     while (n_suspects := is_suspect.sum()) not in (0, n_before):
         n_before = n_suspects
         for scaled in _scalings(values, is_suspect):
             if is_suspect.any():
-                is_suspect &= _scores(inputs, scaled, is_suspect, families) > GROSS
+                is_suspect &= _scores(predictors, scaled, is_suspect, families) > GROSS
     return is_suspect
 
 
@@ -82,7 +82,7 @@ def _are_distinct(first: NDArray, second: NDArray, families: list[NDArray]) -> b
 
 
 def _scores(
-    inputs: NDArray,
+    predictors: NDArray,
     values: NDArray,
     is_suspect: NDArray,
     families: list[NDArray],
@@ -96,8 +96,8 @@ def _scores(
     rows = order[np.linspace(0, len(order) - 1, min(len(order), SHORTLIST_ROWS)).astype(int)]
     if not np.ptp(values[rows]):
         return np.zeros(len(values))
-    regression, held_out = Regression.of(inputs[rows], values[rows], families)
-    means, variances = regression(inputs)
+    regression, held_out = Regression.of(predictors[rows], values[rows], families)
+    means, variances = regression(predictors)
     errors = values - means
     errors[rows], variances[rows] = held_out
     variances *= held_out.overconfidence if is_widened else 1

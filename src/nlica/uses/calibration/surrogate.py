@@ -1,6 +1,6 @@
 """A regression's mean and variance over a fixed basis, so that its rows need not be kept.
 
-With `z = inputs − centre`, and random Fourier features `φⱼ = cos(ωⱼ·z + bⱼ)`:
+With `z = predictors − centre`, and random Fourier features `φⱼ = cos(ωⱼ·z + bⱼ)`:
 
     mean     = offset + slopes·z + Σ cⱼ φⱼ
     variance = (floor + growth·z²) exp(Σ dⱼ φⱼ)
@@ -20,10 +20,10 @@ from scipy.spatial.distance import cdist
 from sklearn.linear_model import Ridge
 
 from nlica.uses.calibration.processes import MOST_KERNELS, Regression
-from nlica.uses.calibration.views import inputs_of
+from nlica.uses.calibration.views import predictors_of
 
 LEAST_FEATURES, MOST_FEATURES, FEATURES_PER_ROW = 512, 1536, 8
-# In radians per standard deviation. Along a single input, the same rows resolve finer detail.
+# In radians per standard deviation. Along a single predictor, the same rows resolve finer detail.
 LEAST_RADIUS, MOST_RADIUS, MOST_RADIUS_ALONE = 0.2, 5.0, 40.0
 PROBES_PER_FEATURE, NEIGHBOURS = 2, 6  # of each of the two kinds
 PENALTY = 0.01
@@ -40,13 +40,13 @@ class Basis:
 
     @classmethod
     def of(cls, regression: Regression) -> "Basis":
-        size = np.clip(FEATURES_PER_ROW * len(regression.inputs), LEAST_FEATURES, MOST_FEATURES)
+        size = np.clip(FEATURES_PER_ROW * len(regression.predictors), LEAST_FEATURES, MOST_FEATURES)
         counts = np.ceil(MOST_KERNELS * regression.weights.sum(axis=1)).astype(int)
         views = regression.scales.repeat(counts, axis=0)
         views = views / np.linalg.norm(views, axis=1, keepdims=True)
         most = np.where((views > 0).sum(axis=1) == 1, MOST_RADIUS_ALONE, MOST_RADIUS)
         radii = LEAST_RADIUS * (np.resize(most, size) / LEAST_RADIUS) ** np.linspace(0, 1, size)
-        return cls(regression.inputs.mean(axis=0), views, radii)
+        return cls(regression.predictors.mean(axis=0), views, radii)
 
     @cached_property
     def waves(self) -> tuple[NDArray, NDArray]:
@@ -59,15 +59,17 @@ class Basis:
         )
         return frequencies, shifts
 
-    def __call__(self, inputs: NDArray, wave: np.ufunc = np.cos) -> Float[NDArray, "row feature"]:
+    def __call__(
+        self, predictors: NDArray, wave: np.ufunc = np.cos
+    ) -> Float[NDArray, "row feature"]:
         frequencies, shifts = self.waves
-        phases = (inputs - self.centre) @ frequencies + shifts
+        phases = (predictors - self.centre) @ frequencies + shifts
         # A cosine is many times as fast in single precision.
         return wave(phases, dtype=np.float32).astype(float)
 
-    def sums(self, inputs: NDArray, weights: NDArray, wave: np.ufunc = np.cos) -> NDArray:
+    def sums(self, predictors: NDArray, weights: NDArray, wave: np.ufunc = np.cos) -> NDArray:
         """The features times the weights, (feature, …), in blocks that stay in the cache."""
-        blocks = np.array_split(inputs, 1 + len(inputs) * len(self.radii) // BLOCK_CELLS)
+        blocks = np.array_split(predictors, 1 + len(predictors) * len(self.radii) // BLOCK_CELLS)
         return np.concatenate([self(block, wave) @ weights for block in blocks])
 
 
@@ -88,11 +90,11 @@ class Surrogate:
     def of(
         cls, regression: Regression, inflation: float, typical: NDArray, quantiles: NDArray
     ) -> "Surrogate":
-        """With the variances times `inflation`, and most exact near the `typical` inputs."""
+        """With the variances times `inflation`, and most exact near the `typical` predictors."""
         basis, unit = Basis.of(regression), regression.targets.std()
         size = len(basis.radii)
         count = PROBES_PER_FEATURE * size
-        probes = _probes(regression.inputs, typical, quantiles, count)
+        probes = _probes(regression.predictors, typical, quantiles, count)
         means, variances = regression(probes)
         means, variances = means / unit, variances * inflation / unit**2
         z, features = probes - basis.centre, basis(probes)
@@ -118,17 +120,17 @@ class Surrogate:
         envelope = float(rates[0]), rates[1:] @ basis.views**2
         return cls(basis.centre, basis.views, basis.radii, *line, *envelope, np.c_[curve, ripple])
 
-    def __call__(self, inputs: NDArray) -> tuple[NDArray, NDArray]:
+    def __call__(self, predictors: NDArray) -> tuple[NDArray, NDArray]:
         """The mean and the variance of each row's target."""
-        z, (curve, ripple) = inputs - self.centre, self.basis.sums(inputs, self.weights).T
+        z, (curve, ripple) = predictors - self.centre, self.basis.sums(predictors, self.weights).T
         return self.offset + z @ self.slopes + curve, (self.floor + z**2 @ self.growth) * np.exp(
             ripple
         )
 
-    def gradients(self, inputs: NDArray) -> Float[NDArray, "row input"]:
+    def gradients(self, predictors: NDArray) -> Float[NDArray, "row input"]:
         """Of the mean: `slopes − Σ cⱼ ωⱼ sin(ωⱼ·z + bⱼ)`."""
         terms = self.weights[:, :1] * self.basis.waves[0].T
-        return self.slopes - self.basis.sums(inputs, terms, np.sin)
+        return self.slopes - self.basis.sums(predictors, terms, np.sin)
 
     @cached_property
     def basis(self) -> Basis:
@@ -151,4 +153,6 @@ def _probes(references: NDArray, typical: NDArray, quantiles: NDArray, count: in
     blends += np.eye(NEIGHBOURS)[0] - blends.mean(axis=1, keepdims=True)
     near = np.einsum("pn,pni->pi", blends, references[groups])
     points = np.vstack([near, draw() + steps(0.25, 1.5) * (draw() - draw())])
-    return inputs_of(points[:, : -2 * n_sources], points[:, -2 * n_sources : -n_sources], quantiles)
+    return predictors_of(
+        points[:, : -2 * n_sources], points[:, -2 * n_sources : -n_sources], quantiles
+    )

@@ -13,7 +13,7 @@ from sklearn.linear_model import RidgeCV
 from nlica.inference.posterior import map_estimate
 from nlica.model.latent import LatentModel
 from nlica.uses.calibration.quantity import Quantity
-from nlica.uses.calibration.views import inputs_of
+from nlica.uses.calibration.views import predictors_of
 
 
 def transferred(
@@ -37,7 +37,9 @@ def transferred(
         )
         for model, rows in ((old, before + kept * noise), (new, after + kept * noise + further))
     ]
-    return [_corrected(q, *(inputs_of(*view, q.quantiles) for view in views)) for q in quantities]
+    return [
+        _corrected(q, *(predictors_of(*view, q.quantiles) for view in views)) for q in quantities
+    ]
 
 
 def _corrected(quantity: Quantity, before: NDArray, after: NDArray) -> Quantity:

@@ -1,6 +1,6 @@
 """What a quantity may depend on: a row's variables, its sources, and those sources' ranks.
 
-A *view* is a vector of scales, one for each of these inputs, and 0 for an input that it ignores.
+A *view* is a vector of scales, one for each of these predictors, and 0 for one that it ignores.
 """
 
 import numpy as np
@@ -15,7 +15,7 @@ LEAKS = (0.0, 0.5)  # how much all the others count beside one source
 TYPICAL_ROWS = 1024
 
 
-def inputs_of(
+def predictors_of(
     rows: NDArray, sources: NDArray, quantiles: Float[NDArray, "score source"]
 ) -> Float[NDArray, "row input"]:
     """From standardised rows with no gaps, and each source's quantiles at `SCORES`."""

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from nlica.io.models.values import Arrays, Node, decode_each, encode_each
 from nlica.uses.calibration.processes import Regression
 from nlica.uses.calibration.surrogate import Surrogate
-from nlica.uses.calibration.views import TYPICAL_ROWS, drawn_sources, inputs_of
+from nlica.uses.calibration.views import TYPICAL_ROWS, drawn_sources, predictors_of
 
 
 def drop_reference_rows(fitted: Node, arrays: Arrays) -> None:
@@ -18,8 +18,8 @@ def drop_reference_rows(fitted: Node, arrays: Arrays) -> None:
         )
         parts = decode_each(fields.pop("regression")["fields"], arrays)
         inflation = parts.pop("stretch") ** 2
-        regression = Regression(**parts)
-        typical = _typical(regression.inputs, quantiles)
+        regression = Regression(parts.pop("inputs"), **parts)
+        typical = _typical(regression.predictors, quantiles)
         new = {
             "quantiles": quantiles,
             "gap_factors": np.ones(typical.shape[1] - 2 * quantiles.shape[1]),
@@ -32,11 +32,11 @@ def drop_reference_rows(fitted: Node, arrays: Arrays) -> None:
         fields |= encode_each(new, f"quantities.{place}", arrays)
 
 
-def _typical(inputs: NDArray, quantiles: NDArray) -> NDArray:
-    """Inputs like the fitted rows', by a linear regression of the references on their sources."""
+def _typical(predictors: NDArray, quantiles: NDArray) -> NDArray:
+    """Predictors like the fitted rows', by regressing the references on their sources."""
     rng, n_sources = np.random.default_rng(0), quantiles.shape[1]
-    rows, sources = inputs[:, : -2 * n_sources], inputs[:, -2 * n_sources : -n_sources]
+    rows, sources = predictors[:, : -2 * n_sources], predictors[:, -2 * n_sources : -n_sources]
     slopes = np.linalg.lstsq(sources, rows, rcond=None)[0]
     noise = (rows - sources @ slopes).std(axis=0) * rng.normal(size=(TYPICAL_ROWS, rows.shape[1]))
     drawn = drawn_sources(quantiles, rng)
-    return inputs_of(drawn @ slopes + noise, drawn, quantiles)
+    return predictors_of(drawn @ slopes + noise, drawn, quantiles)
