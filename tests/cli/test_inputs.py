@@ -106,7 +106,7 @@ def test_remove_corrects_for_an_input_and_keeps_its_column(run, model):
     table.loc[5, "batch"] = table.loc[6, "ambient"] = np.nan
     run("remove", table, "--source", "batch,s1", "--id", "batch")
     assert list(written()) == list(table)
-    expected = model.remove_sources(table, ["batch", "s1"])[:, 1:].astype(float)
+    expected = model.remove_sources(table, ["batch", "s1"]).iloc[:, 1:]
     np.testing.assert_allclose(written().iloc[:, 1:], expected, atol=1e-4)
     pd.testing.assert_series_equal(written().batch, table.batch.replace("=A", "'=A"))
     pd.testing.assert_series_equal(written().ambient, table.ambient)

@@ -72,3 +72,11 @@ def test_a_log_of_correlated_causes_is_smoothed_and_saved(tmp_path):
     nlica.save(model, tmp_path / "model.nlica")
     loaded = nlica.load(tmp_path / "model.nlica")
     np.testing.assert_array_equal(loaded.transform(table), model.transform(table))
+
+
+def test_a_short_table_may_have_correlated_sources():
+    rng = np.random.default_rng(100)
+    sources = rng.laplace(size=(300, 2)) @ [[1, 0.6], [0, 0.8]]
+    table = sources @ np.kron(np.eye(2), [1, 0.8, -0.9, 0.7]) + rng.normal(0, 0.1, (300, 8))
+    model = nlica.LinearSparseICA(2, random_state=0).fit(table)
+    assert abs(model.source_correlation_[0, 1]) == pytest.approx(0.6, abs=0.1)

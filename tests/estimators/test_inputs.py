@@ -7,7 +7,6 @@ import polars as pl
 import pytest
 from scipy.optimize import approx_fprime
 from scipy.signal import lfilter
-from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -65,19 +64,17 @@ def test_the_summary_says_what_each_input_drives_and_explains(model):
 
 def test_removing_an_input_corrects_the_table_for_it(model):
     table, sources = rig(1)
-    cleaned = (
-        clone(model).set_output(transform="pandas").fit(rig(0)[0]).remove_sources(table, "batch")
-    )
+    cleaned = model.remove_sources(table, "batch")
     errors = cleaned[SENSORS] - readings(sources, table.ambient.to_numpy(), np.zeros(2000))
     assert errors.std().max() < 0.17
     pd.testing.assert_frame_equal(cleaned[["ambient", "batch"]], table[["ambient", "batch"]])
-    plain = model.remove_sources(table, ["ambient", "batch"])[:, :12].astype(float)
+    plain = model.remove_sources(table, ["ambient", "batch"])[SENSORS].to_numpy()
     assert (plain - sources @ LOADINGS).std(axis=0).max() < 0.2
 
 
 def test_a_source_is_removed_as_it_acts_at_the_rows_own_inputs(model):
     table, sources = rig(1)
-    cleaned = model.remove_sources(table, ["s1", "s2"])[:, :12].astype(float)
+    cleaned = model.remove_sources(table, ["s1", "s2"])[SENSORS].to_numpy()
     rest = readings(0 * sources, table.ambient.to_numpy(), table.batch.map(SHIFTS).to_numpy())
     assert (cleaned - rest).std(axis=0).max() < 0.2
 
@@ -218,6 +215,41 @@ def test_an_input_may_stand_beside_wavelengths():
     assert mcc(fitted.transform(table), sources) > 0.98
     with pytest.raises(nlica.InputError, match="Column 1 is 399"):
         fitted.transform(table.rename(columns={400: 399}))
+
+
+def test_an_input_that_drives_nothing_may_go_anywhere():
+    table, rng = rig(0, 600)[0], np.random.default_rng(1)
+    table["other"] = rng.uniform(size=600)
+    fitted = nlica.LinearSparseICA(2, inputs=["ambient", "batch", "other"], random_state=0)
+    watched = fitted.fit(table).monitor(table.assign(other=np.linspace(0, 20, 600)))
+    assert watched.alarm.mean() < 0.02
+    assert (fitted.monitor(table.assign(ambient=9999.0)).blame == "ambient").mean() > 0.9
+
+
+def test_a_level_is_learned_where_another_input_is_missing():
+    table, sources = rig(0, 1000)
+    table.loc[table.batch == "B", "ambient"] = np.nan
+    fitted = nlica.LinearSparseICA(2, inputs=["ambient", "batch"], random_state=0).fit(table)
+    assert set(fitted.summary().drives["batch"]) >= set(SENSORS[8:])
+    assert mcc(fitted.transform(table), sources) > 0.95
+
+
+def test_a_sensor_that_an_input_drives_to_its_bound_is_corrected_and_raises_no_alarm():
+    table = rig(0)[0]
+    table["x3"] = table.x3.clip(upper=3.0)
+    fitted = nlica.LinearSparseICA(2, inputs=["ambient", "batch"], random_state=0).fit(table)
+    assert abs(fitted.remove_sources(table, "ambient").x3.corr(table.ambient)) < 0.15
+    hot = rig(1, 600, np.full(600, 27.5))[0]
+    assert not fitted.monitor(hot.assign(x3=hot.x3.clip(upper=3.0))).episode.any()
+
+
+def test_words_come_back_as_they_were_written():
+    table = rig(0, 400)[0]
+    kind = pd.CategoricalDtype(["v2.0", "v2", "v1.0", "unused"], ordered=True)
+    table["batch"] = table.batch.map({"A": "v1.0", "B": "v2", "C": "v2.0"}).astype(kind)
+    fitted = nlica.LinearSparseICA(2, inputs=["ambient", "batch"], random_state=0).fit(table)
+    filled = fitted.impute(table.assign(batch=table.batch.mask(table.index % 7 == 0)))
+    pd.testing.assert_series_equal(filled.batch, table.batch)
 
 
 def test_parts_cannot_have_inputs():

@@ -37,8 +37,9 @@ def as_frame(model: BaseEstimator, values: Any, columns: Any, given: Any) -> Any
 
 
 def labelled(model: BaseEstimator, values: Any, columns: Any, given: Any) -> Any:
-    """A frame if one was given and frames are wanted, and otherwise the array."""
-    is_frame = wanted_frame(model) != "default" and isinstance(as_pandas(given), pd.DataFrame)
+    """A frame if one was given, and either frames are wanted or it holds words; else an array."""
+    is_wanted = wanted_frame(model) != "default" or isinstance(values, pd.DataFrame)
+    is_frame = is_wanted and isinstance(as_pandas(given), pd.DataFrame)
     return as_frame(model, values, columns, given) if is_frame else np.asarray(values)
 
 

@@ -1,5 +1,6 @@
 """The user's `inputs`: which columns they are, and their words as codes and back."""
 
+import re
 import warnings
 from collections.abc import Iterable
 from numbers import Integral
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pandas.api.types import infer_dtype
 
 from nlica.arrays import as_pandas, unmasked
 from nlica.errors import InputError
@@ -18,6 +20,7 @@ from nlica.preparation.inputs.learning import Levels
 MOST_LEVELS = 500  # of all the inputs together
 ROWS_PER_LEVEL = 4
 MOST_SHOWN = 3
+NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
 
 
 class UnseenLevelWarning(UserWarning):
@@ -66,8 +69,15 @@ def with_words(values: NDArray, levels: Levels, given: Any = None) -> Any:
         if given is not None:
             own = _as_frame(given).iloc[:, column].reset_index(drop=True)
             is_new = _texts(own).isna() & words.notna()
-            words = own.astype(object).mask(is_new, words) if is_new.any() else own
-            words = words.astype("category") if own.dtype == "category" else words.infer_objects()
+            if own.dtype == "category":
+                own = own.cat.add_categories(
+                    pd.Index(words[is_new].unique()).difference(own.cat.categories)
+                )
+                words = own.mask(is_new, words[is_new].astype(own.dtype))
+            else:
+                words = (
+                    own.astype(object).mask(is_new, words).infer_objects() if is_new.any() else own
+                )
         frame.isetitem(column, words.array)
     return frame
 
@@ -105,7 +115,7 @@ def _levels(column: pd.Series) -> list:
     name = repr(column.name)
     if column.dtype.kind in "Mm":
         raise InputError(f"Input {name} holds times: give it as a number, such as hours.")
-    if column.dtype.kind in "iufc":
+    if column.dtype.kind in "iufc" or infer_dtype(column) in NUMBERS:
         return []
     texts = _texts(column)
     counts = texts.value_counts().sort_index().sort_values(ascending=False, kind="stable")
@@ -116,8 +126,7 @@ def _levels(column: pd.Series) -> list:
                 f"Input {name} holds numbers, but also {is_number.idxmin()!r}: leave such cells "
                 "empty or, if all are labels, make the column a category."
             )
-        is_text = column.map(lambda cell: isinstance(cell, str)).any()
-        if is_number.all() and not (is_text and counts.index.str.isdigit().all()):
+        if is_number.all() and not counts.index.str.isdigit().all():
             return []
     if len(counts) > max(counts.sum() / ROWS_PER_LEVEL, 2):
         raise InputError(
@@ -131,19 +140,24 @@ def _levels(column: pd.Series) -> list:
 def _plain(word: Any) -> str | int | float | bool:
     """As a model file can hold it."""
     word = word.item() if isinstance(word, np.number | np.bool_) else word
-    return word if type(word) in (int, float, bool) else label_text(word).strip()
+    return word if type(word) in (int, float, bool) else str(word).strip()
 
 
 def _texts(column: pd.Series) -> pd.Series:
-    """The same for 7, 7.0 and "7", as a file may give back any of them. A blank is a gap."""
     codes, words = pd.factorize(column)
-    texts = np.array([*(label_text(word).strip() or None for word in words), None], object)
+    texts = np.array([*(_text(word) or None for word in words), None], object)
     return pd.Series(texts[codes], dtype=object)
+
+
+def _text(word: object) -> str:
+    """The same for 1, 1.0, "1" and True, as a file may give back any of them. A blank is a gap."""
+    text = re.sub(r"^(-?\d+)\.0$", r"\1", str(word).strip())
+    return {"False": "0", "True": "1"}.get(text, text)
 
 
 def _codes(column: pd.Series, words: list) -> NDArray:
     texts = _texts(column)
-    codes = pd.Index(list(map(label_text, words)), dtype=object).get_indexer(pd.Index(texts))
+    codes = pd.Index(list(map(_text, words)), dtype=object).get_indexer(pd.Index(texts))
     if len(unseen := texts[(codes < 0) & texts.notna()].unique()):
         shown = ", ".join(map(repr, unseen[:MOST_SHOWN])) + ", …" * (len(unseen) > MOST_SHOWN)
         warnings.warn(

@@ -35,14 +35,17 @@ class Read:
             return cls(table, cells, None, cells.read(table), none, cells.notes(table, names))
         cells = _cells_of(table, levels)
         notes, logged = cells.notes(table, names), cells.read(table)
-        inputs = inputs_of(logged, levels, names)
+        inputs = inputs_of(np.where(_is_censored(logged, cells), np.nan, logged), levels, names)
         # A bound would move with the inputs, so there a censored cell becomes a gap.
         is_moved = inputs.explained.sum(axis=1) > NOTICEABLE
         cells = replace(cells, bounds=np.where(is_moved, np.nan, cells.bounds))
         followers = np.flatnonzero(is_moved & ~inputs.factors.loadings[0].any(axis=1))
-        notes += [f"{names[k]!r} follows from the inputs, so it was not fitted." for k in followers]
-        notes += _input_notes(inputs, logged, names)
+        notes += [
+            f"{names[k]!r} follows from the inputs, so it was not fitted, and is not monitored."
+            for k in followers
+        ]
         readings = corrected(cells.read(table), cells, inputs)
+        notes += _input_notes(inputs, logged != readings, names)
         return cls(table, cells, inputs, readings, np.r_[inputs.columns, followers], notes)
 
     @property
@@ -72,8 +75,11 @@ def corrected(readings: NDArray, cells: Cells, inputs: Inputs | None) -> NDArray
     """As at the average inputs. A censored cell stays at its bound."""
     if inputs is None:
         return readings
-    is_censored = (readings == cells.bounds[:, None]).any(axis=0)
-    return np.where(is_censored, readings, inputs.corrected(readings))
+    return np.where(_is_censored(readings, cells), readings, inputs.corrected(readings))
+
+
+def _is_censored(readings: NDArray, cells: Cells) -> NDArray:
+    return (readings == cells.bounds[:, None]).any(axis=0)
 
 
 def _cells_of(table: NDArray, levels: Levels) -> Cells:
@@ -85,15 +91,15 @@ def _cells_of(table: NDArray, levels: Levels) -> Cells:
     return replace(cells, marks=marks, bounds=bounds, patience=cells.patience * ~is_input)
 
 
-def _input_notes(inputs: Inputs, logged: NDArray, names: list[str]) -> list[str]:
+def _input_notes(inputs: Inputs, is_inferred: NDArray, names: list[str]) -> list[str]:
     notes = []
     for x in inputs.each:
         if len(x.guesses()) < 2:
             notes.append(f"Input {names[x.column]!r} is constant, so it explains nothing.")
-        if count := np.isnan(logged[:, x.column]).sum():
+        if count := is_inferred[:, x.column].sum():
             notes.append(
-                f"Input {names[x.column]!r} is missing in {count:,} of the rows, where it was "
-                "inferred from the variables."
+                f"Input {names[x.column]!r} is missing or wild in {count:,} of the rows, where "
+                "it was inferred from the variables."
             )
     if inputs.factors.does_vary:
         notes.append("The inputs also change how strongly the sources act.")

@@ -60,8 +60,8 @@ def with_correlation(candidate: Candidate, split: Split, effort: Effort) -> Cand
 
 def _with_shapes(model: LatentModel, split: Split, hint: NDArray) -> LatentModel:
     """Learned under its Gaussian prior, since estimates under the old shapes bear their marks."""
-    start = model.prior.whitened(hint[~split.is_held_out])
-    found = infer(model.whitened(), split.train.table, start, 0)
+    rows, start = split.sample.table[~split.is_held_out], hint[~split.is_held_out]
+    found = infer(model.whitened(), rows, model.prior.whitened(start), 0)
     shapes = Shapes.learned(found.latents.astype(float), found.variances.clip(0, 1).mean(axis=0))
     return replace(model, prior=replace(model.prior, shapes=shapes))
 

@@ -191,21 +191,20 @@ class TableModel:
         sources, at_rest = [k for k in positions if k < self.n_sources], latents.copy()
         at_rest[:, sources] = self.amounts.zero[sources]
         left = self._effects(at_rest)
-        change = left - self._effects(latents)
+        change, expected = left - self._effects(latents), self.columns.centre + left
         if self.inputs:
             causes = [self.inputs.columns[k - self.n_sources] for k in {*positions} - {*sources}]
             change = self.restored(readings + change, causes) - self.restored(readings)
+            expected[:, self.inputs.columns] = readings[:, self.inputs.columns]
+            expected = self.restored(expected, causes)
         changed = table + change
         # A censored cell has no residual to keep: only the model says how far past it lay.
         for marks, bounds, side in zip(self.cells.marks, self.cells.bounds, (-1, 1), strict=True):
-            is_past = side * (self.columns.centre + left - bounds) > 0
-            np.copyto(
-                changed, np.where(is_past, marks, self.columns.centre + left), where=table == marks
-            )
-        changed = self.cells.written(changed)
-        return np.where(
-            np.isnan(readings) | self.columns.is_outlying_cell(readings), table, changed
-        )
+            is_past = side * (expected - np.where(np.isnan(bounds), marks, bounds)) > 0
+            np.copyto(changed, np.where(is_past, marks, expected), where=table == marks)
+        is_gap = np.isnan(readings) & (table != self.cells.marks[:, None]).all(axis=0)
+        is_kept = is_gap | self.columns.is_outlying_cell(readings)
+        return np.where(is_kept, table, self.cells.written(changed))
 
     def _latents(self, sources: NDArray) -> NDArray:
         return sources / self.amounts.unit + self.amounts.zero

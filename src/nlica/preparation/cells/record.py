@@ -55,6 +55,11 @@ class Cells:
             np.copyto(readings, bounds, where=table == marks)
         return opened(readings, *self.circles)
 
+    @property
+    def is_cut_to_gaps(self) -> NDArray:
+        """The variables whose marks have no bound, since that would move with the inputs."""
+        return (np.isnan(self.bounds) & ~np.isnan(self.marks)).any(axis=0)
+
     def written(self, values: NDArray) -> NDArray:
         """Results in the table's own terms, with each bearing back on its scale."""
         return wrapped(values, *self.circles[:2])
@@ -107,7 +112,7 @@ class Cells:
 
     @property
     def _has_rules(self) -> NDArray:
-        numbers = np.vstack([self.codes, self.bounds, self.circles])
+        numbers = np.vstack([self.codes, self.marks, self.circles])
         return np.isfinite(numbers).any(axis=0) | (self.patience != 0)
 
 

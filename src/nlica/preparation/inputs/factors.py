@@ -69,14 +69,7 @@ class Factors:
         noise = np.sqrt(np.maximum(1 - (loadings**2).sum(axis=1), 0) + LEAST_NOISE**2)
         errors, start = errors / noise, loadings / noise[:, None]
 
-        blocks = np.arange(len(errors)) * N_BLOCKS // len(errors)
-        is_held_out, gains = blocks % 3 == 1, 0.0
-        for sign, used in ((1, terms[:, :1]), (-1, terms)):
-            trained = _trained(used[~is_held_out], errors[~is_held_out], start)
-            gains += sign * cls(*trained, np.ones(len(noise))).solved(terms, errors).energy
-        by_block = [np.mean(gains, where=blocks == block) for block in set(blocks[is_held_out])]
-        chance = SURE * np.std(by_block) / np.sqrt(len(by_block) - 1)
-        does_vary = np.mean(by_block) > max(LEAST_GAIN, chance)
+        does_vary = terms.shape[1] > 1 and _pays(terms, errors, start)
         return cls(*_trained(terms if does_vary else terms[:, :1], errors, start), noise)
 
     @property
@@ -118,6 +111,18 @@ class Factors:
         precisions = np.eye(loadings.shape[2]) + seen.mT @ seen
         factors = np.linalg.solve(precisions, seen.mT @ values[:, :, None])[:, :, 0]
         return factors, precisions, seen, values
+
+
+def _pays(terms: NDArray, errors: NDArray, start: NDArray) -> bool:
+    """Whether held-out blocks are likelier if the loadings and the gains follow the terms."""
+    blocks = np.arange(len(errors)) * N_BLOCKS // len(errors)
+    is_held_out, gains = blocks % 3 == 1, np.zeros(len(errors))
+    for sign, used in ((1, terms[:, :1]), (-1, terms)):
+        trained = _trained(used[~is_held_out], errors[~is_held_out], start)
+        gains += sign * Factors(*trained, np.ones(len(start))).solved(terms, errors).energy
+    by_block = [gains[blocks == block].mean() for block in set(blocks[is_held_out])]
+    chance = SURE * np.std(by_block) / np.sqrt(len(by_block) - 1)
+    return bool(np.mean(by_block) > max(LEAST_GAIN, chance))
 
 
 def _trained(terms: NDArray, errors: NDArray, start: NDArray) -> tuple[NDArray, NDArray]:

@@ -20,22 +20,34 @@ from nlica.stats.samples import some_of
 
 MOST_ROWS, ENOUGH_ROWS = 8000, 1000
 ROWS_PER_TERM = 3
+N_ROUNDS = 2
 CHANCE = 3.0  # degrees of freedom, beyond those of its terms
 
 Levels = Mapping[int, list]  # for each input's column, its words; none for a number
 
 
 def inputs_of(readings: NDArray, levels: Levels, names: list[str]) -> Inputs:
-    """From the rows in which every input is known, and none is wild."""
-    rows = _complete_rows(readings, levels, names)
-    each = [Input.of(column, words, rows[:, column]) for column, words in levels.items()]
+    """A missing input is first taken at its average, and then as the last round infers it."""
+    rows, columns = _chosen_rows(readings, levels, names), list(levels)
+    is_known = ~np.isnan(rows[:, columns])
+    each = [
+        Input.of(k, levels[k], rows[own, k]) for k, own in zip(columns, is_known.T, strict=True)
+    ]
     if len(rows) < max(LEAST_ROWS, ROWS_PER_TERM * sum(x.n_plain for x in each)):
-        raise InputError(
-            f"Only {len(rows):,} rows have a value for every input: too few to learn what they do."
-        )
+        raise InputError(f"{len(rows):,} rows are too few to learn what so many inputs do.")
+    filled, is_whole = rows.copy(), is_known.all(axis=1)
+    is_sure = is_whole if is_whole.sum() >= ROWS_PER_TERM * LEAST_ROWS else np.ones(len(rows), bool)
+    for _ in range(0 if is_whole.all() else N_ROUNDS):
+        rough = _learned(each, filled, is_sure, is_rough=True)
+        filled[:, columns] = rough.corrected(rows)[:, columns]
+    return _learned(each, filled, is_sure | True, is_rough=False)
+
+
+def _learned(each: list[Input], rows: NDArray, is_sure: NDArray, *, is_rough: bool) -> Inputs:
+    """Only the rows whose inputs are sure show the factors. If rough, no input changes those."""
     least, greatest = np.fmin.reduce(rows), np.fmax.reduce(rows)
     varies = greatest > least
-    varies[list(levels)] = False
+    varies[[x.column for x in each]] = False
     if not varies.any():
         raise InputError("Every column but the inputs is constant.")
     size = np.maximum(abs(least), abs(greatest))[varies]  # so that no square overflows
@@ -50,10 +62,11 @@ def inputs_of(readings: NDArray, levels: Levels, names: list[str]) -> Inputs:
     is_shown = np.cumsum(sizes)[groups] <= len(rows) / 2
     found = regression_weights(terms * is_shown, groups, values)
     errors = completed(values - terms @ found)
-    left = np.maximum(errors.std(axis=0), 1e-9)
+    left = np.maximum(errors[is_sure].std(axis=0), 1e-9)
     if not (is_left := left > TOLERANCE).any():
         raise InputError("Every column follows from the inputs, which leaves no source to find.")
-    factors = Factors.of(scaling_terms_of(each, rows), (errors / left)[:, is_left])
+    scaling = scaling_terms_of(each, rows[is_sure])[:, : 1 if is_rough else None]
+    factors = Factors.of(scaling, (errors / left)[np.ix_(is_sure, is_left)])
     varying = np.flatnonzero(varies)[is_left]
 
     weights, noise = np.zeros((terms.shape[1], len(scale))), np.ones(len(scale))
@@ -72,21 +85,20 @@ def inputs_of(readings: NDArray, levels: Levels, names: list[str]) -> Inputs:
     return _with_effects(inputs, rows, scale, errors, varies)
 
 
-def _complete_rows(readings: NDArray, levels: Levels, names: list[str]) -> NDArray:
-    """Some of every level, however rare, and each input's extremes. A wild cell is a gap."""
-    columns, words = list(levels), [column for column in levels if levels[column]]
-    if (is_empty := np.isnan(readings[:, columns]).all(axis=0)).any():
-        raise InputError(f"Input {names[columns[is_empty.argmax()]]!r} has no values.")
+def _chosen_rows(readings: NDArray, levels: Levels, names: list[str]) -> NDArray:
+    """With some of every level, however rare, and each number's extremes. A wild cell is a gap."""
     bounds = inlier_bounds(some_of(readings, MOST_ROWS))
-    bounds[:, words] = [[-np.inf], [np.inf]]
-    given = readings[:, columns]
-    pool = np.flatnonzero(~(np.isnan(given) | is_suspect(given, bounds[:, columns])).any(axis=1))
-    if not len(pool):
-        raise InputError("No row has a value for every input.")
-    chosen = [some_of(pool, MOST_ROWS), pool[given[pool].argmin(0)], pool[given[pool].argmax(0)]]
-    for column in words:
-        codes = readings[pool, column]
-        chosen += [some_of(pool[codes == code], 2 * LEAST_ROWS) for code in np.unique(codes)]
+    bounds[:, [column for column in levels if levels[column]]] = [[-np.inf], [np.inf]]
+    is_useful, chosen = np.zeros(len(readings), bool), []
+    for column, words in levels.items():
+        values = readings[:, column]
+        known = np.flatnonzero(~(np.isnan(values) | is_suspect(values, bounds[:, column])))
+        if not len(known):
+            raise InputError(f"Input {names[column]!r} has no values.")
+        is_useful[known] = True
+        chosen += [known[[values[known].argmin(), values[known].argmax()]]]
+        chosen += [some_of(np.flatnonzero(values == k), 2 * LEAST_ROWS) for k in range(len(words))]
+    chosen += [some_of(np.flatnonzero(is_useful), MOST_ROWS)]
     rows = readings[np.unique(np.concatenate(chosen))]
     return np.where(is_suspect(rows, bounds), np.nan, rows)
 

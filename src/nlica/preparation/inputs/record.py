@@ -80,16 +80,28 @@ class Inputs:
         """How wrong each correction may be, where the inputs are such as the fit never saw.
 
         A curve may go on bending as it did, a line may begin to, and a new level may be extreme.
+        An effect that was taken for chance may be real.
         """
         excess, is_word = self.excess(rows), np.array([bool(x.levels) for x in self.each])
         by_bend = (4 * excess + 10 * excess**2) * ~is_word
         by_effect = np.where(is_word, 4 * excess, excess * (1 + excess) / 6)
         bends, effects = np.maximum([self.bends.T, self.effects.T] - SLIGHT * self.factors.noise, 0)
-        return by_bend @ bends + by_effect @ effects
+        by_chance = 2 * excess * ~is_word @ (effects * ~self.support.T)
+        return by_bend @ bends + by_effect @ effects + by_chance
 
     def added(self, rows: NDArray) -> Float[NDArray, "row variable"]:
-        """What the rows' inputs add to each variable, on average over the sources."""
-        return terms_of(self.each, rows)[:, 1:] @ self.weights[1:]
+        """What the rows' inputs add to each variable, on average over the sources.
+
+        Past its range, an input goes on moving only the variables that it drives.
+        """
+        added, within = terms_of(self.each, rows)[:, 1:] @ self.weights[1:], rows.copy()
+        for x in self.each:
+            within[:, x.column] = x.within_range(rows[:, x.column])
+        is_past = abs(rows - within)[:, self.columns] > 0
+        if len(past := np.flatnonzero(is_past.any(axis=1))):
+            held = terms_of(self.each, within[past])[:, 1:] @ self.weights[1:]
+            added[past] = np.where(is_past[past] @ self.support.T, added[past], held)
+        return added
 
     def _corrected(self, rows: NDArray) -> NDArray:
         rows = rows.copy()

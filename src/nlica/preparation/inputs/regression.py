@@ -80,15 +80,31 @@ def _orthonormal(terms: NDArray, groups: NDArray) -> tuple[Float[NDArray, "term 
 
 
 def _completed(basis: NDArray, values: NDArray) -> NDArray:
-    """Variables that were regressed on different rows would not err alike, as a source's do."""
+    """Variables that were regressed on different rows would not err alike, as a source's do.
+
+    Where a sensor is cut off, the rows that are left are no fair sample of its sources. So a second
+    regression holds the other variables' errors fixed.
+    """
     is_gap, expected = np.isnan(values), np.zeros_like(values)
     if not is_gap.any():
         return values
-    whole = len(basis) * np.eye(basis.shape[1]) * (1 + 1e-6)
-    for column, rows in enumerate(is_gap.T):
-        moments = basis.T @ np.nan_to_num(values[:, column])
-        expected[:, column] = basis @ np.linalg.solve(whole - basis[rows].T @ basis[rows], moments)
+    for column, own in enumerate(values.T):
+        expected[:, column] = basis @ _slopes(basis, own)
+    errors = completed(values - expected)
+    errors = errors / np.maximum(errors.std(axis=0), 1e-9)
+    axes = randomized_svd(errors, min(MOST_DIRECTIONS // 2, *errors.shape), random_state=0)[2]
+    leading = errors @ axes.T
+    for column in np.flatnonzero(is_gap.any(axis=0)):
+        others = leading - np.outer(errors[:, column], axes[:, column])
+        slopes = _slopes(np.c_[basis, others], values[:, column])
+        expected[:, column] = basis @ slopes[: basis.shape[1]]
     return np.where(is_gap, expected + completed(values - expected), values)
+
+
+def _slopes(terms: NDArray, values: NDArray) -> NDArray:
+    seen = terms[is_seen := ~np.isnan(values)]
+    gram = seen.T @ seen + 1e-6 * len(terms) * np.eye(terms.shape[1])
+    return np.linalg.solve(gram, seen.T @ values[is_seen])
 
 
 def _shrunk(estimates: NDArray, shared: NDArray, own: NDArray) -> Float[NDArray, "term variable"]:

@@ -68,11 +68,13 @@ class Monitor:
         times = np.full(len(table), np.nan) if times is None else times
         is_break, n_steps = self._timing.read(times)
         age = n_steps[:, None] / self._charts.n_rows
-        readings, deaths = self._dead.read(table, is_break)
-        readings = model.excused(model.corrected(readings))
+        logged, deaths = self._dead.read(table, is_break)
+        readings = model.excused(model.corrected(logged))
         latents = model.map_estimate(readings).astype(float)
         surprise, sources = model.surprise(readings, latents, age), latents[:, : model.n_sources]
         charted = Charted.of(readings, sources, surprise, model.columns, self._errors)
+        # Near its bound, only the readings that happen to lie within it are left.
+        charted.variables[:, model.cells.is_cut_to_gaps[model.columns.fitted]] = np.nan
         is_dead = deaths.cells[:, model.columns.fitted]
         scores, averages = self._charts.scores(charted, age, self._averages, is_break, is_dead)
         rows = self._n_rows + np.arange(1, len(table) + 1)
@@ -96,7 +98,7 @@ class Monitor:
         conditions, culprits, kinds = map(list, zip(*findings, strict=True))
         is_alarm = np.any(conditions, axis=0)
         if model.inputs:  # one that has left its range is named, although that is no alarm
-            excess = model.inputs.excess(readings)
+            excess = model.inputs.excess(logged)
             conditions.append(excess.any(axis=1))
             culprits.append(np.take(model.inputs.columns, excess.argmax(axis=1)))
             kinds.append(OUT_OF_RANGE)

@@ -38,7 +38,9 @@ class Runs:
             if (~is_missing & ~is_repeat).sum() < LEAST_CHANGES and most_repeats > repeats:
                 most_repeats = np.inf
             limits.append((max(most_missing, missing), max(most_repeats, repeats)))
-        return cls(*np.transpose(limits))
+        gaps, holds = np.transpose(limits)
+        # An input may hold a sensor past its bound, where its readings are gaps.
+        return cls(np.where(cells.is_cut_to_gaps, np.inf, gaps), holds)
 
     def sparing(self, settings: NDArray) -> "Runs":
         """The variables at these positions may keep one value for any time."""
