@@ -5,13 +5,20 @@ from copy import deepcopy
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import ndtr, softmax
+from scipy.stats import ortho_group
+from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from sklearn.linear_model import RidgeCV
 from sklearn.metrics import r2_score
+from sklearn.preprocessing import scale
 
 import nlica
+from nlica.uses.baseline import SCORES
 from nlica.uses.calibration import processes
+from nlica.uses.calibration.surrogate import Surrogate
+from nlica.uses.calibration.views import families_of, predictors_of
 
 
 @pytest.fixture(scope="module")
@@ -30,15 +37,13 @@ def rig(data):
     return deepcopy(data)
 
 
-def test_a_process_agrees_with_scikit_learn_and_with_leaving_rows_out():
+@pytest.mark.parametrize("is_linear", [False, True])
+def test_a_process_agrees_with_scikit_learn_and_with_leaving_rows_out(is_linear):
     rng = np.random.default_rng(0)
-    predictors, targets, new = (
-        rng.normal(size=(12, 2)),
-        rng.normal(size=12),
-        rng.normal(size=(5, 2)),
-    )
+    predictors, targets, new = (rng.normal(size=shape) for shape in ((12, 2), 12, (5, 2)))
     targets, noise = (targets - targets.mean()) / targets.std(), processes.NOISES[10]
-    kernel = kernels.Matern(nu=2.5) + 0.1 * kernels.DotProduct(0) + 10 + kernels.WhiteKernel(noise)
+    kernel = 0.1 * kernels.DotProduct(0) + 10 + kernels.WhiteKernel(noise)
+    kernel = kernel if is_linear else kernel + kernels.Matern(nu=2.5)
 
     def peer(rows):
         with np.errstate(divide="ignore"):
@@ -46,13 +51,64 @@ def test_a_process_agrees_with_scikit_learn_and_with_leaving_rows_out():
                 predictors[rows], targets[rows]
             )
 
-    process = processes._Process(predictors, targets, np.ones(2))
+    process = processes._Process(predictors, targets, processes.Kernel(np.ones(2), is_linear))
     means, variances = (moment[10] for moment in process(new))
     expected, spreads = peer(slice(None)).predict(new, return_std=True)
     np.testing.assert_allclose(means, expected, atol=1e-6)
     np.testing.assert_allclose(variances, spreads**2 * process.squares[10] / 9, rtol=1e-5)
     left_out = [peer(np.arange(12) != k).predict(predictors[[k]])[0] for k in range(12)]
     np.testing.assert_allclose(process.leave_one_out()[2][10], targets - left_out, atol=1e-6)
+
+
+def test_a_row_that_is_left_out_has_no_say_in_the_scores():
+    rng, kernel = np.random.default_rng(0), processes.Kernel(np.full(3, 0.5))
+    predictors, targets = rng.normal(size=(12, 3)), rng.normal(size=12)
+    # With a first target at the others' mean, the two fits centre the targets alike.
+    targets[0] = targets[1:].mean()
+    without = processes._Process(predictors, targets, kernel).leave_one_out()[1][:, 0]
+    refitted = processes._Process(predictors[1:], targets[1:], kernel).leave_one_out()[0]
+    np.testing.assert_allclose(softmax(without), softmax(refitted), rtol=1e-5)
+
+
+def spectra(rng):
+    """Faint bands on a baseline that scatter multiplies and shifts, and the first band's height."""
+    waves, heights = np.linspace(0, 1, 100), rng.normal(size=(320, 3))
+    bands = np.exp(-((waves - np.c_[[0.2, 0.5, 0.7]]) ** 2) / 0.005)
+    gains, shifts = 0.2 * rng.normal(size=(2, 320, 1))
+    table = (1 + waves + 0.01 * heights @ bands) * (1 + gains) + shifts
+    return table + 2e-4 * rng.normal(size=table.shape), heights[:, 0]
+
+
+def faint_direction(rng):
+    """Principal axes that fall off steeply, and one of the later ones."""
+    scores = rng.normal(size=(320, 16))
+    return scores * 0.55 ** np.arange(16) @ ortho_group.rvs(16, random_state=rng), scores[:, 7]
+
+
+@pytest.mark.parametrize("draw", [spectra, faint_direction])
+def test_it_matches_ridge_where_the_sources_do_not_help(draw):
+    gains = []
+    for seed in range(100, 109):
+        table, values = draw(np.random.default_rng(seed))
+        table = scale(table)
+        sources = PCA(2, whiten=True, random_state=0).fit_transform(table)
+        predictors, families = np.c_[table, sources, sources], families_of(table.shape[1], 2)
+        regression = processes.Regression.of(predictors[:20], values[:20], families)[0]
+        peer = RidgeCV(np.geomspace(1e-3, 1e2, 12)).fit(table[:20], values[:20])
+        ours, theirs = regression(predictors[20:])[0], peer.predict(table[20:])
+        gains.append(r2_score(values[20:], ours) - r2_score(values[20:], theirs))
+    assert np.mean(gains) > -0.03
+
+
+def test_the_surrogate_keeps_a_faint_direction():
+    table, values = faint_direction(np.random.default_rng(100))
+    table = scale(table)
+    sources = PCA(2, whiten=True, random_state=0).fit_transform(table)
+    quantiles = np.quantile(sources, ndtr(SCORES), axis=0)
+    predictors = predictors_of(table, sources, quantiles)
+    regression = processes.Regression.of(predictors[:20], values[:20], families_of(16, 2))[0]
+    surrogate = Surrogate.of(regression, 1, predictors, quantiles)
+    assert np.std(surrogate(predictors)[0] - regression(predictors)[0]) < 1e-4
 
 
 def test_ten_references_give_units_and_name_the_source(rig):

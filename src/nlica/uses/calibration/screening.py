@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nlica.stats.samples import some_of
-from nlica.uses.calibration.processes import SHORTLIST_ROWS, Regression
+from nlica.uses.calibration.processes import SHORTLIST_ROWS, Family, Regression
 
 LEAST_REFERENCES = 10
 SUSPECT, GROSS = 3.0, 6.0  # in standard deviations
@@ -19,7 +19,7 @@ MOST_SUSPECTS = 0.25  # as a share
 NINES = re.compile(r"-9{2,}(\.9+)?|9{3,}(\.9+)?")
 
 
-def find_codes(predictors: NDArray, values: NDArray, families: list[NDArray]) -> NDArray:
+def find_codes(predictors: NDArray, values: NDArray, families: list[Family]) -> NDArray:
     """Which values are codes: repeated, far beyond all the others, and unrelated to the rows.
 
     A code may fill a stretch of a slow log, which the rows do foretell. So a run of nines, such as
@@ -44,7 +44,7 @@ def find_codes(predictors: NDArray, values: NDArray, families: list[NDArray]) ->
     return is_code
 
 
-def find_outliers(predictors: NDArray, values: NDArray, families: list[NDArray]) -> NDArray:
+def find_outliers(predictors: NDArray, values: NDArray, families: list[Family]) -> NDArray:
     """Which values the other references contradict, on every scale that the quantity may have.
 
     All the suspects are set aside at once, so that none hides another. Those that the rest predict
@@ -73,7 +73,7 @@ def find_outliers(predictors: NDArray, values: NDArray, families: list[NDArray])
     return is_suspect
 
 
-def _are_distinct(first: NDArray, second: NDArray, families: list[NDArray]) -> bool:
+def _are_distinct(first: NDArray, second: NDArray, families: list[Family]) -> bool:
     """Whether a regression tells two sets of rows apart, by more than half of the way."""
     first, second = (some_of(rows, SHORTLIST_ROWS // 2) for rows in (first, second))
     is_first = np.repeat([1.0, 0.0], [len(first), len(second)])
@@ -85,7 +85,7 @@ def _scores(
     predictors: NDArray,
     values: NDArray,
     is_suspect: NDArray,
-    families: list[NDArray],
+    families: list[Family],
     *,
     is_widened: bool = True,
 ) -> NDArray:

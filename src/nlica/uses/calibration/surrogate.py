@@ -27,6 +27,7 @@ LEAST_FEATURES, MOST_FEATURES, FEATURES_PER_ROW = 512, 1536, 8
 LEAST_RADIUS, MOST_RADIUS, MOST_RADIUS_ALONE = 0.2, 5.0, 40.0
 PROBES_PER_FEATURE, NEIGHBOURS = 2, 6  # of each of the two kinds
 PENALTY = 0.01
+SLOPE_PRIOR = 30.0  # wide, since a faint direction of the table needs a steep slope
 BLOCK_CELLS = 100_000
 
 
@@ -42,7 +43,7 @@ class Basis:
     def of(cls, regression: Regression) -> "Basis":
         size = np.clip(FEATURES_PER_ROW * len(regression.predictors), LEAST_FEATURES, MOST_FEATURES)
         counts = np.ceil(MOST_KERNELS * regression.weights.sum(axis=1)).astype(int)
-        views = regression.scales.repeat(counts, axis=0)
+        views = np.repeat([kernel.scales for kernel in regression.kernels], counts, axis=0)
         views = views / np.linalg.norm(views, axis=1, keepdims=True)
         most = np.where((views > 0).sum(axis=1) == 1, MOST_RADIUS_ALONE, MOST_RADIUS)
         radii = LEAST_RADIUS * (np.resize(most, size) / LEAST_RADIUS) ** np.linspace(0, 1, size)
@@ -100,7 +101,8 @@ class Surrogate:
         z, features = probes - basis.centre, basis(probes)
 
         # The prior of a wave's amplitude falls with its frequency, as a smooth kernel's does.
-        priors = np.r_[np.sqrt((basis.views**2).mean(axis=0)), 1 / basis.radii / np.sqrt(size)]
+        reach = SLOPE_PRIOR * np.sqrt((basis.views**2).mean(axis=0))
+        priors = np.r_[reach, 1 / basis.radii / np.sqrt(size)]
         design = np.c_[z, features] * priors
         # No probe is matched much more closely than most are, or it would mark a reference.
         precisions = 1 / (variances + np.median(variances) + np.finfo(np.float32).eps)

@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from nlica.uses.baseline import SCORES
+from nlica.uses.calibration.processes import Family, Kernel
 
 LENGTHS = np.array([0.5, 1.5, 5.0, 20.0])  # in standard deviations
+LINEAR_LENGTH = 1.5  # it only sets the range of ridge penalties that the noises span
 LEAKS = (0.0, 0.5)  # how much all the others count beside one source
 TYPICAL_ROWS = 1024
 
@@ -35,11 +37,10 @@ def drawn_sources(quantiles: NDArray, rng: np.random.Generator) -> NDArray:
     return np.transpose(draws)
 
 
-def families_of(
-    n_variables: int, n_sources: int, n_covariates: int = 0
-) -> list[Float[NDArray, "view input"]]:
-    """The views of the table, of all the sources, and of each source, at every length.
+def families_of(n_variables: int, n_sources: int, n_covariates: int = 0) -> list[Family]:
+    """Kernels on the table, on all the sources, and on each source, at every length.
 
+    The table also has a linear one, since even a slight curvature drowns its faint directions.
     Covariates follow the variables, and each view comes with them and without.
     """
 
@@ -55,5 +56,9 @@ def families_of(
     table = np.pad(np.full((1, n_variables), n_variables**-0.5), ((0, 0), (0, 2 * n_sources)))
     even = np.full((1, n_sources), n_sources**-0.5)
     alone = np.vstack([of_sources(np.eye(n_sources) + leak * even) for leak in LEAKS])
-    families = map(with_covariates, (table, of_sources(even), alone))
-    return [np.vstack([views / length for length in LENGTHS]) for views in families]
+    families = [
+        [Kernel(view / length) for length in LENGTHS for view in with_covariates(views)]
+        for views in (table, of_sources(even), alone)
+    ]
+    families[0] += [Kernel(view / LINEAR_LENGTH, is_linear=True) for view in with_covariates(table)]
+    return families

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nlica.io.models.values import Arrays, Node, decode_each, encode_each
-from nlica.uses.calibration.processes import Regression
+from nlica.uses.calibration.processes import Kernel, Regression
 from nlica.uses.calibration.surrogate import Surrogate
 from nlica.uses.calibration.views import TYPICAL_ROWS, drawn_sources, predictors_of
 
@@ -17,8 +17,8 @@ def drop_reference_rows(fitted: Node, arrays: Arrays) -> None:
             arrays[fitted["baseline"]["fields"]["quantiles"]["name"]],
         )
         parts = decode_each(fields.pop("regression")["fields"], arrays)
-        inflation = parts.pop("stretch") ** 2
-        regression = Regression(parts.pop("inputs"), **parts)
+        inflation, kernels = parts["stretch"] ** 2, [Kernel(view) for view in parts["scales"]]
+        regression = Regression(parts["inputs"], parts["targets"], kernels, parts["weights"])
         typical = _typical(regression.predictors, quantiles)
         new = {
             "quantiles": quantiles,
