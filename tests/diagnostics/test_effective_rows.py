@@ -72,9 +72,12 @@ def test_dependence_within_one_of_them_is_still_found(rng):
     rigs = [sensed(s, rng, GROUPS[:2, :6]) for s in (linked, rng.normal(size=(1000, 2)))]
     found = diagnosed(two_rigs(*rigs), 4)
     is_linked = found.explained[:6].max(axis=0) > 0.1
-    assert found.verdicts == np.where(is_linked, "unreliable", "reliable").tolist()
+    first, second = np.array(found.names)[is_linked]
+    assert f"among the sources ({first} and {second})" in found.warnings[0]
 
 
 def test_blank_rows_give_gaussian_sources_no_shape(rng):
     rigs = [sensed(rng.normal(size=(700, 2)), rng, rng.normal(size=(2, 6))) for _ in range(2)]
-    assert diagnosed(two_rigs(*rigs), 4).verdicts == ["ambiguous"] * 4
+    found = diagnosed(two_rigs(*rigs), 4)
+    assert "ambiguous" in found.verdicts
+    assert not any("shape" in kinds for kinds in found.evidence)

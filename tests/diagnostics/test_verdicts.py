@@ -6,8 +6,11 @@ import pytest
 from scipy.signal import lfilter
 
 import nlica
-from nlica.diagnostics.stability import Stability
-from nlica.diagnostics.verdicts import RECURS, Facts, judge
+from nlica.diagnostics.confidence import RELIABLE, WEIGHTS
+from nlica.diagnostics.facts import Facts
+from nlica.diagnostics.separation import apart_by_sparsity
+from nlica.diagnostics.stability import RECURS, Stability
+from nlica.diagnostics.verdicts import judge, signs_of
 from nlica.inference.posterior import infer
 from nlica.metrics import mcc
 from nlica.model.latent import LatentModel
@@ -62,7 +65,7 @@ def test_a_linear_cycle_is_ambiguous_as_it_has_a_twin():
     model = nlica.LinearSparseICA(8, random_state=0).fit(table)
     diagnostics = model.diagnostics_
     assert "reliable" not in diagnostics.verdicts
-    assert any("has a twin" in reason for reason in diagnostics.reasons), diagnostics.reasons
+    assert any("would fit the table as well" in reason for reason in diagnostics.reasons)
 
 
 @pytest.mark.parametrize(("n_private", "verdict"), [(0, "ambiguous"), (1, "reliable")])
@@ -75,7 +78,7 @@ def test_a_twin_counts_even_where_every_start_finds_the_same_mixing(rng, n_priva
     stability = Stability(np.ones((3, 6)), np.ones((3, 6)), np.zeros(0))
     verdicts = judge(facts_of(mixing, table, stability))[0]
     assert [found.word for found in verdicts] == [verdict] * 6
-    assert ("has a twin" in verdicts[0].reason[-1]) == (verdict == "ambiguous")
+    assert ("a sensor that only it drives" in verdicts[0].reason[-1]) == (verdict == "ambiguous")
 
 
 @pytest.mark.parametrize(("leak", "is_apart"), [(0.0, True), (0.04, False)])
@@ -86,8 +89,7 @@ def test_a_curved_square_mixing_needs_clean_zeros(rng, leak, is_apart):
     bent = line.decoder.with_hidden_units(rng)
     mixing = replace(line, decoder=replace(bent, readout=0 * bent.readout))
     facts = replace(facts_of(line, mixed(rng.normal(size=(ROWS, 6)), loadings)), model=mixing)
-    vars(facts)["blends_linearly"] = np.zeros((6, 6), bool)
-    assert facts.is_sparsely_apart.all() == is_apart
+    assert apart_by_sparsity(facts, np.zeros((6, 6), bool), ROWS).all() == is_apart
 
 
 def test_shape_separates_a_dense_mixture_of_other_sources(rng):
@@ -130,7 +132,7 @@ def test_a_source_drowned_in_noise_is_not_pinned_down(rng):
     mixing = np.kron(np.diag([3, 0.6]), np.ones((4, 1)))
     diagnostics = fitted(mixed(rng.normal(size=(ROWS, 2)), mixing, noise=1)).diagnostics_
     assert diagnostics.verdicts == ["reliable", "unreliable"]
-    assert "pin it down" in diagnostics.reasons[1]
+    assert "more variables that it drives" in diagnostics.reasons[1]
     assert diagnostics.pattern_verdicts == ["reliable"] * 2
 
 
@@ -139,7 +141,8 @@ def test_a_questionnaires_groups_are_trusted_although_no_loading_is_zero(rng):
     items = np.clip(mixed(rng.normal(size=(ROWS, 5)), mixing, noise=0.85).round(), -2, 2)
     diagnostics = fitted(items).diagnostics_
     assert diagnostics.pattern_verdicts == ["reliable"] * 5
-    assert "unreliable" in diagnostics.verdicts
+    noisiest = diagnostics.standard_errors.argmax()
+    assert diagnostics.reasons[noisiest].startswith("Noise blurs its value in each row")
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -152,14 +155,39 @@ def test_a_slow_series_gets_no_reliable_blend_from_a_chance_shape(seed):
     assert not diagnostics.warnings
 
 
-@pytest.mark.parametrize(
-    ("matches", "verdict"), [([0.99, 0.5, 0.5], "unreliable"), ([0.99, 0.99, 0.5], "reliable")]
-)
-def test_a_source_must_recur_in_most_other_starts(rng, matches, verdict):
+def test_the_confidence_falls_as_refits_disagree(rng):
     mixing = LatentModel.linear(np.ones((8, 1)), np.full(8, 0.1))
-    table, alone = mixed(rng.normal(size=(500, 1)), np.ones((8, 1))), np.transpose([matches])
-    facts = facts_of(mixing, table, Stability(alone, alone, None))
-    assert judge(facts)[0][0].word == verdict
+    table = mixed(rng.normal(size=(500, 1)), np.ones((8, 1)))
+    matches = [np.full((2, 1), match) for match in (0.99, 0.8, 0.3)]
+    found = [judge(facts_of(mixing, table, Stability(x, x, None)))[0][0] for x in matches]
+    assert found[0].confidence > found[1].confidence > found[2].confidence
+
+
+def test_no_doubt_raises_the_confidence_and_no_contrast_lowers_it():
+    assert min(*WEIGHTS.doubts.values(), *WEIGHTS.contrasts.values()) >= 0
+
+
+def test_a_curve_that_a_line_takes_for_a_source_is_not_reliable_however_stable(rng):
+    cause = rng.normal(size=ROWS)
+    sources = standardised(np.c_[cause, cause**2])
+    loadings = np.c_[np.ones(8), 0.3 * np.resize([1, -1, 0, 0], 8)]
+    mixing, same = LatentModel.linear(loadings, np.full(8, 0.02)), np.ones((3, 2))
+    facts = facts_of(mixing, mixed(sources, loadings, 0.02), Stability(same, same, None))
+    assert signs_of(facts)[0].doubts["dependence"].round(1).tolist() == [0, 1]
+    first, curve = judge(facts)[0]
+    assert first.confidence > RELIABLE > curve.confidence
+
+
+def test_principal_axes_are_trusted_as_far_as_the_causes_differ_in_strength(rng):
+    axes, same = np.linalg.qr(rng.normal(size=(8, 2)))[0], np.ones((3, 2))
+
+    def confidence(weaker):
+        loadings = axes * [2, 2 * weaker]
+        mixing = LatentModel.linear(loadings, np.full(8, 0.02))
+        table = mixed(rng.normal(size=(ROWS, 2)), loadings, 0.02)
+        return judge(facts_of(mixing, table, Stability(same, same, None)))[0][0].confidence
+
+    assert confidence(0.3) > confidence(1) + 0.1
 
 
 def test_agreement_counts_for_less_when_starts_share_most_rows(rng):
@@ -190,13 +218,13 @@ def test_dependent_sources_get_a_warning_but_their_support_identifies_them(rng):
     assert diagnostics.verdicts == ["reliable"] * 2
 
 
-def test_dependence_fails_sources_that_only_their_shapes_set_apart(rng):
+def test_shapes_that_any_blend_has_too_make_no_source_reliable(rng):
     sources = standardised(rng.normal(size=(ROWS, 2)) * rng.choice([0.2, 2], (ROWS, 1)))
     loadings = rng.choice([-1, 1], (8, 2)) * rng.uniform(0.5, 0.8, (8, 2))
     mixing = LatentModel.linear(loadings, np.full(8, 0.02))
     stability = Stability(np.ones((3, 2)), np.ones((3, 2)), np.zeros(0))
     verdicts = judge(facts_of(mixing, mixed(sources, loadings, 0.02), stability))[0]
-    assert [verdict.reason[0] for verdict in verdicts] == ["It is not independent of "] * 2
+    assert "reliable" not in [verdict.word for verdict in verdicts]
 
 
 def test_known_zeros_settle_a_rotation_that_sparsity_gets_wrong(rng):
@@ -227,7 +255,9 @@ def test_a_bad_support_is_refused(rng, support, cause):
 
 
 def test_a_handful_of_rows_makes_nothing_reliable(rng):
-    table = mixed(rng.normal(size=(60, 2)), np.repeat(np.eye(2), 3, axis=0))
-    diagnostics = fitted(table, 2).diagnostics_
-    assert diagnostics.verdicts == ["unreliable"] * 2
-    assert "fewer than 100 rows" in diagnostics.reasons[0]
+    loadings, same = np.repeat(np.eye(2), 3, axis=0), np.ones((3, 2))
+    mixing = LatentModel.linear(loadings, np.full(6, 0.1))
+    table = mixed(rng.normal(size=(40, 2)), loadings)
+    verdicts = judge(facts_of(mixing, table, Stability(same, same, None)))[0]
+    assert [verdict.word for verdict in verdicts] == ["unreliable"] * 2
+    assert "fewer than 50 rows" in verdicts[0].reason[0]

@@ -1,6 +1,7 @@
 """Names, the summary, the display, and data frames in and out."""
 
 from copy import deepcopy
+from dataclasses import replace
 from html import unescape
 
 import numpy as np
@@ -40,9 +41,18 @@ def test_the_summary_holds_the_answer(model):
     assert sorted(summary.drives[alone]) == ["f", "g", "s1"]
     assert summary.explained[alone] == pytest.approx(3 / 8, abs=0.01)
     assert list(summary.reason) == model.diagnostics_.reasons
+    assert list(summary.confidence) == list(model.diagnostics_.confidence)
+    assert summary.confidence.idxmax() == alone
     printed = str(model.diagnostics_)
     assert printed.startswith("3 sources in a linear mixing: 1 reliable, 2 ambiguous.\ns1: ")
     assert max(map(len, printed.splitlines())) < 100
+
+
+def test_printed_notes_are_condensed(model):
+    notes = [[f"'v{k}' is constant."] for k in range(30)]
+    printed = str(replace(model.diagnostics_, note_parts=notes))
+    assert printed.count("Note: ") == 1
+    assert "Likewise 'v1', 'v2'" in printed
 
 
 def test_new_names_reach_every_result_plot_and_file(model, table, tmp_path):
@@ -69,7 +79,6 @@ def test_warnings_and_notes_follow_new_names_which_stay_plain_text():
     model = nlica.LinearSparseICA(support=known, n_init=1, random_state=0)
     model.fit(pd.DataFrame(values, columns=NAMES)).rename_sources({"u": "{0}", "v": r"\1 %s"})
     found = model.diagnostics_
-    assert found.reasons[0] == r"It is not independent of \1 %s."
     assert r"among the sources ({0} and \1 %s). " in found.warnings[0]
     assert found.notes == ["{0} barely moves 's1', although the support says that it does."]
 

@@ -110,7 +110,9 @@ def test_the_first_screen_gives_the_answer(page):
 def test_a_source_links_to_its_reason_and_directions(page, fit):
     page.click("#overview a >> nth=0")
     entry = page.locator(":target")
-    assert fit[0].diagnostics_.reasons[0] in entry.inner_text()
+    diagnostics = fit[0].diagnostics_
+    percent = int(100 * diagnostics.confidence[0])
+    assert f"Confidence {percent}%. {diagnostics.reasons[0]}" in entry.inner_text()
     rows = [row.split("\t") for row in entry.locator("tbody tr").all_inner_texts()]
     directions = {name: direction for name, direction, _ in rows}
     assert directions["<b>"] == directions["$x_$"] != directions["=1+1"]
@@ -138,7 +140,7 @@ def test_the_page_fits_a_phone(page):
 
 
 def test_the_headline_counts_the_reliable_sources(read):
-    bad, blend = {"verdict": "unreliable"}, {"verdict": "ambiguous"}
+    bad, blend = ({"verdict": x, "pattern_verdict": x} for x in ("unreliable", "ambiguous"))
     assert "1 of them is reliable." in read(bad)
     words = read(bad, bad)
     assert "None is reliable." in words
@@ -157,7 +159,10 @@ def test_the_overview_counts_the_weakly_driven_variables_too(read, fit):
 
 def test_a_noisy_sources_pattern_is_said_to_hold_only_if_it_does(read):
     noisy = {"verdict": "unreliable", "pattern_verdict": "reliable"}
-    assert "You can trust what each source drives" in read(noisy, noisy)
+    words = read(noisy, noisy)
+    assert "Each drives a clear group of variables." in words
+    assert "You can trust what each source drives" in words
+    assert "None is reliable" not in words
     assert "trust what s2 drives" in read(noisy | {"pattern_verdict": "unreliable"}, noisy)
     assert "You can trust what" not in read()
 

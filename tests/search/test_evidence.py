@@ -82,7 +82,6 @@ def test_a_source_that_follows_the_row_number_is_a_drift():
     sources = np.c_[slow([[1, -0.8], [1]]), np.linspace(-1.7, 1.7, ROWS)]
     model = fitted(table := mixed(sources))
     drift = np.abs(model.transform(table).T @ sources[:, 2]).argmax()
-    assert model.diagnostics_.verdicts[drift] == "unreliable"
     assert ["drift" in reason for reason in model.diagnostics_.reasons] == [
         k == drift for k in range(3)
     ]

@@ -128,8 +128,9 @@ def test_a_source_that_noise_now_hides_loses_its_verdict():
     rng = np.random.default_rng(0)
     signal = rng.laplace(size=(2000, 2)).repeat(3, axis=1) / np.sqrt(2)
     model = nlica.LinearSparseICA(2, random_state=0)
-    assert model.fit(rng.normal(signal, 0.6)).diagnostics_.verdicts == ["reliable"] * 2
-    model.update(rng.normal(signal, [0.6] * 3 + [0.8] * 3))
+    assert model.fit(rng.normal(signal, 0.86)).diagnostics_.verdicts == ["reliable"] * 2
+    model.update(rng.normal(signal, [0.86] * 3 + [1.0] * 3))
+    assert model.diagnostics_.confidence[model.influence_[5].argmax()] < 0.7
     assert model.diagnostics_.verdicts[model.influence_[0].argmax()] == "reliable"
     assert model.diagnostics_.verdicts[model.influence_[5].argmax()] == "unreliable"
 

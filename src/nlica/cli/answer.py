@@ -18,6 +18,7 @@ NOTICEABLE_CORRELATION = 0.005  # less would be printed as 0.00
 
 def print_answer(summary: dict[str, Any]) -> None:
     from nlica.diagnostics.notes import condensed
+    from nlica.diagnostics.record import with_confidence
     from nlica.estimators.bands import worded_drives
 
     count = summary["n_sources"]
@@ -28,7 +29,7 @@ def print_answer(summary: dict[str, Any]) -> None:
         bands = [band["name"] for band in source.get("bands", [])]
         driven = worded_drives(source["drives"], bands, summary["variables"])
         say("", f"{source['name']} drives {driven or 'no variable'}")
-        say(f"  {source['verdict']}: {source['reason']}")
+        say(f"  {source['verdict']}: {with_confidence(source['reason'], source['confidence'])}")
     if summary["source_correlation"]:
         _print_correlation([x["name"] for x in summary["sources"]], summary["source_correlation"])
     for cause in summary["inputs"]:

@@ -1,5 +1,6 @@
 """The record that a fitted estimator keeps as `diagnostics_`."""
 
+import math
 import textwrap
 from dataclasses import dataclass, replace
 from typing import Self
@@ -7,10 +8,23 @@ from typing import Self
 from jaxtyping import Float, Int
 from numpy.typing import NDArray
 
+from nlica.diagnostics.notes import condensed
 from nlica.diagnostics.sentences import Sentence, worded
 
 VERDICTS = ("reliable", "ambiguous", "unreliable")
 WIDTH = 88
+
+
+def as_percent(confidence: float | None) -> str:
+    """Rounded down, so that it never claims certainty; empty if there is none."""
+    if confidence is None or math.isnan(confidence):
+        return ""
+    return f"{min(math.floor(100 * confidence), 99)}%"
+
+
+def with_confidence(reason: str, confidence: float | None) -> str:
+    percent = as_percent(confidence)
+    return f"Confidence {percent}. {reason}" if percent else reason
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -21,18 +35,20 @@ class Diagnostics:
 
     Attributes:
         names: The sources' names.
+        confidence: For each source, the chance that its rank correlation with a true cause is 0.85
+            or more. It is NaN in a model from a file of format version 1 or 2.
         verdicts: For each source, "reliable", "ambiguous" or "unreliable".
-        reasons: Each verdict's reason, in plain words.
+        reasons: Each verdict's reason, and what would settle any doubt, in plain words.
         pattern_verdicts: The verdict on what each source drives, however rough its value in a row.
         evidence: For each source with a reliable pattern, the kinds that set it apart from all the
             others, alone or else together: any of "sparsity", "shape", "pace", "conditions" and
             "influences".
         groups: The names of the sources in each group that cannot be split.
-        stability: Each source's correlation with its match in each other start, (start, source), by
-            ranks or by values, whichever is more. It is raised to a power above 1 if the starts
-            share more than half their rows.
+        stability: Each source's correlation with its match in each refit to other rows,
+            (refit, source), by ranks or by values, whichever is more. It is raised to a power above
+            1 if the fits share more than half their rows.
         standard_errors: Each source's typical standard error. The source's own spread is 1.
-        support_frequency: The share of all starts in which each entry is in the support,
+        support_frequency: The share of all those fits in which each entry is in the support,
             (variable, source).
         explained: The share of each variable's variance that each source explains,
             (variable, source). What a row lacks of 1 is noise.
@@ -51,10 +67,11 @@ class Diagnostics:
             order of the rows and their conditions.
     """
 
+    confidence: Float[NDArray, " source"]
     verdicts: list[str]
     reason_parts: list[Sentence]
     groups: list[list[str]]
-    stability: Float[NDArray, "start source"]
+    stability: Float[NDArray, "refit source"]
     standard_errors: Float[NDArray, " source"]
     support_frequency: Float[NDArray, "variable source"]
     explained: Float[NDArray, "variable source"]
@@ -96,8 +113,9 @@ class Diagnostics:
         return f"{count} source{'s' * (count != 1)} in a {kind} mixing: {verdicts}."
 
     def __repr__(self) -> str:
-        sources = zip(self.names, self.verdicts, self.reasons, strict=True)
+        reasons = map(with_confidence, self.reasons, self.confidence)
+        sources = zip(self.names, self.verdicts, reasons, strict=True)
         lines = [self.headline, *(f"{name}: {word}. {reason}" for name, word, reason in sources)]
         lines += [f"Warning: {text}" for text in self.warnings]
-        lines += [f"Note: {text}" for text in self.notes]
+        lines += [f"Note: {text}" for text in condensed(self.notes)]
         return "\n".join(textwrap.fill(line, WIDTH, subsequent_indent="    ") for line in lines)

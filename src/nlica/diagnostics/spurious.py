@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from nlica.stats.samples import autocorrelations
 
-LEAST_ROWS = 100  # with fewer, or fewer effective ones, nothing can be told from chance
+LEAST_ROWS = 100  # effective ones, or half of a short table's
 SPANS = (1, 4, 16, 64)  # rows, over which a change is taken
 SURE = 4.5  # standard errors
 MOST_VARIABLES = 16
@@ -30,7 +30,7 @@ def is_spurious(
     """
     strongest = np.argsort(-influence)[:MOST_VARIABLES]
     rows = np.array([_effective_rows(source, residuals[:, variable]) for variable in strongest])
-    is_sound = rows >= LEAST_ROWS
+    is_sound = rows >= min(LEAST_ROWS, len(source) / 2)
     if not is_sound.all():
         is_sound |= _changes_with_another(table[:, strongest])
     return bool(np.average(is_sound, weights=influence[strongest] ** 2) < 1 / 2)
@@ -44,7 +44,7 @@ def _effective_rows(source: NDArray, residual: NDArray) -> float:
 def _changes_with_another(table: NDArray) -> Bool[NDArray, " variable"]:
     """By the signs of the changes, so that a jump at a break in the log counts as one row."""
     is_linked = np.zeros((table.shape[1],) * 2, bool)
-    for span in SPANS:
+    for span in (span for span in SPANS if 2 * span < len(table)):
         changes = np.ma.masked_invalid(table[span:] - table[:-span])
         signs = np.sign(changes - np.ma.median(changes, axis=0)).filled(0)
         lagged = autocorrelations(signs)

@@ -10,6 +10,8 @@ from nlica.inference.posterior import map_estimate
 from nlica.model.latent import LatentModel
 from nlica.stats.samples import normal_scores, rank_correlations, standardised
 
+RECURS = 0.9  # a correlation with a refit, from which a source is said to come back
+
 
 @dataclass(frozen=True, eq=False)
 class Stability:
@@ -24,6 +26,11 @@ class Stability:
     alone: NDArray
     together: NDArray
     influence: NDArray
+
+    @property
+    def typical(self) -> NDArray:
+        """Each source's mean correlation with its matches; 0 with no refit."""
+        return self.alone.sum(axis=0) / max(len(self.alone), 1)
 
     @classmethod
     def of(

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from nlica.diagnostics.confidence import RELIABLE, WEIGHTS
 from nlica.diagnostics.effects import directions, explained_shares
+from nlica.diagnostics.reasons import too_noisy
 from nlica.diagnostics.record import Diagnostics
 from nlica.diagnostics.sentences import Sentence
-from nlica.diagnostics.verdicts import MOST_STANDARD_ERROR
 from nlica.model.latent import LatentModel
 from nlica.preparation.inputs.record import share_left
 from nlica.uses.table_model import TableModel
@@ -98,19 +99,21 @@ def rejudged(
     ratios = standard_errors(model, latents) / standard_errors(old.latent_model, latents)
     errors = np.minimum(diagnostics.standard_errors * ratios, 1)
     verdicts, reasons = list(diagnostics.verdicts), list(diagnostics.reason_parts)
-    for source in np.flatnonzero(errors > MOST_STANDARD_ERROR):
-        if verdicts[source] != "unreliable":
+    before, precise = (WEIGHTS.precise(x) for x in (diagnostics.standard_errors, errors))
+    confidence = diagnostics.confidence * np.minimum(precise / before, 1)
+    for source, verdict in enumerate(diagnostics.verdicts):
+        has_fallen = verdict == "reliable" and confidence[source] < RELIABLE
+        if has_fallen or (verdict != "unreliable" and precise[source] < RELIABLE):
             verdicts[source] = "unreliable"
-            reasons[source] = [
-                "Since an update, its variables do not pin it down in a single row: its standard "
-                f"error is {errors[source]:.0%} of its spread."
-            ]
+            noisy = too_noisy(errors[source], is_log=diagnostics.is_ordered)
+            reasons[source] = ["An update found more noise. ", noisy]
     signal, noise = _readings(new, latents)
     spreads = np.hypot(signal.std(axis=0), noise)
     standardising = new.columns.gains / np.where(spreads > 0, spreads, 1)[:, None]
     jacobians = expansion @ model.sampled_jacobians(latents[:, : model.n_sources])
     return replace(
         diagnostics,
+        confidence=confidence,
         verdicts=verdicts,
         reason_parts=reasons,
         standard_errors=errors,

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from nlica.diagnostics.notes import condensed
-from nlica.diagnostics.record import Diagnostics
+from nlica.diagnostics.record import Diagnostics, as_percent
 from nlica.estimators.bands import bands_of, driven_columns, input_bands, worded_drives
 from nlica.preparation.inputs.record import Inputs
 from nlica.uses.calibration.quantity import Quantity
@@ -32,6 +32,7 @@ def summary_frame(
     sources = range(len(diagnostics.names))
     columns = {
         "verdict": diagnostics.verdicts,
+        "confidence": diagnostics.confidence,
         "reason": diagnostics.reasons,
         "drives": _driven(variables, influence, support),
         "explained": diagnostics.explained[is_effect].mean(axis=0),
@@ -45,6 +46,7 @@ def summary_frame(
         return frame
     columns = {
         "verdict": [MEASURED] * len(inputs.each),
+        "confidence": np.ones(len(inputs.each)),
         "reason": ["It is an input."] * len(inputs.each),
         "drives": _driven(variables, inputs.explained, inputs.support),
         "explained": inputs.explained[is_effect].mean(axis=0),
@@ -70,6 +72,7 @@ def answer_html(model: Any) -> str:
         [
             str(name),
             f"{MARKS[source.verdict]}\N{NO-BREAK SPACE}{source.verdict}",
+            "" if source.verdict == MEASURED else as_percent(source.confidence),
             worded_drives(source.drives, [band.name for band in own], driven)
             or "nothing noticeably",
             f"{source.explained:.0%}",
@@ -79,7 +82,7 @@ def answer_html(model: Any) -> str:
     ]
     parts = [
         f"<p><strong>{escape(diagnostics.headline)}</strong></p>",
-        _table(["Source", "Verdict", "Drives", "Share of variation", "Why"], rows),
+        _table(["Source", "Verdict", "Confidence", "Drives", "Share of variation", "Why"], rows),
         *(f"<p><strong>Warning.</strong> {escape(text)}</p>" for text in diagnostics.warnings),
     ]
     if model.model_.quantities:

@@ -221,10 +221,10 @@ class MixingICA(BaseICA):
         """The answer, with a row for each source. A notebook shows a fitted model as such a table.
 
         Returns:
-            A data frame: the `verdict` and its `reason`; the variables that it `drives`, the most
-            influenced first; its `explained` share of the table's variation; its `standard_error`,
-            `pattern_verdict` and `evidence`; and the calibrated quantities that it `measures`.
-            A row for each input follows, whose verdict is "measured".
+            A data frame: the `verdict`, `confidence` and `reason`; the variables that it `drives`,
+            the most influenced first; its `explained` share of the table's variation; its
+            `standard_error`, `pattern_verdict` and `evidence`; and the calibrated quantities that
+            it `measures`. A row for each input follows, whose verdict is "measured".
         """
         check_is_fitted(self)
         return summary_frame(

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from nlica.diagnostics.verdicts import RECURS
+from nlica.diagnostics.stability import RECURS
 from nlica.errors import InputError
 from nlica.plots.canvas import BLUE, FONT_SIZE, GREY, PALE, VERMILION, caption, sized_axes
 from nlica.plots.labels import literal, short_labels
@@ -14,7 +14,7 @@ from nlica.plots.selection import diagnostics_of
 
 
 def stability(model: Any, *, ax: Axes | None = None) -> Axes:
-    """Each source's rank correlation with its match in each other start.
+    """Each source's rank correlation with its match in each refit to other rows.
 
     Args:
         model: A fitted `SparseICA` or `LinearSparseICA` that made a second start.
@@ -22,7 +22,7 @@ def stability(model: Any, *, ax: Axes | None = None) -> Axes:
     """
     correlations = diagnostics_of(model).stability
     if not len(correlations):
-        raise InputError("The fit had no second start to compare with: give it a larger n_init.")
+        raise InputError("The model has no second fit to compare with: give it a larger n_init.")
     labels = short_labels(model.get_feature_names_out())
     ax = sized_axes(ax, 5, 1 + len(labels) * (0.34 if len(labels) < 16 else 0.24))
     starts, sources = np.mgrid[: len(correlations), : len(labels)]
@@ -36,7 +36,7 @@ def stability(model: Any, *, ax: Axes | None = None) -> Axes:
     ax.hlines(np.arange(len(labels)) - 0.5, *ax.get_xlim(), colors=PALE, linewidths=0.6)
     ax.set_yticks(range(len(labels)), labels, **literal(labels))
     ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    caption(ax, "rank correlation with another start", f"(dashed: {RECURS}, found again)")
+    caption(ax, "rank correlation with a fit to other rows", f"(dashed: {RECURS}, found again)")
     return ax
 
 

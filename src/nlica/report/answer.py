@@ -9,7 +9,7 @@ from typing import Any
 from nlica.diagnostics.diagnose import NOTHING_SHARED
 from nlica.diagnostics.lists import shortened
 from nlica.diagnostics.notes import condensed
-from nlica.diagnostics.record import VERDICTS
+from nlica.diagnostics.record import VERDICTS, as_percent
 from nlica.preparation.rows import EVIDENCE_OPENINGS
 from nlica.stats.bands import as_bands, off_axis
 
@@ -46,6 +46,7 @@ class Cause:
 class Source(Cause):
     """It `is_rough` if what it drives can be trusted, although its value in a row cannot."""
 
+    confidence: str
     reason: str
     is_rough: bool
 
@@ -62,6 +63,7 @@ class Source(Cause):
             explained={variable["name"]: variable["explained"] for variable in entries},
             bands=source.get("bands", []),
             beside_bands=off_axis(source["drives"], variables),
+            confidence=as_percent(source["confidence"]),
             reason=shortened(source["reason"]),
             is_rough=source["pattern_verdict"] == "reliable" != source["verdict"],
         )

@@ -141,6 +141,8 @@ def test_a_version_1_model_still_takes_every_far_value_for_a_gap():
     burst = pd.DataFrame(model.inverse_transform([[60.0, 60.0]]), columns=model.feature_names_in_)
     np.testing.assert_array_equal(model.transform(burst), model.transform(burst * np.nan))
     assert model.diagnostics_.pattern_verdicts == model.diagnostics_.verdicts
+    assert model.summary().confidence.isna().all()
+    assert "Confidence" not in str(model.diagnostics_)
 
 
 @pytest.mark.parametrize("name", RECORDS)

@@ -133,6 +133,7 @@ RECORDS = {
     "units": Record(Units, centre="centre", scale="scale"),
     "diagnostics": Record(
         Diagnostics,
+        confidence="confidence",
         verdicts="verdicts",
         reason_parts="reason_parts",
         groups="groups",

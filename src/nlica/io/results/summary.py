@@ -79,10 +79,12 @@ def _band(model: MixingICA, source: int, band: Band) -> dict[str, Any]:
 
 def _source(model: MixingICA, variables: list[str], source: int, name: str) -> dict[str, Any]:
     diagnostics = model.diagnostics_
+    confidence = float(diagnostics.confidence[source])
     order = np.argsort(-model.influence_[:, source], kind="stable")
     return {
         "name": name,
         "verdict": diagnostics.verdicts[source],
+        "confidence": None if np.isnan(confidence) else confidence,
         "reason": diagnostics.reasons[source],
         "drives": [variables[variable] for variable in order if model.support_[variable, source]],
         "standard_error": float(diagnostics.standard_errors[source]),
