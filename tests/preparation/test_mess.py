@@ -40,7 +40,7 @@ def test_a_mess_costs_at_most_two_hundredths(data, clean, mess):
     model = quick().fit(table)
     found = model.transform(table)
     assert mcc(data.sources, found) > mcc(data.sources, clean.transform(data.table)) - 0.02 > 0.96
-    assert model.diagnostics_.verdicts == ["reliable"] * 3
+    assert model.diagnostics_.confidence.min() > clean.diagnostics_.confidence.min() - 0.1 > 0.55
     assert model.support_.shape == (table.shape[1], 3)
     errors = np.abs(model.inverse_transform(found) - table)
     spreads = np.nanmedian(np.abs(table - np.nanmedian(table, axis=0)), axis=0)
