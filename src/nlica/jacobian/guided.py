@@ -13,23 +13,21 @@ FORBIDDEN_WEIGHT = 5.0  # against 1 for an unknown entry
 REQUIRED_WEIGHT = -0.1
 UNMET_COST = 35.0  # more than a broken 0, so that one mistaken 0 does not swap two names
 SOFTNESS = (0.5, 0.15, 0.05)
-RANDOM_STARTS = 4
+FURTHER_STARTS = 4
 
 
 def guided_rotation(
     moments: Float[NDArray, "variable source source"],
     known: Float[NDArray, "variable source"],
-    rng: np.random.Generator,
 ) -> Float[NDArray, "source source"]:
     """As `sparse_rotation`, with columns in the order of `known`: 1, 0, or NaN for unknown."""
-    weights, sparsest = _weights(known), sparse_rotation(moments, rng)
+    weights, sparsest = _weights(known), sparse_rotation(moments)
     sparsest = sparsest[:, matching_order(moments, sparsest, known)]
     if len(sparsest) < 2:
         return sparsest
     results = [_descend(moments, weights, sparsest, SOFTNESS[-1:])]
-    for _ in range(RANDOM_STARTS):
-        start = ortho_group.rvs(len(sparsest), random_state=rng)
-        results.append(_descend(moments, weights, start, SOFTNESS))
+    turns = ortho_group.rvs(len(sparsest), FURTHER_STARTS, np.random.default_rng(0))
+    results += [_descend(moments, weights, sparsest @ turn, SOFTNESS) for turn in turns]
     return min(results, key=lambda one: one[0] + np.trace(_unmet(moments, one[1], known)))[1]
 
 

@@ -41,7 +41,7 @@ def fit_autoencoder(sample: Sample, width: int, effort: Effort) -> tuple[LatentM
     guess = sample.filled @ (axes / np.sqrt(np.maximum(values, 1e-4)))[:, ::-1][:, :width]
     # From dense slopes, the penalty would switch off the weakest of many sources.
     slopes = slopes_of(guess, sample.filled)
-    guess = guess @ sparse_rotation(second_moments(slopes[None]), rng, n_starts=1)
+    guess = guess @ sparse_rotation(second_moments(slopes[None]), n_starts=1)
     means = slopes_of(sample.filled, guess)
     floors = np.maximum(sample.noise_floors, stage.floors[0])
     maps = (

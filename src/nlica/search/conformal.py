@@ -23,6 +23,7 @@ from nlica.search.candidates import Candidate, everything, finished
 from nlica.search.effort import Effort
 from nlica.search.factors import ITERATIONS
 from nlica.search.regression import regressed_model
+from nlica.search.shares import halves
 
 NEARLY = 0.75
 
@@ -44,7 +45,7 @@ def conformal_candidate(
         wanted = abs(nonlinear.scored.log_likelihood - linear.scored.log_likelihood)
         if not gain > max(NEARLY * wanted, objective.flow_weight):
             return None
-        parts = [split.train, *split.train.halves(2, effort.rng)]
+        parts = [split.train, *halves(split.train, 2)]
         tasks = [partial(_regressed, part, n_sources) for part in parts]
         model, *refits = effort.in_parallel("Trying orthogonal influences", 1, tasks)
         candidate = finished(model, split, everything(model), n_sources, objective)

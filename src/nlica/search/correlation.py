@@ -156,7 +156,7 @@ class _Frame:
                 is_clear and abs(np.triu(_correlation(basis), 1)).max() > least
             )
         else:
-            rotation = sparse_rotation(moments, np.random.default_rng(0), n_starts=1)
+            rotation = sparse_rotation(moments, n_starts=1)
             basis = sparse_basis(moments, rotation, (*SOFTNESS, ZERO / 4))
             n_spare = _n_spare(moments, [now, rotation], basis)
             n_spare *= n_spare >= self.settings.least_spare_zeros

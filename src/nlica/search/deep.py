@@ -17,6 +17,7 @@ from nlica.search.factors import factor_analysis
 from nlica.search.flow import fit_flow
 from nlica.search.linear import model_of
 from nlica.search.proposals import context_basis, in_basis
+from nlica.search.shares import halves
 from nlica.search.starts import is_square
 
 
@@ -51,12 +52,12 @@ def best_deep(
         return holder
 
     # Each refit has a decoder of its own, or their agreement would prove little.
-    halves = split.train.halves(2, effort.rng)
+    parts = halves(split.train, 2)
     if base.model.is_linear:
-        bases = [model_of(factor_analysis(half, model.n_latents), half) for half in halves]
+        bases = [model_of(factor_analysis(half, model.n_latents), half) for half in parts]
     else:
         bases = base.refits
-    tasks = [partial(_with_flow, *pair) for pair in zip(bases, halves, strict=False)]
+    tasks = [partial(_with_flow, *pair) for pair in zip(bases, parts, strict=False)]
     refits = effort.in_parallel("Fitting halves of the rows", 1, tasks)
     latents = [map_estimate(refit, split.held_out.table) for refit in refits]
     scored = objective.given_refits(deep.scored, latents)

@@ -22,6 +22,7 @@ from nlica.search.factors import (
 )
 from nlica.search.orientation import FEW, oriented
 from nlica.search.proposals import context_basis, in_basis, proposals
+from nlica.search.shares import halves
 from nlica.search.short import Whole, cross_validated_count, is_short
 
 
@@ -99,8 +100,7 @@ def concluded(linear: Candidate, split: Split, n_sources: int | None, effort: Ef
         factors = with_private_factors(factors, half, linear.model.n_latents)
         return rotated_factors(factors, half, n_sources, effort)[0]
 
-    halves = split.train.halves(effort.settings.linear_refits, effort.rng)
-    tasks = [partial(refit, half) for half in halves]
+    tasks = [partial(refit, half) for half in halves(split.train, effort.settings.linear_refits)]
     linear = replace(linear, refits=effort.in_parallel("Fitting halves of the rows", 0, tasks))
     return with_correlation(linear, split, effort)
 
@@ -118,7 +118,7 @@ def rotated_factors(
         return oriented(
             model_of(factors, sample), sample, n_sources, effort, seeks_evidence=seeks_evidence
         )
-    rotation = guided_rotation(second_moments(factors.loadings[None]), known, effort.rng)
+    rotation = guided_rotation(second_moments(factors.loadings[None]), known)
     factors = factors._replace(loadings=factors.loadings @ rotation)
     model = likeliest_rotation(
         constrained_factors(sample, factors, known != 0, effort.n_steps), sample, effort

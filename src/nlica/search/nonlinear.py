@@ -18,8 +18,9 @@ from nlica.search.effort import Effort
 from nlica.search.proposals import Proposal, context_basis, in_basis
 from nlica.search.residual_factors import with_residual_factors
 from nlica.search.run import Run, best_run
+from nlica.search.shares import start_shares
 from nlica.search.starts import best_start, run_starts
-from nlica.stats.samples import rank_correlations
+from nlica.stats.samples import rank_correlations, some_of
 
 HELD = 0.05  # the logarithm of a noise over its floor, below which that floor holds it up
 
@@ -35,8 +36,9 @@ def best_nonlinear(
     held_out, objective = split.held_out, effort.settings.objective
     least_noise = effort.settings.least_noise(len(split.train))
     train = replace(split.train, noise_floors=split.train.noise_floors.clip(least_noise))
-    shares = _shares_of(train, effort)
-    parts = [share.at_most(effort.settings.start_rows[1], effort.rng) for share in shares]
+    least_rows, most_rows = effort.settings.start_rows
+    shares = start_shares(train, max(effort.n_starts, 2), least_rows)
+    parts = [share[some_of(np.arange(len(share)), most_rows)] for share in shares]
     count, pruned = (
         (n_sources, []) if n_sources else count_by_pruning(parts, held_out, n_factors, effort)
     )
@@ -82,14 +84,6 @@ def best_nonlinear(
         refit_share=len(parts[0]) / len(train),
         by_count=dict(by_count),
     )
-
-
-def _shares_of(train: Sample, effort: Effort) -> list[Sample]:
-    """The rows of each start: a half, or three quarters of a short table."""
-    count = max(effort.n_starts, 2)
-    if len(train) >= 2 * effort.settings.start_rows[0]:
-        return train.halves(count, effort.rng)
-    return [train.split(1 / 4, effort.rng)[1] for _ in range(count)]
 
 
 def _polished(run: Run, further: NDArray, effort: Effort) -> Run:

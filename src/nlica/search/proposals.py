@@ -60,7 +60,7 @@ def proposals(
         white = latents[:, group] @ np.linalg.inv(basis).T
         is_free = is_straight(jacobians[:, :, group]) & (variances[group] < MOST_VARIANCE)
         if is_free.sum() > 1:
-            rotation = independent_rotation(white[:, is_free], effort.rng)
+            rotation = most_independent(white[:, is_free])
             basis[:, is_free] = basis[:, is_free] @ rotation
             rotated_variances = variances[group][is_free] @ rotation**2
             # Among the components that are Gaussian, sparsity still decides.
@@ -123,10 +123,10 @@ def sparsest(
 ) -> NDArray:
     """The rotation with the smallest support, which leaves a Gaussian prior as it is."""
     if known is not None:
-        return guided_rotation(moments, known, effort.rng)
+        return guided_rotation(moments, known)
     if not model.is_linear or moments.shape[-1] < 2:
         n_starts = 1 if moments.shape[-1] >= MANY_SOURCES else 3
-        return sparse_rotation(moments, effort.rng, n_starts=n_starts)
+        return sparse_rotation(moments, n_starts=n_starts)
     level = float(np.median(np.exp(model.noise.log_level)))
     # Among noisy variables, each counts alike (Kaiser 1958), and no source may take over another's.
     moments = moments / np.maximum(np.einsum("ijj->i", moments), QUIET)[:, None, None]
@@ -135,7 +135,12 @@ def sparsest(
     moments = evening @ moments @ evening
     least = SOFTNESS_PER_NOISE * level * min(level / QUIET, 1)
     softness = sorted({max(step, least) for step in FINE_SOFTNESS}, reverse=True)
-    return sparse_rotation(moments, effort.rng, n_starts=effort.n_starts, softness=softness)
+    return sparse_rotation(moments, n_starts=effort.n_starts, softness=softness)
+
+
+def most_independent(white: NDArray) -> NDArray:
+    """The rotation to independent components, always from the same starts."""
+    return independent_rotation(white, np.random.default_rng(0))
 
 
 def square_root(covariance: NDArray) -> NDArray:
