@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import scale
 
@@ -71,3 +72,15 @@ def test_independent_influences_undo_a_conformal_map_and_the_verdicts_say_so():
     model = nlica.SparseICA(4, max_iter=3000, n_init=2, random_state=0).fit(data.table)
     assert mcc(data.sources, model.transform(data.table)) > 0.98
     assert model.diagnostics_.evidence == [["influences"]] * 4
+
+
+@pytest.mark.parametrize("seed", [105, 111, 112])
+def test_a_correlation_by_chance_neither_blends_disjoint_sources_nor_is_reported(seed):
+    rng = np.random.default_rng(seed)
+    slow = lfilter([0.6], [1, -0.8], rng.normal(size=(600, 2)), axis=0)
+    assert abs(np.corrcoef(slow.T)[0, 1]) > 0.1
+    table = slow @ np.kron(np.eye(2), [1, 0.8, -0.9, 0.7, 1.1]) + rng.normal(0, 0.1, (600, 10))
+    model = nlica.LinearSparseICA(2, random_state=0).fit(table)
+    assert abs(model.components_).min(axis=0).max() < 0.02
+    assert model.diagnostics_.verdicts == ["reliable"] * 2
+    np.testing.assert_array_equal(model.source_correlation_, np.eye(2))

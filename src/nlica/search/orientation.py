@@ -17,14 +17,15 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse.csgraph import connected_components
 
+from nlica.jacobian.oblique import descended, soft_entries
 from nlica.jacobian.overlap import NOISY, apart_by_exact_zeros, has_markers
-from nlica.jacobian.rotation import second_moments
+from nlica.jacobian.rotation import SOFTNESS, second_moments
 from nlica.model.latent import LatentModel
 from nlica.preparation.sample import Sample
 from nlica.search.effort import Effort
-from nlica.search.proposals import in_basis, sparsest, square_root
+from nlica.search.proposals import in_basis, most_independent, sparsest, square_root
 from nlica.search.settings import Settings
-from nlica.stats.components import independent_rotation, shape_contrasts
+from nlica.stats.components import shape_contrasts
 from nlica.stats.context import Context
 from nlica.stats.paces import (
     autoregressive_rotation,
@@ -37,6 +38,7 @@ from nlica.stats.samples import effective_sample_size, total_correlation
 FEW = 12  # latent variables, which are always rotated
 FAINT = 0.01  # of the strongest's variance
 SHARP = 0.1  # a posterior variance
+CHANCE, WEAK = 3.0, 0.3  # a correlation by chance: in standard errors, and at most
 AXES_WEIGHT = 0.3  # of the log-variances, against each lagged covariance
 
 # Of a group: a basis, and whether each two of the sources that it gives are clearly apart.
@@ -139,14 +141,29 @@ class _Evidence:
         return [partial(self.by_sparsity, per_source=2), *context, self.by_shape, self.by_sparsity]
 
     def by_sparsity(self, group: NDArray, per_source: int = 0) -> tuple[NDArray, NDArray]:
-        loadings = self.frame.loadings[:, group]
-        rotation = sparsest(self.model, second_moments(loadings[None]), None, self.effort)
-        influence = np.abs(loadings @ rotation)
+        """Independent sources still correlate a little in a sample, and slow ones the most.
+
+        No right angles then give all their zeros. So the basis may lean as far as chance allows,
+        if it has a further zero for each correlation.
+        """
+        loadings, least_spare = self.frame.loadings[:, group], max(per_source * len(group), 3)
+        moments = second_moments(loadings[None])
+        rotation = sparsest(self.model, moments, None, self.effort)
+        if has_markers(np.abs(loadings @ rotation)).mean() > 1 / 2:
+            return rotation, np.ones(rotation.shape, bool)
         n_rows = float(np.median(effective_sample_size(self.frame.latents[:, group])))
-        is_marked = has_markers(influence).mean() > 1 / 2
-        return rotation, apart_by_exact_zeros(
-            influence, n_rows, max(per_source * len(group), 3)
-        ) | is_marked
+        is_apart = apart_by_exact_zeros(loadings @ rotation, n_rows, least_spare)
+        if len(group) <= FEW:
+            steps = [partial(soft_entries, softness=epsilon) for epsilon in SOFTNESS[1:]]
+            basis = descended(moments, rotation, steps)
+            correlations = np.linalg.pinv(basis.T @ basis)[np.triu_indices(len(group), 1)]
+            is_freed = apart_by_exact_zeros(
+                loadings @ basis, len(self.frame.latents), least_spare + len(correlations)
+            )
+            is_chance = abs(correlations).max() < min(CHANCE / np.sqrt(n_rows), WEAK)
+            if is_chance and is_freed.sum() >= max(is_apart.sum(), 1):
+                return basis, is_freed
+        return rotation, is_apart
 
     def by_context(self, group: NDArray) -> tuple[NDArray, NDArray]:
         latents = self.frame.latents[:, group]
@@ -166,7 +183,7 @@ class _Evidence:
     def by_shape(self, group: NDArray) -> tuple[NDArray, NDArray]:
         latents = self.frame.latents[:, group]
         white = latents @ np.linalg.inv(square_root(np.cov(latents.T)))
-        rotation = independent_rotation(white, self.effort.rng)
+        rotation = most_independent(white)
         is_apart = shape_contrasts(sources := white @ rotation) > self.settings.decisive_shape
         return rotation, self._if_independent(sources, is_apart)
 
