@@ -39,6 +39,7 @@ class Settings:
     # The count.
     most_latents: int = 64
     most_residual_factors: int = 12  # each slows the search for every row's sources
+    tied_counts: float = 0.25  # what the luck of training can put between two counts
     true_loss: float = 1.0  # spare sources that soak up an overfitted noise cost less to lose
     prune: Stage = Stage(1 / 20, FAST, (0.2, 0.2))  # what hides below this noise acts linearly
 
@@ -60,6 +61,7 @@ class Settings:
 
     # The starts. Two are enough if their sources' rank correlations are this near to 1.
     disagreement: Span = (0.02, 0.06)  # on average, and at worst
+    tied_starts: float = 0.1  # by which the usual way must beat the normal scores
     spare_variables: float = 1.5  # for each source, below which the rows lie on no surface
     entry_weights: Span = (0.008, 0.1)  # the least and the most that training charges for an entry
     autoencoder: Stage = Stage(1 / 2, (2e-2, 2e-3), (0.05, 0.05))

@@ -15,7 +15,7 @@ from nlica.search.initialisers import (
     from_normal_scores,
     narrowed,
 )
-from nlica.search.run import Run, best_run
+from nlica.search.run import Run
 from nlica.search.settings import Settings
 from nlica.search.training import DIVERGED
 from nlica.stats.samples import rank_correlations
@@ -57,7 +57,9 @@ def run_starts(
     tasks = [partial(start, way, part) for part, way in enumerate(ways[: effort.n_starts])]
     runs = effort.in_parallel("Fitting", START_SHARE, tasks)
     if effort.n_starts > 2 and not _agree(runs[0], runs[1], effort.settings):
-        way = ways[runs.index(best_run(list(filter(None, runs))))] if any(runs) else usual
+        first, second = (run.scored.score if run else -np.inf for run in runs)
+        # The normal scores' sources owe nothing to luck, so a tie goes to them.
+        way = ways[1] if second + effort.settings.tied_starts > first else usual
         tasks = [partial(start, way, part) for part in range(2, effort.n_starts)]
         runs += effort.in_parallel("Trying more starts", START_SHARE, tasks)
     if not any(runs):
