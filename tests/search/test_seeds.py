@@ -2,10 +2,8 @@
 
 import numpy as np
 import pytest
-from scipy.stats import ortho_group
 
 import nlica
-from nlica.jacobian.rotation import second_moments, sparse_rotation
 from nlica.search.count import measured_count
 from nlica.search.settings import Settings
 
@@ -20,16 +18,6 @@ def test_a_linear_fit_and_its_verdicts_use_no_chance(is_guided):
     )
     np.testing.assert_array_equal(first.transform(table), second.transform(table))
     np.testing.assert_array_equal(first.diagnostics_.stability, second.diagnostics_.stability)
-
-
-def test_the_sparsest_rotation_of_a_dense_mixing_is_the_same_from_any_basis():
-    rng = np.random.default_rng(0)
-    dense, found = rng.normal(size=(12, 5)), []
-    for turn in ortho_group.rvs(5, 4, rng):
-        loadings = dense @ turn
-        sparse = loadings @ sparse_rotation(second_moments(loadings[None]), n_starts=12)
-        found.append(np.sort(abs(sparse), axis=1))
-    assert np.ptp(found, axis=0).max() < 0.02
 
 
 @pytest.mark.parametrize(

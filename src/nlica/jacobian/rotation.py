@@ -46,34 +46,27 @@ def sparse_rotation(
 ) -> Float[NDArray, "source source"]:
     """The orthogonal R for which `J @ R` has the least `density`, as `softness` steps down.
 
-    Jacobi sweeps of plane rotations, from the identity and then from rotations of the principal
-    axes, which are always the same ones unless an `rng` draws them. The soft steps can lead every
-    start into one basin, so the starts skip different numbers of them.
+    Jacobi sweeps of plane rotations, from the identity and then from scattered rotations, which are
+    always the same ones unless an `rng` draws them. The soft steps can lead every start into one
+    basin, so the starts skip different numbers of them.
     """
     n_sources = moments.shape[-1]
     if n_sources < 2:
         return np.eye(n_sources)
     if n_sources <= FEW_SOURCES and len(moments) <= n_sources:  # many basins are about as deep
         n_starts *= FEW_SOURCES
-    rng, axes = rng or np.random.default_rng(0), _principal_axes(moments)
+    rng = rng or np.random.default_rng(0)
     starts = [np.eye(n_sources)]
-    starts += [axes @ ortho_group.rvs(n_sources, random_state=rng) for _ in range(n_starts - 1)]
+    starts += [ortho_group.rvs(n_sources, random_state=rng) for _ in range(n_starts - 1)]
     skips = [index % len(softness) for index in range(n_starts)]
     fine = [starts[0]]
     if n_sources <= FEW_SOURCES:
-        fine.append(axes @ _column_by_column(axes.T @ moments @ axes, rng, softness[-1]))
+        fine.append(_column_by_column(moments, rng, softness[-1]))
     skips = [len(softness) - 1] * len(fine) + skips
     rotations = _descend(moments, np.array(fine + starts), np.array(skips), softness)
     rotated = rotations.mT[:, None] @ moments @ rotations[:, None]
     costs = [density(each, softness[-1]) + NESTING_COST * _n_nested(each) for each in rotated]
     return rotations[np.argmin(costs)]
-
-
-def _principal_axes(moments: NDArray) -> NDArray:
-    """Those of the influences, signed so that they do not depend on the basis of the moments."""
-    axes = np.linalg.eigh(moments.sum(axis=0))[1][:, ::-1]
-    with_first = moments @ axes[:, 0] @ axes
-    return axes * np.where((with_first**3).sum(axis=0) < 0, -1, 1)
 
 
 def _n_nested(moments: NDArray) -> int:
