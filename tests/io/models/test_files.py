@@ -92,6 +92,7 @@ def test_a_fitted_estimator_comes_back_whole(estimator, settings, table, path):
         *product(NAMES, range(1, FORMAT_VERSION + 1)),
         ("deep", 2),
         ("deep", 3),
+        ("inputs", 3),
         ("log", 3),
         ("parts", 3),
     ],
@@ -151,7 +152,7 @@ def test_the_format_names_every_field_of_a_record(name):
     assert sorted(record.attributes.values()) == sorted(f.name for f in fields(record.kind))
 
 
-@pytest.mark.parametrize("name", [*NAMES, "deep", "log", "parts"])
+@pytest.mark.parametrize("name", [*NAMES, "deep", "inputs", "log", "parts"])
 def test_the_format_changes_only_with_its_version(name, path):
     kept = KEPT / f"version-{FORMAT_VERSION}" / f"{name}.nlica"
     nlica.save(nlica.load(kept), path)
@@ -257,10 +258,10 @@ def test_a_name_outside_the_format_is_refused(change, path):
         nlica.load(path)
 
 
-@pytest.mark.parametrize("name", [*NAMES, "deep", "log", "parts"])
+@pytest.mark.parametrize("name", [*NAMES, "deep", "inputs", "log", "parts"])
 def test_no_array_may_have_a_wrong_shape_or_a_weight_be_nan(name, path):
     description, arrays = parts(KEPT / f"version-{FORMAT_VERSION}" / f"{name}.nlica")
-    of_any_length = ("loss_curve", "levels", "held_out")
+    of_any_length = ("loss_curve", "levels", "held_out", "factors.loadings")
     may_be_nan = r"diagnostics|loss|cells|noise\.bounds"
     for place, array in arrays.items():
         spoilt = [] if place.endswith(of_any_length) else [array[None], np.insert(array, 0, 1, -1)]

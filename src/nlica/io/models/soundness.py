@@ -14,6 +14,7 @@ from nlica.model.encoder import Encoder
 from nlica.model.latent import LatentModel
 from nlica.model.noise import Noise
 from nlica.model.prior import Prior
+from nlica.preparation.columns import Columns
 from nlica.preparation.inputs.record import Inputs
 from nlica.stats.context import LAGS
 from nlica.uses.baseline import SCORES
@@ -55,6 +56,8 @@ def check_soundness(model: Any) -> None:
 def _check(value: Any, path: list[str], axes: str, sizes: dict[str, int]) -> None:
     if axes and value is not None and not _has_axes(np.shape(value), axes.split(), sizes):
         raise InputError(f"its {'.'.join(path)} has the wrong shape, {np.shape(value)}")
+    if isinstance(value, Columns) and np.isin(value.given, value.fitted).any():
+        raise InputError(f"its {'.'.join(path)} has an input among the fitted variables")
     if is_dataclass(value):
         inner = sizes | _sizes_within(value, sizes)  # a copy, so that its own axes stay within it
         attributes = RECORDS[RECORD_NAMES[type(value)]].attributes
