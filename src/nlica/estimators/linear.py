@@ -33,7 +33,7 @@ class LinearSparseICA(MixingICA):
         n_init: The number of starts of the rotation. The sparsest result is kept.
         n_jobs: How many fits run at once, as in joblib. It does not change the result.
         verbose: Whether to draw a progress bar on standard error.
-        random_state: A seed, or a NumPy generator.
+        random_state: A seed, or a NumPy generator. Only a `nonnegative` fit draws on it.
     """
 
     def __init__(
