@@ -94,7 +94,7 @@ def _completed(basis: NDArray, values: NDArray) -> NDArray:
     errors = errors / np.maximum(errors.std(axis=0), 1e-9)
     axes = randomized_svd(errors, min(MOST_DIRECTIONS // 2, *errors.shape), random_state=0)[2]
     leading = errors @ axes.T
-    for column in np.flatnonzero(is_gap.any(axis=0)):
+    for column in np.flatnonzero(is_gap.any(axis=0)).tolist():
         others = leading - np.outer(errors[:, column], axes[:, column])
         slopes = _slopes(np.c_[basis, others], values[:, column])
         expected[:, column] = basis @ slopes[: basis.shape[1]]
