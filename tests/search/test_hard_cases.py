@@ -121,7 +121,7 @@ def test_starts_end_early_only_if_two_agree(rng, monkeypatch, n_jobs, spread, n_
 
     def start(_part, _held_out, _n_sources, effort):
         found = -effort.rng.permutation(sources, axis=1) + effort.rng.normal(0, spread, (500, 3))
-        run = Mock(scored=Mock(latents=found), objective=Mock(best=next))
+        run = Mock(scored=Mock(latents=found, score=0.0))
         run.at_best_proposal.return_value = run.trained.return_value = run
         return run
 

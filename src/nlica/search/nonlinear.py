@@ -168,4 +168,5 @@ def _has_converged(start: Run, polished: Run, effort: Effort) -> bool:
     released = np.maximum(np.log(settings.settle.floors[1]) - polished.model.noise.log_level, 0)
     gain = polished.scored.log_likelihood - start.scored.log_likelihood - released.sum()
     n_steps = polished.n_steps - start.n_steps
-    return bool(gain / len(released) < settings.unconverged_gain * n_steps)
+    # A polish that diverged took no steps, and so says nothing.
+    return not n_steps or bool(gain / len(released) < settings.unconverged_gain * n_steps)
