@@ -1,10 +1,10 @@
 """Answers, as the commands print them."""
 
-from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from nlica.cli.terminal import complain, say
+from nlica.diagnostics.correlated import correlated_pairs
 from nlica.diagnostics.lists import few
 
 if TYPE_CHECKING:
@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from nlica.report.episodes import Story
 
 MOST_EPISODES = 5
-NOTICEABLE_CORRELATION = 0.005  # less would be printed as 0.00
 
 
 def print_answer(summary: dict[str, Any]) -> None:
@@ -41,11 +40,7 @@ def print_answer(summary: dict[str, Any]) -> None:
 
 
 def _print_correlation(names: list[str], correlation: list[list[float]]) -> None:
-    """The strongest pairs first."""
-    pairs = [(correlation[i][k], names[i], names[k]) for i, k in combinations(range(len(names)), 2)]
-    pairs.sort(key=lambda pair: -abs(pair[0]))
-    shown = [f"{a} with {b} {r:+.2f}" for r, a, b in pairs if abs(r) >= NOTICEABLE_CORRELATION]
-    if shown:
+    if shown := [f"{a} with {b} {r:+.2f}" for a, b, r in correlated_pairs(names, correlation)]:
         say("", f"The sources are correlated: {few(shown)}.")
 
 

@@ -66,18 +66,17 @@ class Prior:
 
     def log_prob(self, coordinates: NDArray, context: Context | None = None) -> NDArray:
         """The log-density of each row's coordinates, alone or given its context."""
-        latents = self.flow(coordinates) if self.flow else self.whitened(coordinates)
+        components = self.whitened(coordinates)
+        latents = self.flow(coordinates) if self.flow else components
         if self.flow and self.flow.shapes:
             marginal = self.flow.shapes
             density = marginal.log_density(latents.T).sum(axis=0)
             density += self.flow.log_determinant(coordinates)
-        elif self.correlation is not None:
-            marginal = self.shapes
-            density = marginal.compact().log_density(latents.T).sum(axis=0)
-            density -= np.linalg.slogdet(self.root)[1]
         else:
             marginal = self.shapes
-            density = marginal.compact().log_density(coordinates.T).sum(axis=0)
+            density = marginal.compact().log_density(components.T).sum(axis=0)
+            if self.correlation is not None:
+                density -= np.linalg.slogdet(self.root)[1]
         if self.dynamics and context:
             density = density + self.dynamics.log_ratio(latents, context, marginal)
         return np.asarray(density)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from nlica.estimators.display import MEASURED
 from nlica.estimators.frames import label_text
 from nlica.plots.measured import Measured
 from nlica.plots.monitoring import span
@@ -30,7 +31,7 @@ class InputCause(Cause):
 
         return cls(
             name=cause.name,
-            verdict="measured",
+            verdict=MEASURED,
             share=float(cause.explained[cause.ranked].mean()),
             drives=[entry(names[variable], variable) for variable in cause.drives],
             bands=[entry(band.name, band.peak) for band in cause.bands],

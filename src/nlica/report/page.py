@@ -7,6 +7,7 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from numpy.typing import ArrayLike
 
+from nlica.diagnostics.correlated import correlated_pairs
 from nlica.diagnostics.lists import shortened
 from nlica.estimators.mixing import MixingICA
 from nlica.plots.measured import measured_of
@@ -40,7 +41,7 @@ def render_report(
         summary=summary,
         n_gaps=int(table.isna().to_numpy().sum()),
         answer=Answer.of(summary, list(map(InputCause.of, measured_of(model)))),
-        correlated=_correlated(model),
+        correlated=correlated_pairs(model.diagnostics_.names, model.source_correlation_),
         quantities=list(model.calibration_.itertuples()) if hasattr(model, "calibration_") else [],
         pictures=draw_pictures(model, table, true_sources, conditions),
         variance_share=_variance_share(model),
@@ -59,14 +60,6 @@ def rendered(template: str, **values: Any) -> str:
     )
     environment.filters.update(counted=_counted, percent=_percent, shortened=shortened)
     return environment.get_template(template).render(**values)
-
-
-def _correlated(model: MixingICA) -> list[tuple[str, str, float]]:
-    """The pairs of sources whose correlation would not be written as 0, the closest first."""
-    names, correlation = model.diagnostics_.names, model.source_correlation_
-    places = np.argwhere(np.triu(abs(correlation) >= 0.005, 1))
-    pairs = [(names[one], names[other], float(correlation[one, other])) for one, other in places]
-    return sorted(pairs, key=lambda pair: -abs(pair[2]))
 
 
 def _variance_share(model: MixingICA) -> float:

@@ -18,6 +18,7 @@ from nlica.model.noise import TAIL, Residuals
 from nlica.preparation.columns import Columns
 from nlica.preparation.redundancy import SLIGHT, TOLERANCE
 from nlica.preparation.sparse_matrix import SparseMatrix
+from nlica.stats.products import times
 
 BLOCK_CELLS = 50_000
 FARTHEST = 1e50  # standard deviations, whose squares do not overflow
@@ -173,13 +174,13 @@ def _of_fitted(
     residuals = Residuals(model.noise, values.T, predicted.T, noise)
     weights = (residuals.is_active / residuals.scales).T / scales.noise
     gains = np.ascontiguousarray(model.jacobians(latents)) * weights[..., None] * ranges[:, None]
-    targets = residuals.errors.T * weights + _times(gains, latents / ranges)
+    targets = residuals.errors.T * weights + times(gains, latents / ranges)
     covariances = np.linalg.inv(gains.mT @ gains + np.eye(model.n_latents))
     unmixing = gains @ covariances
-    scores = _times(unmixing.mT, targets)
-    errors = targets - _times(gains, scores)
+    scores = times(unmixing.mT, targets)
+    errors = targets - times(gains, scores)
     by_latent = scores**2 / np.maximum(1 - np.einsum("rjj->rj", covariances), 1e-9)
-    parts = errors**2 + _times(gains**2, scores**2 / ((gains**2).sum(axis=1) + 1e-300))
+    parts = errors**2 + times(gains**2, scores**2 / ((gains**2).sum(axis=1) + 1e-300))
     curvatures = (1 - np.einsum("rij,rij->ri", unmixing, gains)) * weights**2
     return by_latent[:, : model.n_sources], (parts, errors * weights, curvatures)
 
@@ -199,7 +200,3 @@ def _relations(columns: Columns) -> Float[Any, "set_aside variable"]:
 def _members(relations: SparseMatrix) -> Any:
     """1 for each variable that takes part in a relation."""
     return replace(relations, values=1.0 * (abs(relations.values) > SLIGHT / TOLERANCE))
-
-
-def _times(matrices: NDArray, vectors: NDArray) -> NDArray:
-    return (matrices @ vectors[..., None])[..., 0]

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from sklearn.utils.extmath import randomized_svd
 
+from nlica.stats.products import times
 from nlica.stats.samples import some_of
 
 MOST_FACTORS = 8
@@ -81,13 +82,13 @@ class Factors:
         log_gains, loadings = self._at(terms)
         errors = errors / np.exp(log_gains)
         factors, precisions, seen, values = self._posterior(loadings, errors, is_wild)
-        misfit = ((values - _times(seen, factors)) ** 2).sum(axis=1) + (factors**2).sum(axis=1)
+        misfit = ((values - times(seen, factors)) ** 2).sum(axis=1) + (factors**2).sum(axis=1)
         log_precision = np.linalg.slogdet(precisions)[1]
         overlaps = np.eye(factors.shape[1]) + seen.mT @ self.loadings[0]
         is_seen = ~np.isnan(errors)
         stretch = (log_gains * is_seen).sum(axis=1)
         return Solved(
-            errors - _times(loadings - self.loadings[0], factors) * self.noise,
+            errors - times(loadings - self.loadings[0], factors) * self.noise,
             _energy(misfit, seen.any(axis=2).sum(axis=1)) + log_precision / 2 + stretch,
             np.linalg.slogdet(overlaps)[1] - log_precision - stretch,
         )
@@ -96,7 +97,7 @@ class Factors:
         """The errors at these terms, from those at the average inputs."""
         log_gains, loadings = self._at(terms)
         factors = self._posterior(self.loadings[:1], corrected, is_wild)[0]
-        changes = _times(loadings - self.loadings[0], factors) * self.noise
+        changes = times(loadings - self.loadings[0], factors) * self.noise
         return (corrected + changes) * np.exp(log_gains)
 
     def _at(self, terms: NDArray) -> tuple[NDArray, NDArray]:
@@ -146,7 +147,7 @@ def _trained(terms: NDArray, errors: NDArray, start: NDArray) -> tuple[NDArray, 
         )
         pulls = (terms[:, None] @ (values @ loadings).reshape(n_rows, n_terms, count))[:, 0]
         covariances = np.linalg.inv(precisions)
-        factors = _times(covariances, pulls)
+        factors = times(covariances, pulls)
         misfit = (values**2).sum(axis=1) - (pulls * factors).sum(axis=1)
         energy = (_energy(misfit, n_variables) + np.linalg.slogdet(precisions)[1] / 2).sum()
 
@@ -176,7 +177,3 @@ def _trained(terms: NDArray, errors: NDArray, start: NDArray) -> tuple[NDArray, 
 
 def _energy(misfit: NDArray, n_seen: NDArray | int) -> NDArray:
     return (FREEDOM + n_seen) / 2 * np.log1p(misfit / FREEDOM)
-
-
-def _times(matrices: NDArray, vectors: NDArray) -> NDArray:
-    return (matrices @ vectors[..., None])[..., 0]

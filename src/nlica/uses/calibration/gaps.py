@@ -24,6 +24,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 from numpy.typing import NDArray
 
+from nlica.stats.products import times
 from nlica.uses.calibration.quantity import Quantity
 from nlica.uses.calibration.views import predictors_of, ranks_of
 
@@ -93,10 +94,10 @@ def _effects(quantities: list[Quantity], gaps: Gaps) -> Float[NDArray, "2 row qu
     effects = np.zeros((2, len(scaled), len(quantities)))
     for place, quantity in enumerate(quantities):
         by_row, by_source = _gradients(quantity, gaps)
-        by_noise = by_row * gaps.noise + np.einsum("rvi,ri->rv", missing, _times(whole, by_source))
+        by_noise = by_row * gaps.noise + np.einsum("rvi,ri->rv", missing, times(whole, by_source))
         by_noise[:, : len(quantity.gap_factors)] *= quantity.gap_factors
         through = np.einsum("rvi,rv->ri", missing, by_noise)
-        effects[1, :, place] = (through * _times(partial, through)).sum(1) + (by_noise**2).sum(1)
+        effects[1, :, place] = (through * times(partial, through)).sum(1) + (by_noise**2).sum(1)
         shifts, changes = _quadrature(quantity, gaps, rows[places], moves, by_row, by_source)
         np.add.at(effects[:, :, place].T, rows[places], np.c_[shifts, changes])
     return effects
@@ -120,7 +121,7 @@ def _quadrature(
     by_source: NDArray,
 ) -> tuple[NDArray, NDArray]:
     """The change of the mean and of the variance, for each move of one standard deviation."""
-    cells = _times(gaps.jacobians[rows], moves) * gaps.is_gap[rows]
+    cells = times(gaps.jacobians[rows], moves) * gaps.is_gap[rows]
     (below, low), (here, usual), (above, high) = (
         quantity.surrogate(
             predictors_of(
@@ -133,7 +134,3 @@ def _quadrature(
     shift = (above + below - 2 * here) / 6
     spread = (above - below) ** 2 / 12 + 2 * shift**2 + (low + high - 2 * usual) / 6
     return shift, spread - tangent**2
-
-
-def _times(matrices: NDArray, vectors: NDArray) -> NDArray:
-    return np.einsum("rij,rj->ri", matrices, vectors)
