@@ -2,6 +2,7 @@
 
 import json
 from contextlib import redirect_stdout
+from copy import deepcopy
 from io import StringIO
 from pathlib import Path
 
@@ -120,6 +121,17 @@ def test_fill_gives_words_too_and_they_stay_text(run):
     assert "Filled 4 cells." in run("fill", gappy)
     assert written().batch.tolist() == table.batch.replace("=A", "'=A").tolist()
     np.testing.assert_allclose(written().ambient, table.ambient, atol=0.7)
+
+
+def test_fill_spells_a_word_as_the_fitted_table_did(run, model):
+    renamed = deepcopy(model)
+    levels = renamed.model_.inputs.each[1].levels
+    levels[levels.index("1")] = "v1.0"
+    nlica.save(renamed, "renamed.nlica")
+    table = rig(1).replace({"batch": {"1": "v1.0"}})
+    table.assign(batch=table.batch.mask(table.index == 15)).to_csv("gappy.csv", index=False)
+    main(["fill", "renamed.nlica", "gappy.csv", "--out", "out.csv"])
+    assert written().batch[15] == "v1.0"
 
 
 @pytest.mark.parametrize("command", ["transform", "fill", "calibrate", "update"])

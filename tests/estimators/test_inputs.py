@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 import nlica
 from nlica.estimators.inputs import UnseenLevelWarning
 from nlica.metrics import mcc
-from nlica.preparation.inputs import factors
+from nlica.preparation.inputs import scaling
 
 SENSORS = [f"x{k}" for k in range(12)]
 LOADINGS = np.kron(np.eye(2), [1.0, 0.8, -0.9, 0.7, 1.1, -0.6])
@@ -177,6 +177,24 @@ def test_the_score_is_a_density_at_each_input():
         assert fitted.score(table[part]) == pytest.approx(exact[part].mean(), abs=0.06)
 
 
+def test_a_gain_that_every_variable_shares_is_undone():
+    rng = np.random.default_rng(0)
+    sources, speed = rng.uniform(-1, 1, (1500, 2)), rng.uniform(-1, 1, 1500)
+    values = sources @ np.tile(LOADINGS, 3) + rng.normal(0, 0.05, (1500, 36))
+    table = np.c_[values * np.exp(1.5 * np.sin(4 * speed))[:, None], speed]
+    assert mcc(nlica.LinearSparseICA(2, inputs=[36]).fit_transform(table), sources) > 0.99
+
+
+def test_an_input_may_scale_one_of_two_sources_that_share_their_variables():
+    rng = np.random.default_rng(0)
+    sources, heat = rng.uniform(-1, 1, (1500, 2)), rng.uniform(-1, 1, (1500, 1))
+    both = (1 + 0.8 * heat) * sources[:, :1] + sources[:, 1:] * [1, -1, 0.5, -0.7]
+    values = np.c_[sources @ LOADINGS, both] + rng.normal(0, 0.05, (1500, 16))
+    fitted = nlica.LinearSparseICA(inputs=[16]).fit(np.c_[values, heat])
+    assert fitted.n_components_ == 2
+    assert mcc(fitted.transform(np.c_[values, heat]), sources) > 0.99
+
+
 def test_sources_come_back_from_their_own_variables(model):
     sources = np.random.default_rng(0).normal(size=(50, 2))
     table = pd.DataFrame(model.inverse_transform(sources), columns=model.feature_names_in_)
@@ -265,9 +283,9 @@ def test_the_factors_follow_the_slope_of_their_loss(monkeypatch):
         return SimpleNamespace(x=point)
 
     rng = np.random.default_rng(0)
-    monkeypatch.setattr(factors, "minimize", check)
+    monkeypatch.setattr(scaling, "minimize", check)
     terms = np.c_[np.ones(200), rng.normal(size=(200, 2))]
-    factors.Factors.of(terms, rng.normal(size=(200, 5)))
+    scaling.factors_of(terms, 2, rng.normal(size=(200, 5)))
 
 
 def test_a_copy_of_an_input_and_a_constant_input_are_noted():

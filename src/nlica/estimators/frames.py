@@ -1,6 +1,7 @@
 """Data frames: their labels, and results as `set_output` asks for them."""
 
 import math
+import re
 from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
@@ -47,7 +48,7 @@ def label_text(label: object) -> str:
     """The same text for 400, 400.0 and "400", as a file may give back any of them."""
     if isinstance(label, tuple):
         return f"({', '.join(map(label_text, label))})"
-    return str(label).removesuffix(".0")
+    return re.sub(r"^(-?\d+)\.0$", r"\1", str(label))
 
 
 def are_positions(labels: list[str]) -> bool:

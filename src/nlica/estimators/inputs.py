@@ -1,6 +1,5 @@
 """The user's `inputs`: which columns they are, and their words as codes and back."""
 
-import re
 import warnings
 from collections.abc import Iterable
 from numbers import Integral
@@ -151,7 +150,7 @@ def _texts(column: pd.Series) -> pd.Series:
 
 def _text(word: object) -> str:
     """The same for 1, 1.0, "1" and True, as a file may give back any of them. A blank is a gap."""
-    text = re.sub(r"^(-?\d+)\.0$", r"\1", str(word).strip())
+    text = label_text(str(word).strip())
     return {"False": "0", "True": "1"}.get(text, text)
 
 

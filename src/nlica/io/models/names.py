@@ -111,7 +111,13 @@ RECORDS = {
     "input": Record(
         Input, column="column", levels="levels", knots="knots", means="means", usual="usual"
     ),
-    "factors": Record(Factors, loadings="loadings", log_gains="log_gains", noise="noise"),
+    "factors": Record(
+        Factors,
+        loadings="loadings",
+        log_gains="log_gains",
+        log_noise_gains="log_noise_gains",
+        noise="noise",
+    ),
     "cells": Record(
         Cells, codes="codes", marks="marks", bounds="bounds", patience="patience", circles="circles"
     ),

@@ -47,6 +47,11 @@ class Input:
         """Its first terms are a line, or its levels. Any others are bends."""
         return len(self.levels) or 1
 
+    @property
+    def n_broad(self) -> int:
+        """Through so many of its first terms, it may change what another cause does."""
+        return len(self.levels) or min(len(self.means), 2)
+
     def terms(self, values: NDArray) -> Float[NDArray, "row term"]:
         """A line and ever finer bends, which go on straight past the knots; or one a level."""
         is_known = ~np.isnan(values)
@@ -62,8 +67,7 @@ class Input:
         return np.where(is_known[:, None], terms - self.means, 0)
 
     def broad_terms(self, values: NDArray) -> Float[NDArray, "row term"]:
-        """The few through which it may change what another input does."""
-        return self.terms(values)[:, : len(self.levels) or 2]
+        return self.terms(values)[:, : self.n_broad]
 
     def within_range(self, values: NDArray) -> Float[NDArray, " row"]:
         return values if self.levels else values.clip(self.knots[0], self.knots[-1])

@@ -12,6 +12,7 @@ from nlica.preparation.inputs.factors import Factors
 from nlica.preparation.inputs.input import Input
 from nlica.preparation.inputs.record import Inputs
 from nlica.preparation.inputs.regression import completed, inflation, regression_weights
+from nlica.preparation.inputs.scaling import factors_of
 from nlica.preparation.inputs.terms import grouped_terms, scaling_terms_of
 from nlica.preparation.outliers import inlier_bounds, is_suspect
 from nlica.preparation.redundancy import TOLERANCE
@@ -65,8 +66,9 @@ def _learned(each: list[Input], rows: NDArray, is_sure: NDArray, *, is_rough: bo
     left = np.maximum(errors[is_sure].std(axis=0), 1e-9)
     if not (is_left := left > TOLERANCE).any():
         raise InputError("Every column follows from the inputs, which leaves no source to find.")
-    scaling = scaling_terms_of(each, rows[is_sure])[:, : 1 if is_rough else None]
-    factors = Factors.of(scaling, (errors / left)[np.ix_(is_sure, is_left)])
+    scaling = scaling_terms_of(each, rows[is_sure])
+    n_broad = 0 if is_rough else sum(x.n_broad for x in each)
+    factors = factors_of(scaling, n_broad, (errors / left)[np.ix_(is_sure, is_left)])
     varying = np.flatnonzero(varies)[is_left]
 
     weights, noise = np.zeros((terms.shape[1], len(scale))), np.ones(len(scale))
@@ -74,14 +76,15 @@ def _learned(each: list[Input], rows: NDArray, is_sure: NDArray, *, is_rough: bo
     noise[varying] *= factors.noise
     weights[0] += centre
     loadings = np.zeros((len(factors.loadings), len(scale), factors.loadings.shape[2]))
-    log_gains = np.zeros((len(factors.log_gains), len(scale)))
-    loadings[:, varying], log_gains[:, varying] = factors.loadings, factors.log_gains
+    log_gains = np.zeros((2, len(factors.log_gains), len(scale)))
+    loadings[:, varying] = factors.loadings
+    log_gains[:, :, varying] = factors.log_gains, factors.log_noise_gains
     reach = np.zeros((2, len(scale)))  # so an input, or a constant, has no say
     reach[:, varies] = inlier_bounds(errors).clip(-1e3, 1e3) * scale[varies]
+    factors = Factors(loadings, log_gains[0], log_gains[1], noise)
     none = np.zeros((len(scale), len(each)))
-    inputs = Inputs(
-        each, weights, Factors(loadings, log_gains, noise), reach, none, none, none, none > 0
-    )
+    effects = none + scale[:, None]  # at most, so that no driven cell is taken for wild
+    inputs = Inputs(each, weights, factors, reach, effects, none, none, none > 0)
     return _with_effects(inputs, rows, scale, errors, varies)
 
 

@@ -68,7 +68,7 @@ class Inputs:
         """What the correction adds to a row's log-density, by stretching it."""
 
         def of(rows: NDArray) -> NDArray:
-            return self.factors.solved(scaling_terms_of(self.each, rows), 0 * rows).log_determinant
+            return self.factors.log_determinants(scaling_terms_of(self.each, rows), rows)
 
         return _in_blocks(of, corrected) if self.factors.does_vary else np.zeros(len(corrected))
 
@@ -117,9 +117,7 @@ class Inputs:
         corrected = rows - self.added(rows)
         if self.factors.does_vary:
             errors, terms = corrected - self.weights[0], scaling_terms_of(self.each, rows)
-            corrected += (
-                self.factors.solved(terms, errors, self._is_wild(errors)).corrected - errors
-            )
+            corrected += self.factors.corrected(terms, errors, self._is_wild(errors)) - errors
         return corrected
 
     def _is_wild(self, errors: NDArray) -> NDArray:
@@ -142,8 +140,8 @@ class Inputs:
             rows[:, missing.column] = values
             errors = np.where(is_wild, np.nan, rows - self.added(rows) - self.weights[0])
             errors[:, self.columns] = np.nan
-            solved = self.factors.solved(scaling_terms_of(self.each, rows), errors)
-            return solved.energy + missing.rarity(values)
+            terms = scaling_terms_of(self.each, rows)
+            return self.factors.energies(terms, errors) + missing.rarity(values)
 
         def best_of(guesses: NDArray) -> NDArray:
             return guesses[np.argmin(list(map(energy, guesses)), axis=0), np.arange(len(rows))]

@@ -19,7 +19,8 @@ from nlica.stats.samples import autocorrelations, some_of
 
 FAINTEST = 3e-3  # the spread of a term, below which the rows say too little of it
 MOST_DIRECTIONS = 16
-N_ROUNDS = 60
+N_ROUNDS, N_SCORINGS = 60, 20
+MOST_SIZE = 4.0  # times the mean size, past which an error has no more say
 SCEPTICISM = 2.0  # times the error's variance, so that chance alone seldom leaves an effect
 
 
@@ -49,6 +50,27 @@ def regression_weights(
             estimates[groups == group], shared, own * np.median(factors[count:])
         )
     return blends @ estimates * units
+
+
+def spread_weights(
+    terms: NDArray, groups: NDArray, errors: NDArray
+) -> Float[NDArray, "term variable"]:
+    """The same for the logarithm of the errors' mean size, by Fisher scoring.
+
+    An input may well scale every variable, so each group is shrunk only by what chance would give.
+    """
+    sizes = abs(errors) / np.maximum(abs(errors).mean(axis=0), 1e-12)
+    blends, groups = _orthonormal(terms, groups)
+    basis, estimates = terms @ blends, np.zeros((len(groups), sizes.shape[1]))
+    for _ in range(N_SCORINGS):
+        surpluses = np.minimum(sizes * np.exp(-basis @ estimates), MOST_SIZE) - 1
+        estimates += 0.7 * basis.T @ surpluses / len(basis)
+    for group in set(groups[1:]):
+        own = groups == group
+        chance = SCEPTICISM * inflation(basis[:, own], surpluses) * surpluses.var(axis=0)
+        found = len(basis) * (estimates[own] ** 2).mean(axis=0)
+        estimates[own] *= np.maximum(1 - chance / np.maximum(found, 1e-12), 0)
+    return blends @ estimates
 
 
 def inflation(terms: NDArray, errors: NDArray) -> Float[NDArray, " error"]:

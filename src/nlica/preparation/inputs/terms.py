@@ -37,11 +37,12 @@ def grouped_terms(inputs: Sequence[Input], rows: NDArray) -> list[NDArray]:
 
 
 def scaling_terms_of(inputs: Sequence[Input], rows: NDArray) -> Float[NDArray, "row scaling"]:
-    """Those that may change how the sources act: a constant, each input's first, its second, …
+    """Those that may change how the sources act: a constant, the broad terms, and the fine ones.
 
-    Past its range, a number is taken at its end.
+    The inputs take turns. Past its range, a number is taken at its end.
     """
     parts = [x.terms(x.within_range(rows[:, x.column])) for x in inputs]
-    ranks = np.concatenate([np.arange(part.shape[1]) for part in parts])
-    chosen = np.argsort(ranks, kind="stable")[:MOST_SCALING]
+    ranks = [np.arange(part.shape[1]) for part in parts]
+    is_fine = [rank >= x.n_broad for x, rank in zip(inputs, ranks, strict=True)]
+    chosen = np.lexsort([np.concatenate(ranks), np.concatenate(is_fine)])[:MOST_SCALING]
     return np.c_[np.ones(len(rows)), np.hstack(parts)[:, chosen]]
