@@ -48,9 +48,9 @@ def simulate(seed: int, family: str, *, is_curved: bool) -> tuple[str, NDArray, 
     rng = np.random.default_rng([seed, list(FAMILIES).index(family)])
     size = CURVED_SIZE if is_curved else SIZES[rng.integers(len(SIZES))]
     table, causes = FAMILIES[family].draw(rng, *size)
-    most = int(min(causes.shape[1] + rng.integers(3), 6))
+    most = size[1] if is_curved else int(min(causes.shape[1] + rng.integers(3), 6))
     model = (
-        nlica.SparseICA(4, max_iter=1200, n_init=2, n_jobs=1, random_state=seed)
+        nlica.SparseICA(max_iter=1200, n_jobs=1, random_state=seed)
         if is_curved
         else nlica.LinearSparseICA(n_init=1, n_jobs=1, random_state=seed)
     )
@@ -137,8 +137,8 @@ def draw(bins: pd.DataFrame, file: Path) -> None:
 
 def main(
     *,
-    linear_seeds: int = 10,
-    curved_seeds: int = 3,
+    linear_seeds: int = 8,
+    curved_seeds: int = 6,
     store: Path = Path(".confidence_cache"),
     figure: Path = Path("docs/figures/confidence.png"),
     results: Path = Path("benchmarks/confidence.csv"),

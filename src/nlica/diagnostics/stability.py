@@ -29,8 +29,8 @@ class Stability:
 
     @property
     def typical(self) -> NDArray:
-        """Each source's mean correlation with its matches; 0 with no refit."""
-        return self.alone.sum(axis=0) / max(len(self.alone), 1)
+        """Each source's median correlation with its matches, since a start may fail; 0 with none."""
+        return np.median(self.alone, axis=0) if len(self.alone) else np.zeros(self.alone.shape[1])
 
     @classmethod
     def of(

@@ -21,7 +21,7 @@ from nlica.search.factors import (
     with_private_factors,
 )
 from nlica.search.orientation import FEW, oriented
-from nlica.search.proposals import context_basis, in_basis, proposals
+from nlica.search.proposals import context_basis, in_basis, proposals, sparsest
 from nlica.search.shares import halves
 from nlica.search.short import Whole, cross_validated_count, is_short
 
@@ -135,6 +135,12 @@ def likeliest_rotation(factors: Factors, sample: Sample, effort: Effort) -> Late
     model, objective = model_of(factors, sample), effort.settings.objective
     proposed = proposals(model, *_moments(model, sample), sample.known, effort)
     return objective.best(objective.evaluate(one.model, sample) for one in proposed).model
+
+
+def sparsest_model(factors: Factors, sample: Sample, effort: Effort) -> LatentModel:
+    model = model_of(factors, sample)
+    rotation = sparsest(model, second_moments(factors.loadings[None]), None, effort)
+    return in_basis(model, *_moments(model, sample), rotation).model
 
 
 def model_of(factors: Factors, sample: Sample) -> LatentModel:

@@ -9,7 +9,7 @@ from nlica.model.noise import Residuals
 from nlica.preparation.sample import Sample
 from nlica.search.effort import Effort
 from nlica.search.factors import count_factors, with_private_factors
-from nlica.search.linear import likeliest_rotation
+from nlica.search.linear import sparsest_model
 from nlica.search.run import Run
 
 
@@ -17,6 +17,7 @@ def with_residual_factors(run: Run, effort: Effort) -> Run | None:
     """The run with a further latent variable for each factor of its errors, if there is any.
 
     They act linearly. Free to bend, they would blend differently wherever the strong ones stand.
+    Their shapes are no evidence for a rotation, since the errors' sizes follow the strong ones too.
     """
     settings, floors = effort.settings, run.sample.noise_floors
     errors = [
@@ -31,7 +32,7 @@ def with_residual_factors(run: Run, effort: Effort) -> Run | None:
     factors = with_private_factors(factors, train, most, scale)
     if not factors.loadings.size:
         return None
-    linear = likeliest_rotation(factors, train, effort)
+    linear = sparsest_model(factors, train, effort)
     hint = np.c_[run.latents, linear.encoder(train.filled.T).T]
     joined = run.with_model(run.model.joined(linear, scale), hint)
     return joined.encoded(effort, settings.encoder_shares[1])
