@@ -47,7 +47,7 @@ def _without_shapes(problem: Problem, seed: int) -> Any:
         patch("nlica.model.shapes.is_shaped", never),
         patch("nlica.search.proposals.MOST_VARIANCE", 0),
     ):
-        return _with_settings(problem, seed, decisive_shape=(np.inf, np.inf))
+        return _with_settings(problem, seed, decisive_shape=np.inf)
 
 
 def _without_sparsity(problem: Problem, seed: int) -> Any:

@@ -45,7 +45,7 @@ class Facts:
 
     @cached_property
     def influence(self) -> NDArray:
-        return self.model.influence(self.posterior.latents)
+        return np.sqrt((self.jacobians**2).mean(axis=0))
 
     @property
     def strengths(self) -> NDArray:

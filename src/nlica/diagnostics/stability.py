@@ -29,7 +29,7 @@ class Stability:
 
     @property
     def typical(self) -> NDArray:
-        """Each source's median correlation with its matches, since a start may fail; 0 with none."""
+        """The median correlation with its matches, since a start may fail; 0 with no refit."""
         return np.median(self.alone, axis=0) if len(self.alone) else np.zeros(self.alone.shape[1])
 
     @classmethod

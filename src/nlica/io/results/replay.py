@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from nlica.estimators.blocks import blocks_of
 from nlica.estimators.mixing import MixingICA
@@ -14,7 +13,7 @@ from nlica.io.results.csv_output import render_csv
 from nlica.io.results.monitoring import Block, Log
 from nlica.io.results.spool import Spool, spooled
 from nlica.preparation.block_clock import BlockClock
-from nlica.uses.monitoring.monitor import OUT_OF_RANGE, Monitor, Watched
+from nlica.uses.monitoring.monitor import Monitor
 
 COLUMNS = ["alarm", "blame", "surprise", "kind", "episode"]
 
@@ -33,7 +32,7 @@ def replay(
         table = model.check_table(as_fitted(model, in_time.rows))
         watched = monitor.watch(table, in_time.times)
         in_time = in_time._replace(rows=pd.DataFrame(table, in_time.rows.index))  # words as codes
-        log.add(in_time, watched._replace(sizes=_sizes(model, table, watched)))
+        log.add(in_time, watched)
         alarms = watched.alarms[COLUMNS].iloc[order].set_axis(block.rows.index)
         alarms["surprise"] = alarms["surprise"].clip(upper=1e30).astype(np.float32)
         return render_csv(alarms, header=block.numbers[0] == 1)
@@ -58,12 +57,3 @@ def _timed(file: Spool[pd.DataFrame], clock: BlockClock | None) -> Iterator[Bloc
         times = None if clock is None else clock.times(rows.index, last_time)
         yield Block(rows, n_before + 1 + np.arange(len(rows)), times)
         n_before, last_time = n_before + len(rows), np.nan if times is None else times[-1]
-
-
-def _sizes(model: MixingICA, table: NDArray, watched: Watched) -> NDArray:
-    """A variable that is out of range may agree with the others, so its excess says nothing."""
-    places = pd.Index(model.variable_names_).get_indexer(watched.alarms["blame"])
-    readings = model.model_.corrected(table)
-    distances = readings[np.arange(len(table)), places] - model.model_.columns.centre[places]
-    is_far = (places >= 0) & (watched.alarms["kind"] == OUT_OF_RANGE)
-    return np.where(is_far, distances, watched.sizes)

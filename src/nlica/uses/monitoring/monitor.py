@@ -69,7 +69,7 @@ class Monitor:
         is_break, n_steps = self._timing.read(times)
         age = n_steps[:, None] / self._charts.n_rows
         logged, deaths = self._dead.read(table, is_break)
-        readings = model.excused(model.corrected(logged))
+        readings = model.excused(corrected := model.corrected(logged))
         latents = model.map_estimate(readings).astype(float)
         surprise, sources = model.surprise(readings, latents, age), latents[:, : model.n_sources]
         charted = Charted.of(readings, sources, surprise, model.columns, self._errors)
@@ -102,15 +102,17 @@ class Monitor:
             conditions.append(excess.any(axis=1))
             culprits.append(np.take(model.inputs.columns, excess.argmax(axis=1)))
             kinds.append(OUT_OF_RANGE)
-        is_said, culprit = np.any(conditions, axis=0), np.select(conditions, culprits)
+        culprit, kind = np.select(conditions, culprits), np.select(conditions, kinds, "")
         alarms = {
             "alarm": is_alarm,
-            "blame": pd.Series(self._culprits[culprit]).where(is_said),
-            "kind": pd.Series(np.select(conditions, kinds, "")).where(is_said),
+            "blame": pd.Series(self._culprits[culprit]).where(kind != ""),
+            "kind": pd.Series(kind).where(kind != ""),
             "surprise": np.where(surprise.n_seen, np.maximum(alone, highest / limit), np.nan),
             "episode": self._episodes.numbers(is_alarm, is_sure | deaths.is_sure, is_break),
         }
         excess = np.where(is_gross[:, None], surprise.excess, surprise.errors)
+        # A variable that is out of range may agree with the others, so its excess says nothing.
+        excess = np.where((kind == OUT_OF_RANGE)[:, None], corrected - model.columns.centre, excess)
         sizes = np.c_[excess, sources][np.arange(len(table)), culprit]
         return Watched(pd.DataFrame(alarms), sources, np.where(by_death.rows, np.nan, sizes))
 
