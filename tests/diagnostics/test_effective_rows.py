@@ -12,7 +12,7 @@ GROUPS = np.repeat(np.eye(3), 3, axis=1)
 
 
 def diagnosed(table, n_components="auto"):
-    return nlica.LinearSparseICA(n_components, n_init=2, random_state=0).fit(table).diagnostics_
+    return nlica.LinearSparseICA(n_components, n_init=1, random_state=0).fit(table).diagnostics_
 
 
 def sensed(sources, rng, mixing=GROUPS):

@@ -102,12 +102,12 @@ def test_shape_separates_a_dense_mixture_of_other_sources(rng):
 
 def test_shape_separates_a_shared_support_inside_a_nonlinear_mixing(rng):
     sources = rng.uniform(-1.7, 1.7, (ROWS, 3))
-    shared = sources[:, :2] @ rng.uniform(0.3, 1, (2, 6))
+    shared = sources[:, :2] @ rng.uniform(0.3, 1, (2, 5))
     shared[:, :3] -= 1.3 * sources[:, :1]
     bent = np.c_[
         sources[:, 2], sources[:, 2] ** 2, np.sin(2 * sources[:, 2]), np.exp(sources[:, 2])
     ]
-    table = np.c_[shared, bent] + rng.normal(0, 0.05, (ROWS, 10))
+    table = np.c_[shared, bent] + rng.normal(0, 0.05, (ROWS, 9))
     model = fitted(table, 3, max_iter=2000, n_init=2)
     assert not model.diagnostics_.is_linear
     assert mcc(sources, model.transform(table)) > 0.99
@@ -176,6 +176,21 @@ def test_a_curve_that_a_line_takes_for_a_source_is_not_reliable_however_stable(r
     assert signs_of(facts)[0].doubts["dependence"].round(1).tolist() == [0, 1]
     first, curve = judge(facts)[0]
     assert first.confidence > RELIABLE > curve.confidence
+
+
+def test_a_source_is_doubted_as_far_as_its_variables_are_left_unexplained(rng):
+    mixing, same = LatentModel.linear(np.ones((30, 1)), np.full(30, 0.4)), np.ones((3, 1))
+    table = mixed(rng.normal(size=(ROWS, 1)), np.ones((30, 1)), 0.4)
+    signs = signs_of(facts_of(mixing, table, Stability(same, same, None)))[0]
+    assert signs.doubts["misfit"] == pytest.approx(0.4 * (29 / 30) ** 0.5, abs=0.01)
+
+
+def test_one_failed_start_of_three_does_not_lower_the_confidence(rng):
+    mixing = LatentModel.linear(np.ones((8, 1)), np.full(8, 0.1))
+    table = mixed(rng.normal(size=(500, 1)), np.ones((8, 1)))
+    matches = np.c_[[0.99, 0.99, 0.99]], np.c_[[0.99, 0.1, 0.99]]
+    first, second = (judge(facts_of(mixing, table, Stability(x, x, None)))[0][0] for x in matches)
+    assert first.confidence == second.confidence
 
 
 def test_principal_axes_are_trusted_as_far_as_the_causes_differ_in_strength(rng):

@@ -14,7 +14,7 @@ from sklearn.utils import estimator_checks
 
 import nlica
 from nlica.estimators.mixing import MixingICA
-from nlica.search import search
+from nlica.search import linear, orientation, search
 from nlica.search.settings import Settings
 
 ESTIMATORS = ["SparseICA", "LinearSparseICA", "OrthogonalICA", "FlowICA"]
@@ -25,7 +25,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 @pytest.fixture(autouse=True)
 def _brief(monkeypatch):
-    """The checks make hundreds of fits, and look at no verdict."""
+    """The checks make hundreds of fits, and look at no verdict and no rotation."""
+    monkeypatch.setattr(orientation, "_separated", lambda group, *_: [group])
+    monkeypatch.setattr(linear, "with_correlation", lambda candidate, *_: candidate)
     monkeypatch.setattr(MixingICA, "_settings", Settings(linear_refits=1))
 
 

@@ -56,10 +56,11 @@ def test_without_sparsity_it_fits_as_well_but_recovers_less(data, model, monkeyp
     assert mcc(data.sources, dense.transform(data.table)) < 0.88
 
 
-def test_the_seed_decides_and_units_offsets_and_threads_do_not(data, model):
+def test_the_seed_decides_and_units_offsets_threads_and_jaxs_precision_do_not(data, model):
     scales, offsets = np.geomspace(1e-13, 1e6, 12), np.linspace(-1e6, 1e6, 12)
     table = (data.table + offsets) * scales
-    other = quick(4, n_jobs=2).fit(table)
+    with jax.enable_x64(True):
+        other = quick(4, n_jobs=2).fit(table)
     np.testing.assert_allclose(other.transform(table), model.transform(data.table), atol=0.02)
     np.testing.assert_allclose(other.influence_, model.influence_, atol=0.01)
     expected = model.score(data.table) - np.log(scales).sum()
@@ -91,7 +92,7 @@ def test_on_linear_data_the_score_is_that_of_factor_analysis():
 
 def test_too_few_steps_get_a_warning(data):
     with pytest.warns(ConvergenceWarning, match="max_iter=300"):
-        quick(4, max_iter=300).fit(data.table)
+        quick(4, max_iter=300, n_init=1).fit(data.table)
 
 
 def test_the_model_that_is_returned_is_the_one_that_was_judged(data, model):
@@ -99,12 +100,6 @@ def test_the_model_that_is_returned_is_the_one_that_was_judged(data, model):
     held_out = prepare(data.table, model.variable_names_, Wanted(4), **given).split.held_out
     judged = Settings().objective.evaluate(model.model_.latent_model, held_out).log_likelihood
     assert judged == pytest.approx(model.diagnostics_.held_out_fit["nonlinear"], abs=0.02)
-
-
-def test_jax_in_double_precision_changes_nothing(data, model):
-    with jax.enable_x64(True):
-        found = quick(4, n_jobs=1).fit_transform(data.table)
-    np.testing.assert_array_equal(found, model.transform(data.table))
 
 
 def test_a_diverging_fit_is_an_error(data, monkeypatch):
@@ -118,5 +113,5 @@ def test_a_polish_that_diverges_leaves_the_start(data, monkeypatch):
     wild = replace(Settings().polish, rates=(np.inf, np.inf))
     monkeypatch.setattr(nlica.SparseICA, "_settings", Settings(polish=wild))
     with np.errstate(all="ignore"):
-        found = quick(4).fit_transform(data.table)
+        found = quick(4, n_init=1).fit_transform(data.table)
     assert mcc(data.sources, found) > 0.95

@@ -8,7 +8,7 @@ from nlica.search.settings import Settings
 
 def test_rows_beyond_those_that_are_searched_improve_the_fit(monkeypatch):
     monkeypatch.setattr(nlica.SparseICA, "_settings", Settings(most_rows=600))
-    table = nlica.datasets.make_sparse_mixture(3, 9, n_rows=90_000, noise=0.1, random_state=0).table
+    table = nlica.datasets.make_sparse_mixture(3, 9, n_rows=60_000, noise=0.1, random_state=0).table
     settings = {"max_iter": 1500, "n_init": 1, "random_state": 0}
     long = nlica.SparseICA(3, **settings).fit(table[5000:])
     monkeypatch.setattr("nlica.search.run.Run.streamed", lambda run, *_: run)

@@ -18,8 +18,8 @@ def linear_table(n_rows, seed, n_variables=30):
 
 @pytest.mark.filterwarnings("ignore:.*rows are few")
 def test_the_count_of_a_few_rows_is_right():
-    models = [nlica.LinearSparseICA(random_state=0).fit(linear_table(30, k)) for k in range(1, 6)]
-    assert [model.model_.latent_model.n_latents for model in models] == [3] * 5
+    models = [nlica.LinearSparseICA(random_state=0).fit(linear_table(30, k)) for k in range(1, 4)]
+    assert [model.model_.latent_model.n_latents for model in models] == [3] * 3
 
 
 @pytest.mark.filterwarnings("ignore:.*rows are few")

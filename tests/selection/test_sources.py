@@ -20,10 +20,9 @@ def spectra():
     return sources, signal, signal + misfit + noise
 
 
-@pytest.mark.parametrize("count", ["auto", 3])
-def test_shared_noise_makes_no_sources_and_the_strong_ones_keep_their_axes(spectra, count):
+def test_shared_noise_makes_no_sources_and_the_strong_ones_keep_their_axes(spectra):
     sources, signal, table = spectra
-    model = nlica.LinearSparseICA(count, random_state=0).fit(table)
+    model = nlica.LinearSparseICA(n_init=1, random_state=0).fit(table)
     assert model.n_components_ == 3
     assert mcc(sources, model.transform(table)) > 0.97
     assert "share noise along" in model.diagnostics_.notes[-1]

@@ -22,10 +22,10 @@ from nlica.diagnostics.facts import Facts
 from nlica.diagnostics.separation import Separation
 from nlica.stats.samples import some_of, standardised
 
-RELIABLE = 0.75
+RELIABLE = 0.8
 MOST_ROWS, MOST_REGRESSORS = 2048, 4
 LEAST_SIGNAL = 1 / 3  # of a variable's variance, for a source to count as all of it
-INFORMATION = 0.1  # nats shared, at which two sources count as a quarter independent
+INFORMATION = 0.025  # nats that two sources share, with which evidence counts for 1 / e
 
 
 class Signs(NamedTuple):
@@ -40,21 +40,26 @@ class Signs(NamedTuple):
     def of(cls, facts: Facts, separation: Separation, has_fault: NDArray) -> "Signs":
         influence = facts.influence.astype(float)
         sizes = np.linalg.norm(influence, axis=0).clip(1e-9)
+        directions = influence / sizes
         shares = influence**2 / (influence**2).sum(axis=1, keepdims=True).clip(LEAST_SIGNAL)
         sources = some_of(facts.posterior.latents, MOST_ROWS)
-        # Without evidence, a rotation may have made the difference in what two sources drive.
-        is_apart = np.any(list(separation.values()), axis=0)
-        contrasts = {
-            "variables": is_apart * (1 - (influence / sizes).T @ (influence / sizes)),
-            "strength": np.tanh(abs(np.log(sizes / sizes[:, None]))),
-        }
-        # A source that is set apart from every other, and independent, needs no variable to itself.
-        independence = 1 - np.tanh(facts.information.clip(0) / INFORMATION)
-        proven = np.maximum(is_apart * independence, np.eye(len(sizes))).min(axis=1)
+        unexplained = (np.nan_to_num(facts.residuals) ** 2).mean(axis=0)
         doubts = {
             "instability": np.sqrt(1 - facts.stability.typical.clip(0, 1) ** 2),
-            "minority": (1 - shares.max(axis=0)) * (1 - proven),
+            "minority": 1 - shares.max(axis=0),
             "dependence": _dependence(sources, sizes),
+            "misfit": np.sqrt(unexplained @ directions**2).clip(max=1),
+        }
+        strength = np.tanh(abs(np.log(sizes / sizes[:, None])))
+        bends = np.sqrt(facts.jacobians.var(axis=0).sum(axis=0)) / sizes
+        is_apart = np.any(list(separation.values()), axis=0)
+        # Where nothing holds the rotation, it may have made the difference in what two drive.
+        held = np.max(np.broadcast_arrays(is_apart, strength, bends, bends[:, None]), axis=0)
+        contrasts = {
+            "variables": held * np.sqrt(1 - (directions.T @ directions).clip(max=1)),
+            "strength": strength,
+            "curvature": np.tile(bends[:, None], len(sizes)),
+            "evidence": is_apart * np.exp(-facts.information.clip(0) / INFORMATION),
         }
         return cls(doubts, contrasts, facts.standard_errors, has_fault)
 
@@ -71,7 +76,7 @@ class Weights(NamedTuple):
         return self.pattern(signs) * self.precise(signs.standard_errors)
 
     def pattern(self, signs: Signs) -> Float[NDArray, " source"]:
-        """The confidence if the variables had no noise."""
+        """The confidence if each row gave its sources exactly."""
         doubt = sum(self.costs(signs).values(), np.zeros(len(signs.has_fault)))
         is_itself = np.eye(len(doubt))  # a lone source has every contrast in full
         contrast = sum(
@@ -88,10 +93,10 @@ class Weights(NamedTuple):
 
 
 WEIGHTS = Weights(
-    base=0.71,
-    doubts={"instability": 0.59, "minority": 3.14, "dependence": 2.55},
-    contrasts={"variables": 2.84, "strength": 1.41},
-    limit=0.49,
+    base=1.02,
+    doubts={"instability": 1.49, "minority": 3.21, "dependence": 1.86, "misfit": 2.15},
+    contrasts={"variables": 2.41, "strength": 1.0, "curvature": 2.14, "evidence": 1.52},
+    limit=0.5,
     width=0.02,
     fault=0.5,
 )

@@ -39,6 +39,7 @@ OF_SOURCES = Words(
 DOUBTS = {
     "instability": ("It comes out differently when other rows are fitted", "more rows"),
     "minority": ("It is only a part of what moves each of its variables", SENSOR),
+    "misfit": ("Much of its variables is left unexplained", "more precise variables"),
     "dependence": (
         "It partly follows from stronger sources, so it may be their by-product",
         f"rows in which the causes vary separately, or {REFERENCES}",

@@ -15,7 +15,7 @@ from nlica.jacobian.overlap import groups
 
 
 class Verdict(NamedTuple):
-    """`pattern` is the `word` that it would have if the variables had no noise."""
+    """`pattern` is the `word` that it would have if each row gave the sources exactly."""
 
     confidence: float
     word: str
