@@ -100,6 +100,14 @@ def sensors(density: tuple[float, float], fall: tuple[float, float], bend: float
     return mix
 
 
+def in_pairs(rng: Generator, causes: NDArray, n_variables: int) -> NDArray:
+    """Lines, on which each two causes drive the same variables, about equally."""
+    pairs = np.arange(causes.shape[1]) // 2
+    drives = np.arange(n_variables)[:, None] % (pairs[-1] + 1) == pairs
+    sizes = rng.uniform(0.5, 1.5, drives.shape) * rng.choice([-1, 1], drives.shape)
+    return causes @ (drives * sizes).T
+
+
 def laws(rng: Generator, causes: NDArray, n_variables: int) -> NDArray:
     """Each variable follows a law of physics, of one to three causes."""
     law, count = rng.choice(np.array([*families.LAWS, families.network])), causes.shape[1]
@@ -170,4 +178,6 @@ FAMILIES = {
     "short spectra": Family(any_causes, bands, noise=(0.003, 0.1), n_rows=80, n_variables=40),
     "exact lines": Family(independent, sensors(EITHER, EQUAL, 0), noise=(0.03, 0.3), n_rows=2000),
     "exact lines in a log": Family(paced, sensors(DENSE, EQUAL, 0), noise=(0.03, 0.3), n_rows=2000),
+    "dense Gaussian lines": Family(gaussian, sensors(DENSE, EQUAL, 0), (0.03, 0.3), n_rows=2000),
+    "Gaussian pairs": Family(gaussian, in_pairs, noise=(0.03, 0.3), n_rows=2000, n_variables=12),
 }

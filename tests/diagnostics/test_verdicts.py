@@ -102,12 +102,12 @@ def test_shape_separates_a_dense_mixture_of_other_sources(rng):
 
 def test_shape_separates_a_shared_support_inside_a_nonlinear_mixing(rng):
     sources = rng.uniform(-1.7, 1.7, (ROWS, 3))
-    shared = sources[:, :2] @ rng.uniform(0.3, 1, (2, 5))
+    shared = sources[:, :2] @ rng.uniform(0.3, 1, (2, 6))
     shared[:, :3] -= 1.3 * sources[:, :1]
     bent = np.c_[
         sources[:, 2], sources[:, 2] ** 2, np.sin(2 * sources[:, 2]), np.exp(sources[:, 2])
     ]
-    table = np.c_[shared, bent] + rng.normal(0, 0.05, (ROWS, 9))
+    table = np.c_[shared, bent] + rng.normal(0, 0.05, (ROWS, 10))
     model = fitted(table, 3, max_iter=2000, n_init=2)
     assert not model.diagnostics_.is_linear
     assert mcc(sources, model.transform(table)) > 0.99

@@ -13,7 +13,7 @@ quick = partial(nlica.SparseICA, 3, max_iter=2000, n_init=2, random_state=0)
 
 @pytest.fixture(scope="module")
 def data():
-    return nlica.datasets.make_sparse_mixture(3, 9, n_rows=3000, noise=0.05, random_state=1)
+    return nlica.datasets.make_sparse_mixture(3, 10, n_rows=3000, noise=0.05, random_state=1)
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +77,7 @@ def test_a_noiseless_linear_mixture_is_not_taken_for_totals():
 def test_row_diagnostics_single_out_odd_rows(data, clean):
     rows = data.table[:200].copy()
     rows[0] = np.nan
-    rows[1] = rows[np.arange(10, 19), np.arange(9)]
+    rows[1] = rows[np.arange(10, 20), np.arange(10)]
     rows[2, 0] = data.table[:, 0].max() + 1
     found = clean.row_diagnostics(rows)
     assert list(found) == ["misfit", "out_of_range", "s1_se", "s2_se", "s3_se", "alarm", "blame"]
@@ -131,7 +131,7 @@ def test_removing_nothing_changes_nothing_and_gaps_stay(data, clean):
 def test_a_weak_source_beside_curved_ones_is_counted_and_found(data):
     rng = np.random.default_rng(0)
     weak = rng.normal(size=(len(data.table), 1))
-    table = data.table + 0.08 * weak * rng.choice([-1, 1], 9)
+    table = data.table + 0.08 * weak * rng.choice([-1, 1], 10)
     model = nlica.SparseICA(max_iter=2000, n_init=2, random_state=0).fit(table)
     assert model.n_components_ == 4
     assert not model.diagnostics_.is_linear

@@ -22,7 +22,7 @@ def test_a_linear_fit_and_its_verdicts_use_no_chance(is_guided):
 
 @pytest.mark.parametrize(
     ("gain", "variance", "expected"),
-    [(0, 0.55, 3), (0, 0.85, 2), (-0.6, 0.25, 2)],
+    [(0, 0.77, 3), (0, 0.85, 2), (-0.6, 0.25, 2)],
     ids=["a tie, measured", "a tie, barely used", "measured, but overfitted"],
 )
 @pytest.mark.parametrize("luck", [-0.1, 0.1])

@@ -93,9 +93,9 @@ class Weights(NamedTuple):
 
 
 WEIGHTS = Weights(
-    base=1.02,
-    doubts={"instability": 1.49, "minority": 3.21, "dependence": 1.86, "misfit": 2.15},
-    contrasts={"variables": 2.41, "strength": 1.0, "curvature": 2.14, "evidence": 1.52},
+    base=0.35,
+    doubts={"instability": 0.54, "minority": 2.9, "dependence": 1.53, "misfit": 1.65},
+    contrasts={"variables": 2.31, "strength": 0.89, "curvature": 2.4, "evidence": 1.68},
     limit=0.5,
     width=0.02,
     fault=0.5,

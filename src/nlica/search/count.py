@@ -17,7 +17,7 @@ from nlica.selection.objective import Scored
 from nlica.stats.samples import intrinsic_dimension
 
 FULL = 0.7  # of the variables, from which a local dimension suggests a square mixing
-BARELY_USED, OUT_OF_USE = 0.75, 0.9  # posterior variances
+BARELY_USED, OUT_OF_USE = 0.8, 0.9  # posterior variances
 
 
 class Pruned(NamedTuple):
