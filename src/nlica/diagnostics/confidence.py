@@ -43,13 +43,6 @@ class Signs(NamedTuple):
         directions = influence / sizes
         shares = influence**2 / (influence**2).sum(axis=1, keepdims=True).clip(LEAST_SIGNAL)
         sources = some_of(facts.posterior.latents, MOST_ROWS)
-        unexplained = (np.nan_to_num(facts.residuals) ** 2).mean(axis=0)
-        doubts = {
-            "instability": np.sqrt(1 - facts.stability.typical.clip(0, 1) ** 2),
-            "minority": 1 - shares.max(axis=0),
-            "dependence": _dependence(sources, sizes),
-            "misfit": np.sqrt(unexplained @ directions**2).clip(max=1),
-        }
         strength = np.tanh(abs(np.log(sizes / sizes[:, None])))
         bends = np.sqrt(facts.jacobians.var(axis=0).sum(axis=0)) / sizes
         is_apart = np.any(list(separation.values()), axis=0)
@@ -60,6 +53,15 @@ class Signs(NamedTuple):
             "strength": strength,
             "curvature": np.tile(bends[:, None], len(sizes)),
             "evidence": is_apart * np.exp(-facts.information.clip(0) / INFORMATION),
+        }
+        # A source that is set apart from every other, and independent, needs no variable to itself.
+        proven = np.maximum(contrasts["evidence"], np.eye(len(sizes))).min(axis=1)
+        unexplained = (np.nan_to_num(facts.residuals) ** 2).mean(axis=0)
+        doubts = {
+            "instability": np.sqrt(1 - facts.stability.typical.clip(0, 1) ** 2),
+            "minority": (1 - shares.max(axis=0)) * (1 - proven),
+            "dependence": _dependence(sources, sizes),
+            "misfit": np.sqrt(unexplained @ directions**2).clip(max=1),
         }
         return cls(doubts, contrasts, facts.standard_errors, has_fault)
 
@@ -93,10 +95,10 @@ class Weights(NamedTuple):
 
 
 WEIGHTS = Weights(
-    base=0.35,
-    doubts={"instability": 0.54, "minority": 2.9, "dependence": 1.53, "misfit": 1.65},
-    contrasts={"variables": 2.31, "strength": 0.89, "curvature": 2.4, "evidence": 1.68},
-    limit=0.5,
+    base=0.36,
+    doubts={"instability": 0.67, "minority": 2.92, "dependence": 1.6, "misfit": 1.37},
+    contrasts={"variables": 2.7, "strength": 0.62, "curvature": 2.41, "evidence": 0.65},
+    limit=0.49,
     width=0.02,
     fault=0.5,
 )
