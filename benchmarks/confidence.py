@@ -78,7 +78,7 @@ def derived(cases: list[Case]) -> Weights:
     """By penalised maximum likelihood, with no weight below zero."""
     signs = [case.signs for case in cases]
     doubts = np.vstack([np.transpose(list(one.doubts.values())) for one in signs])
-    widest = max(len(one.has_fault) for one in signs)
+    widest = max(one.contrasts["strength"].shape[1] for one in signs)
     contrasts = np.vstack([_contrasts(one, widest) for one in signs])
     errors, has_fault = np.hstack([(one.standard_errors, one.has_fault) for one in signs])
     is_right, n_doubts = np.concatenate([case.is_right for case in cases]), doubts.shape[1]
@@ -100,10 +100,9 @@ def derived(cases: list[Case]) -> Weights:
 
 
 def _contrasts(signs: Signs, width: int) -> NDArray:
-    """(source, other, contrast), full against the source itself and against the padding."""
-    count = len(signs.has_fault)
-    stacked = np.maximum(np.dstack(list(signs.contrasts.values())), np.eye(count)[..., None])
-    return np.pad(stacked, ((0, 0), (0, width - count), (0, 0)), constant_values=1)
+    """(source, rival, contrast), with the last rival repeated up to that width."""
+    stacked = np.dstack(list(signs.contrasts.values()))
+    return np.pad(stacked, ((0, 0), (0, width - stacked.shape[1]), (0, 0)), "edge")
 
 
 def checked(cases: list[Case]) -> pd.DataFrame:

@@ -108,6 +108,13 @@ def in_pairs(rng: Generator, causes: NDArray, n_variables: int) -> NDArray:
     return causes @ (drives * sizes).T
 
 
+def alike(rng: Generator, causes: NDArray, n_variables: int) -> NDArray:
+    """Every cause raises every variable, so that the first principal axis is a blend of all."""
+    loadings = rng.uniform(rng.uniform(0, 0.7), 1, (n_variables, causes.shape[1]))
+    loadings *= rng.uniform(*ANY) ** np.arange(causes.shape[1])
+    return _bent(rng, causes, loadings, rng.choice([0, 0.15]))
+
+
 def laws(rng: Generator, causes: NDArray, n_variables: int) -> NDArray:
     """Each variable follows a law of physics, of one to three causes."""
     law, count = rng.choice(np.array([*families.LAWS, families.network])), causes.shape[1]
@@ -180,4 +187,5 @@ FAMILIES = {
     "exact lines in a log": Family(paced, sensors(DENSE, EQUAL, 0), noise=(0.03, 0.3), n_rows=2000),
     "dense Gaussian lines": Family(gaussian, sensors(DENSE, EQUAL, 0), (0.03, 0.3), n_rows=2000),
     "Gaussian pairs": Family(gaussian, in_pairs, noise=(0.03, 0.3), n_rows=2000, n_variables=12),
+    "like effects": Family(independent, alike, noise=(0.003, 0.1), n_rows=2000),
 }

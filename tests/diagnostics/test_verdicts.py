@@ -6,8 +6,9 @@ import pytest
 from scipy.signal import lfilter
 
 import nlica
-from nlica.diagnostics.confidence import RELIABLE, WEIGHTS
+from nlica.diagnostics.confidence import RELIABLE, WEIGHTS, Signs
 from nlica.diagnostics.facts import Facts
+from nlica.diagnostics.reasons import doubted
 from nlica.diagnostics.separation import apart_by_sparsity
 from nlica.diagnostics.stability import RECURS, Stability
 from nlica.diagnostics.verdicts import judge, signs_of
@@ -178,11 +179,23 @@ def test_a_curve_that_a_line_takes_for_a_source_is_not_reliable_however_stable(r
     assert first.confidence > RELIABLE > curve.confidence
 
 
-def test_a_source_is_doubted_as_far_as_its_variables_are_left_unexplained(rng):
-    mixing, same = LatentModel.linear(np.ones((30, 1)), np.full(30, 0.4)), np.ones((3, 1))
-    table = mixed(rng.normal(size=(ROWS, 1)), np.ones((30, 1)), 0.4)
-    signs = signs_of(facts_of(mixing, table, Stability(same, same, None)))[0]
-    assert signs.doubts["misfit"] == pytest.approx(0.4 * (29 / 30) ** 0.5, abs=0.01)
+def test_shared_noise_is_a_rival_of_a_lone_source(rng):
+    def confidence(n_latents):
+        loadings = np.c_[np.ones(8), np.resize([0.7, -0.7], 8)][:, :n_latents]
+        mixing, same = LatentModel.linear(loadings, np.full(8, 0.1)), np.ones((3, 1))
+        table = mixed(rng.normal(size=(ROWS, n_latents)), loadings)
+        facts = facts_of(
+            replace(mixing, n_shared=n_latents - 1), table, Stability(same, same, None)
+        )
+        return judge(replace(facts, posterior=facts.posterior.leading(1)))[0][0].confidence
+
+    assert confidence(1) > RELIABLE > confidence(2)
+
+
+def test_a_slight_doubt_is_not_given_as_the_reason():
+    doubts = dict.fromkeys(WEIGHTS.doubts, np.full(2, 0.02))
+    signs = Signs(doubts, dict.fromkeys(WEIGHTS.contrasts, np.eye(2)), np.zeros(2), np.zeros(2))
+    assert doubted(signs, 0)[:2] == ["It drives much the same variables as ", 1]
 
 
 def test_one_failed_start_of_three_does_not_lower_the_confidence(rng):

@@ -195,6 +195,33 @@ def test_an_input_may_scale_one_of_two_sources_that_share_their_variables():
     assert mcc(fitted.transform(np.c_[values, heat]), sources) > 0.99
 
 
+def scaled_by(gains, shifts=0, seed=0):
+    rng = np.random.default_rng(seed)
+    values = rng.uniform(-1.7, 1.7, (len(gains), 2)) @ LOADINGS
+    return (values + rng.normal(0, 0.1, values.shape)) * np.c_[gains] + np.c_[shifts]
+
+
+def test_nothing_overshoots_between_uneven_doses():
+    def table(doses, seed):
+        response = np.interp(doses, [0, 0.1, 1, 10, 100], [1, 1.5, 2, 2.5, 3])
+        return np.c_[scaled_by(response, response, seed), doses]
+
+    fitted = nlica.LinearSparseICA(2, inputs=[12]).fit(table(np.tile([0, 0.1, 1, 10, 100], 150), 0))
+    for dose in (3.0, 50.0):
+        new = table(np.full(300, dose), 1)
+        np.testing.assert_allclose(fitted.transform(new).std(axis=0), 1, atol=0.15)
+        assert fitted.row_diagnostics(new).alarm.mean() < 0.05
+
+
+def test_a_level_of_two_rows_gets_no_gain_of_its_own():
+    batch = np.r_[np.tile(list("ABC"), 250), ["D"] * 2]
+    gains = pd.Series(batch).map({"A": 1, "B": 2, "C": 0.5, "D": 1})
+    table = pd.DataFrame(scaled_by(gains), columns=SENSORS).assign(batch=batch)
+    fitted = nlica.LinearSparseICA(2, inputs="batch").fit(table)
+    new = pd.DataFrame(scaled_by(np.ones(300), seed=1), columns=SENSORS).assign(batch="D")
+    np.testing.assert_allclose(fitted.transform(new).std(axis=0), 1, atol=0.2)
+
+
 def test_sources_come_back_from_their_own_variables(model):
     sources = np.random.default_rng(0).normal(size=(50, 2))
     table = pd.DataFrame(model.inverse_transform(sources), columns=model.feature_names_in_)

@@ -131,3 +131,17 @@ def test_starts_end_early_only_if_two_agree(rng, monkeypatch, n_jobs, spread, n_
         Effort(1, 4, n_jobs, rng, Progress(), SETTINGS),
     )
     assert len(starts.run_starts([sample] * 4, sample, 3, effort, {})) == n_kept
+
+
+def test_further_starts_keep_as_many_latent_variables_as_the_better_one(rng, monkeypatch):
+    def start(_part, _held_out, count, effort):
+        asked.append(count)
+        scored = Mock(latents=effort.rng.normal(size=(50, 3)), score=-len(asked))
+        run = Mock(scored=scored, model=Mock(n_latents=count + (len(asked) == 1)))
+        run.at_best_proposal.return_value = run.trained.return_value = run
+        return run
+
+    asked, sample = [], sample_of(rng.normal(size=(500, 9)))
+    monkeypatch.setattr(starts, "from_autoencoder", start)
+    starts.run_starts([sample] * 4, sample, 3, Effort(1, 4, 1, rng, Progress(), SETTINGS), {})
+    assert asked == [3, 3, 4, 4]

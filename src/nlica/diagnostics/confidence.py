@@ -2,11 +2,12 @@
 
 It is the product of two chances, and of a factor for a source with a fault:
 
-    pattern = σ(base − Σ weight × doubt + min over the other sources of Σ weight × contrast)
+    pattern = σ(base − Σ weight × doubt + min over its rivals of Σ weight × contrast)
     precise = σ((limit − standard error) / width)
 
-A doubt concerns the source alone. A contrast is how it differs from another, and the least counts,
-since one rival is enough for a blend. Each lies between 0 and 1, and no weight is negative.
+A doubt concerns the source alone. A contrast is how it differs from another latent variable, and
+the least counts, since one rival is enough for a blend. Each lies between 0 and 1, and no weight is
+negative.
 `python -m benchmarks.confidence` derives the weights from simulated tables.
 """
 
@@ -32,36 +33,22 @@ class Signs(NamedTuple):
     """What the confidence is computed from, with the doubts and contrasts by name."""
 
     doubts: dict[str, Float[NDArray, " source"]]
-    contrasts: dict[str, Float[NDArray, "source other"]]
+    contrasts: dict[str, Float[NDArray, "source rival"]]
     standard_errors: Float[NDArray, " source"]
     has_fault: NDArray
 
     @classmethod
     def of(cls, facts: Facts, separation: Separation, has_fault: NDArray) -> "Signs":
-        influence = facts.influence.astype(float)
-        sizes = np.linalg.norm(influence, axis=0).clip(1e-9)
-        directions = influence / sizes
+        influence, count = facts.influence.astype(float), facts.model.n_sources
         shares = influence**2 / (influence**2).sum(axis=1, keepdims=True).clip(LEAST_SIGNAL)
         sources = some_of(facts.posterior.latents, MOST_ROWS)
-        strength = np.tanh(abs(np.log(sizes / sizes[:, None])))
-        bends = np.sqrt(facts.jacobians.var(axis=0).sum(axis=0)) / sizes
-        is_apart = np.any(list(separation.values()), axis=0)
-        # Where nothing holds the rotation, it may have made the difference in what two drive.
-        held = np.max(np.broadcast_arrays(is_apart, strength, bends, bends[:, None]), axis=0)
-        contrasts = {
-            "variables": held * np.sqrt(1 - (directions.T @ directions).clip(max=1)),
-            "strength": strength,
-            "curvature": np.tile(bends[:, None], len(sizes)),
-            "evidence": is_apart * np.exp(-facts.information.clip(0) / INFORMATION),
-        }
+        contrasts = _contrasts(facts, np.any(list(separation.values()), axis=0))
         # A source that is set apart from every other, and independent, needs no variable to itself.
-        proven = np.maximum(contrasts["evidence"], np.eye(len(sizes))).min(axis=1)
-        unexplained = (np.nan_to_num(facts.residuals) ** 2).mean(axis=0)
+        proven = contrasts["evidence"][:, :count].min(axis=1)
         doubts = {
             "instability": np.sqrt(1 - facts.stability.typical.clip(0, 1) ** 2),
             "minority": (1 - shares.max(axis=0)) * (1 - proven),
-            "dependence": _dependence(sources, sizes),
-            "misfit": np.sqrt(unexplained @ directions**2).clip(max=1),
+            "dependence": _dependence(sources, np.linalg.norm(influence, axis=0)),
         }
         return cls(doubts, contrasts, facts.standard_errors, has_fault)
 
@@ -80,12 +67,11 @@ class Weights(NamedTuple):
     def pattern(self, signs: Signs) -> Float[NDArray, " source"]:
         """The confidence if each row gave its sources exactly."""
         doubt = sum(self.costs(signs).values(), np.zeros(len(signs.has_fault)))
-        is_itself = np.eye(len(doubt))  # a lone source has every contrast in full
-        contrast = sum(
-            weight * np.maximum(signs.contrasts[name], is_itself)
-            for name, weight in self.contrasts.items()
-        )
-        return expit(self.base - doubt + np.min(contrast, axis=1)) * self.fault**signs.has_fault
+        contrast = self.contrast(signs).min(axis=1)
+        return expit(self.base - doubt + contrast) * self.fault**signs.has_fault
+
+    def contrast(self, signs: Signs) -> Float[NDArray, "source rival"]:
+        return np.sum([w * signs.contrasts[name] for name, w in self.contrasts.items()], axis=0)
 
     def costs(self, signs: Signs) -> dict[str, Float[NDArray, " source"]]:
         return {name: weight * signs.doubts[name] for name, weight in self.doubts.items()}
@@ -95,13 +81,39 @@ class Weights(NamedTuple):
 
 
 WEIGHTS = Weights(
-    base=0.36,
-    doubts={"instability": 0.67, "minority": 2.92, "dependence": 1.6, "misfit": 1.37},
-    contrasts={"variables": 2.7, "strength": 0.62, "curvature": 2.41, "evidence": 0.65},
+    base=0.12,
+    doubts={"instability": 0.67, "minority": 2.8, "dependence": 1.49},
+    contrasts={"variables": 2.77, "strength": 0.6, "curvature": 2.63, "evidence": 0.68},
     limit=0.49,
     width=0.02,
     fault=0.5,
 )
+
+
+def _contrasts(facts: Facts, is_apart: NDArray) -> dict[str, Float[NDArray, "source rival"]]:
+    """The rivals are the sources, and then the shared noise. None is its own rival."""
+    count, n_shared = facts.model.n_sources, facts.model.n_shared
+    influence = np.c_[facts.influence, abs(facts.model.decoder.slopes[:, count:])].astype(float)
+    sizes = np.linalg.norm(influence, axis=0).clip(1e-9)
+    overlaps = (influence / sizes)[:, :count].T @ (influence / sizes)
+    strength = np.tanh(abs(np.log(sizes / sizes[:count, None])))
+    bends = np.sqrt(facts.jacobians.var(axis=0).sum(axis=0)) / sizes[:count]
+    # Shared noise is not tested, so a source is apart from it as far as from some other source.
+    independence = np.exp(-facts.information.clip(0) / INFORMATION)
+    is_apart, evidence = (
+        np.c_[x, np.tile((x * ~np.eye(count, dtype=bool)).max(axis=1, keepdims=True), n_shared)]
+        for x in (is_apart, is_apart * independence)
+    )
+    # Where nothing holds the rotation, it may have made the difference in what two drive.
+    holds = is_apart, strength, bends[:, None], np.pad(bends, (0, n_shared))
+    variables = np.max(np.broadcast_arrays(*holds), axis=0) * np.sqrt(1 - overlaps.clip(max=1))
+    is_itself = np.eye(*strength.shape)
+    return {
+        "variables": np.maximum(variables, is_itself),
+        "strength": np.maximum(strength, is_itself),
+        "curvature": np.tile(bends[:, None], len(sizes)),
+        "evidence": np.maximum(evidence, is_itself),
+    }
 
 
 def _dependence(sources: NDArray, sizes: NDArray) -> NDArray:

@@ -32,9 +32,10 @@ def judge_parts(
     faults = [_fault(facts, part) for part in range(len(leeway))]
     kind = evidence or "sparsity"
     signs = Signs.of(facts, {kind: is_apart}, np.array(faults) != "")
+    full = np.maximum(is_apart, np.eye(len(leeway)))
     signs = signs._replace(
         doubts=signs.doubts | {"dependence": np.zeros(len(leeway))},
-        contrasts=dict.fromkeys(signs.contrasts, is_apart.astype(float)),
+        contrasts=dict.fromkeys(signs.contrasts, full) | {"curvature": 0 * full},
     )
     remedy = "rows that lack a part, or a support that gives the bands where one is silent"
     words = Words({kind: EVIDENCE[evidence]}, "several resolutions fit alike", remedy)

@@ -11,6 +11,7 @@ from nlica.diagnostics.sentences import Sentence, listed
 from nlica.jacobian.sparsity import SUPPORT_THRESHOLD
 
 LEAST_ROWS = 50  # the confidence was calibrated on no table much shorter
+SLIGHT = 0.3  # what a doubt takes from the log-odds
 SENSOR = "a sensor that only it drives"
 REFERENCES = "rows with known values for calibrate"
 
@@ -39,7 +40,6 @@ OF_SOURCES = Words(
 DOUBTS = {
     "instability": ("It comes out differently when other rows are fitted", "more rows"),
     "minority": ("It is only a part of what moves each of its variables", SENSOR),
-    "misfit": ("Much of its variables is left unexplained", "more precise variables"),
     "dependence": (
         "It partly follows from stronger sources, so it may be their by-product",
         f"rows in which the causes vary separately, or {REFERENCES}",
@@ -72,10 +72,12 @@ def trusted(
     count = facts.n_driven[source]
     text = f"It drives {count} variables" if count > 1 else "It is what one variable measures"
     if is_rival.any():
-        remedy = _advised("", words.remedy)
-        return [f"{text}, and may hold a little of ", *listed(np.flatnonzero(is_rival)), remedy]
-    apart = f"is set apart by {' and by '.join(words.evidence[kind] for kind in evidence)}"
-    return [f"{text}, and {apart if evidence else 'there is no other source to confuse it with'}."]
+        rivals, remedy = listed(np.flatnonzero(is_rival)), _advised("", words.remedy)
+        return [f"{text} and stands out, but no test rules out a blend with ", *rivals, remedy]
+    if not evidence:
+        return [f"{text}, and stands alone. Causes that move them alike would pass for one."]
+    kinds = " and by ".join(words.evidence[kind] for kind in evidence)
+    return [f"{text}, and is set apart by {kinds}."]
 
 
 def blended(is_rival: NDArray, words: Words) -> Sentence:
@@ -83,10 +85,14 @@ def blended(is_rival: NDArray, words: Words) -> Sentence:
     return ["It may be a blend with ", *rivals, _advised(f": {words.blend}", words.remedy)]
 
 
-def doubted(signs: Signs, source: int) -> str:
-    """By the doubt that costs it most."""
-    costs = WEIGHTS.costs(signs)
-    return _advised(*DOUBTS[max(costs, key=lambda name: costs[name][source])])
+def doubted(signs: Signs, source: int) -> Sentence:
+    """By the doubt that costs it most or, if all are slight, by its nearest rival."""
+    costs = {name: cost[source] for name, cost in WEIGHTS.costs(signs).items()}
+    if max(costs.values()) > SLIGHT:
+        return [_advised(*DOUBTS[max(costs, key=costs.__getitem__)])]
+    rival = WEIGHTS.contrast(signs)[source].argmin()
+    named = listed(np.array([rival])) if rival < len(signs.has_fault) else ["the shared noise"]
+    return ["It drives much the same variables as ", *named, _advised("", SENSOR)]
 
 
 def too_noisy(error: float, *, is_log: bool) -> str:

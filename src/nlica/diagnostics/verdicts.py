@@ -50,7 +50,7 @@ def verdicts_of(
             return "reliable", reasons.trusted(facts, source, evidence, ~is_apart[source], words)
         if may_blend[source].any():
             return "ambiguous", reasons.blended(may_blend[source], words)
-        return "unreliable", [faults[source] or reasons.doubted(signs, source)]
+        return "unreliable", [faults[source]] if faults[source] else reasons.doubted(signs, source)
 
     def verdict(source: int) -> Verdict:
         (word, reason), error = pattern(source), signs.standard_errors[source]

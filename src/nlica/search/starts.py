@@ -43,24 +43,28 @@ def run_starts(
     is_monotone = np.median(level) < MOST_MONOTONE_NOISE and n_sources < len(level)
     ways = [usual, from_normal_scores if is_monotone else usual]
 
-    def start(initialise: Initialiser, part: int, effort: Effort) -> Run | None:
+    def start(initialise: Initialiser, part: int, count: int, effort: Effort) -> Run | None:
         try:
             if initialise is from_autoencoder and part in begun:
-                run = narrowed(begun[part], n_sources, effort)
+                run = narrowed(begun[part], count, effort)
             else:
-                run = initialise(parts[part], held_out, n_sources, effort)
+                run = initialise(parts[part], held_out, count, effort)
             run = run.at_best_proposal(effort).trained(effort.settings.settle, effort)
             return run.at_best_proposal(effort)
         except FitError:
             return None
 
-    tasks = [partial(start, way, part) for part, way in enumerate(ways[: effort.n_starts])]
+    tasks = [
+        partial(start, way, part, n_sources) for part, way in enumerate(ways[: effort.n_starts])
+    ]
     runs = effort.in_parallel("Fitting", START_SHARE, tasks)
     if effort.n_starts > 2 and not _agree(runs[0], runs[1], effort.settings):
         first, second = (run.scored.score if run else -np.inf for run in runs)
         # The normal scores' sources owe nothing to luck, so a tie goes to them.
-        way = ways[1] if second + effort.settings.tied_starts > first else usual
-        tasks = [partial(start, way, part) for part in range(2, effort.n_starts)]
+        better = int(second + effort.settings.tied_starts > first)
+        # With fewer latent variables than that one has kept, they could not find its sources again.
+        count = run.model.n_latents if (run := runs[better]) else n_sources
+        tasks = [partial(start, ways[better], part, count) for part in range(2, effort.n_starts)]
         runs += effort.in_parallel("Trying more starts", START_SHARE, tasks)
     if not any(runs):
         raise FitError(DIVERGED)

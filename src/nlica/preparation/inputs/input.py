@@ -6,10 +6,11 @@ from functools import cached_property
 import numpy as np
 from jaxtyping import Float
 from numpy.typing import NDArray
-from scipy.interpolate import CubicSpline
+from scipy.interpolate import BSpline, make_interp_spline
 
 UNSEEN = -1  # the code of a level that the fit never saw
 MOST_KNOTS = 12
+UNEVEN = 5.0  # the ratio of two neighbouring steps between knots
 N_GUESSES = 17
 
 
@@ -104,9 +105,12 @@ class Input:
             return ((values - (high + low)) / (high - low)).clip(-1e6, 1e6)
 
     @cached_property
-    def _spline(self) -> CubicSpline:
+    def _spline(self) -> BSpline:
+        """Straight between very uneven knots, such as doses, where a cubic would overshoot."""
         places, orders = self._places(self.knots), np.arange(2, len(self.knots))
         angles = np.linspace(0, np.pi, len(places))[:, None]
         bends = np.cos(orders[1:] * angles)
         heights = np.c_[places, places**2, bends] if len(orders) else places[:, None]
-        return CubicSpline(places, heights, bc_type="natural")
+        if (abs(np.diff(np.log(np.diff(places)))) > np.log(UNEVEN)).any():
+            return make_interp_spline(places, heights, 1)
+        return make_interp_spline(places, heights, bc_type="natural")

@@ -66,9 +66,11 @@ def _learned(each: list[Input], rows: NDArray, is_sure: NDArray, *, is_rough: bo
     left = np.maximum(errors[is_sure].std(axis=0), 1e-9)
     if not (is_left := left > TOLERANCE).any():
         raise InputError("Every column follows from the inputs, which leaves no source to find.")
-    scaling = scaling_terms_of(each, rows[is_sure])
-    n_broad = 0 if is_rough else sum(x.n_broad for x in each)
-    factors = factors_of(scaling, n_broad, (errors / left)[np.ix_(is_sure, is_left)])
+    is_telling = is_sure & ~np.any([_is_rare(x, rows[:, x.column]) for x in each], axis=0)
+    is_rough |= is_telling.sum() < ROWS_PER_TERM * LEAST_ROWS
+    shown, n_broad = (is_sure, 0) if is_rough else (is_telling, sum(x.n_broad for x in each))
+    scaling = scaling_terms_of(each, rows[shown])
+    factors = factors_of(scaling, n_broad, (errors / left)[np.ix_(shown, is_left)])
     varying = np.flatnonzero(varies)[is_left]
 
     weights, noise = np.zeros((terms.shape[1], len(scale))), np.ones(len(scale))
@@ -86,6 +88,12 @@ def _learned(each: list[Input], rows: NDArray, is_sure: NDArray, *, is_rough: bo
     effects = none + scale[:, None]  # at most, so that no driven cell is taken for wild
     inputs = Inputs(each, weights, factors, reach, effects, none, none, none > 0)
     return _with_effects(inputs, rows, scale, errors, varies)
+
+
+def _is_rare(x: Input, values: NDArray) -> NDArray:
+    """The rows of a level whose mean takes up their errors, which would look like a low gain."""
+    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (counts[places] < LEAST_ROWS) & (len(counts) <= max(len(x.levels), len(x.knots)))
 
 
 def _chosen_rows(readings: NDArray, levels: Levels, names: list[str]) -> NDArray:
