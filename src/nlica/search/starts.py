@@ -60,11 +60,13 @@ def run_starts(
     runs = effort.in_parallel("Fitting", START_SHARE, tasks)
     if effort.n_starts > 2 and not _agree(runs[0], runs[1], effort.settings):
         first, second = (run.scored.score if run else -np.inf for run in runs)
-        # The normal scores' sources owe nothing to luck, so a tie goes to them.
-        better = int(second + effort.settings.tied_starts > first)
+        counts = [run.model.n_latents if run else n_sources for run in runs]
+        # The normal scores' sources owe nothing to luck, so a tie between equals goes to them.
+        better = int(second + effort.settings.tied_starts * (counts[0] == counts[1]) > first)
         # With fewer latent variables than that one has kept, they could not find its sources again.
-        count = run.model.n_latents if (run := runs[better]) else n_sources
-        tasks = [partial(start, ways[better], part, count) for part in range(2, effort.n_starts)]
+        tasks = [
+            partial(start, ways[better], part, counts[better]) for part in range(2, effort.n_starts)
+        ]
         runs += effort.in_parallel("Trying more starts", START_SHARE, tasks)
     if not any(runs):
         raise FitError(DIVERGED)
