@@ -37,8 +37,9 @@ def pytest_configure(config):
 @pytest.fixture(autouse=True, scope="module")
 def _one_refit(request):
     """The refits take half of a linear fit's time, and these folders do not test its verdicts."""
+    folders = {"cli", "io", "plots", "preparation", "report", "uses"} & set(request.path.parts[-3:])
     with pytest.MonkeyPatch.context() as patch:
-        if {"cli", "io", "plots", "preparation", "report", "uses"} & set(request.path.parts[-3:]):
+        if folders and request.path.stem != "test_cluster":  # where the refits are the tasks
             from nlica.search.settings import Settings
 
             patch.setattr("nlica.estimators.mixing.MixingICA._settings", Settings(linear_refits=1))

@@ -21,7 +21,7 @@ from scipy.stats import rankdata
 
 from nlica.diagnostics.facts import Facts
 from nlica.diagnostics.separation import Separation
-from nlica.stats.samples import some_of, standardised
+from nlica.stats.samples import coarse, some_of, standardised
 
 RELIABLE = 0.8
 MOST_ROWS, MOST_REGRESSORS = 2048, 4
@@ -121,7 +121,7 @@ def _dependence(sources: NDArray, sizes: NDArray) -> NDArray:
 
     What a fit leaves of a strong cause's curve comes back as a weak source that follows from it.
     """
-    ranks, order = standardised(rankdata(sources, axis=0)), np.argsort(-sizes)
+    ranks, order = standardised(rankdata(coarse(sources), axis=0)), np.argsort(-sizes)
     explained = np.zeros(len(sizes))
     for place, source in enumerate(order[1:], 1):
         stronger, own = ranks[:, order[: min(place, MOST_REGRESSORS)]], ranks[:, source]

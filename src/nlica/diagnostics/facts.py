@@ -15,6 +15,7 @@ from nlica.model.latent import LatentModel
 from nlica.preparation.sample import Sample
 from nlica.search.correlation import NOTABLE
 from nlica.stats.samples import (
+    coarse,
     effective_sample_size,
     is_clearly_shaped,
     is_shaped,
@@ -114,7 +115,9 @@ class Facts:
 
     @cached_property
     def information(self) -> NDArray:
-        return mutual_information(np.where(self.is_observed, self.within_conditions, np.nan))
+        return mutual_information(
+            np.where(self.is_observed, coarse(self.within_conditions), np.nan)
+        )
 
     @cached_property
     def is_dependent(self) -> NDArray:
@@ -124,7 +127,7 @@ class Facts:
         # What the prior's correlation accounts for is no sign of a fault.
         latents = np.pad(self.within_conditions, ((0, 0), (0, self.model.n_shared)))
         components = self.model.prior.whitened(latents)[:, : self.model.n_sources]
-        left = mutual_information(np.where(self.is_observed, components, np.nan))
+        left = mutual_information(np.where(self.is_observed, coarse(components), np.nan))
         return is_dependent & (left > MOST_INFORMATION)
 
     @cached_property

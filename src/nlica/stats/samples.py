@@ -40,6 +40,12 @@ def standardised(values: NDArray) -> NDArray:
     return (values - values.mean(axis=0)) / np.maximum(values.std(axis=0), 1e-12)
 
 
+def coarse(values: NDArray) -> NDArray:
+    """In quarters of each column's spread. Most ranks of rare spikes would only order the noise."""
+    values = standardised(values)
+    return np.round(4 * (values - np.median(values, axis=0)))
+
+
 def rank_correlations(first: NDArray, second: NDArray) -> NDArray:
     ranks = [standardised(rankdata(values, axis=0)) for values in (first, second)]
     return ranks[0].T @ ranks[1] / len(first)

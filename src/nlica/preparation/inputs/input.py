@@ -111,6 +111,7 @@ class Input:
         angles = np.linspace(0, np.pi, len(places))[:, None]
         bends = np.cos(orders[1:] * angles)
         heights = np.c_[places, places**2, bends] if len(orders) else places[:, None]
-        if (abs(np.diff(np.log(np.diff(places)))) > np.log(UNEVEN)).any():
+        steps = np.diff(places)
+        if (np.r_[steps[1:], steps[:-1]] > UNEVEN * np.r_[steps[:-1], steps[1:]]).any():
             return make_interp_spline(places, heights, 1)
         return make_interp_spline(places, heights, bc_type="natural")
