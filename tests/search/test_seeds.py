@@ -1,10 +1,14 @@
 """The answer does not hang on `random_state`."""
 
+from dataclasses import replace
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 
 import nlica
 from nlica.search.count import measured_count
+from nlica.search.linear import concluded, linear_candidate
 from nlica.search.settings import Settings
 
 
@@ -18,6 +22,26 @@ def test_a_linear_fit_and_its_verdicts_use_no_chance(is_guided):
     )
     np.testing.assert_array_equal(first.transform(table), second.transform(table))
     np.testing.assert_array_equal(first.diagnostics_.stability, second.diagnostics_.stability)
+
+
+def test_the_line_that_a_curve_loses_to_owes_nothing_to_that_curve():
+    rng = np.random.default_rng(0)
+    causes = rng.uniform(-1, 1, (800, 3)) * [2, 0.4, 0.2]
+    table = np.tanh(causes @ rng.normal(size=(3, 5))) + rng.normal(0, 0.01, (800, 5))
+
+    def fitted(count):
+        def sharp_but_unstable(split, _, n_sources, effort, further):
+            one = concluded(linear_candidate(split, count, count, effort), split, count, effort)
+            gains = one.scored.log_likelihoods + 99
+            return replace(one, scored=replace(one.scored, log_likelihoods=gains, penalty=999))
+
+        with (
+            patch("nlica.search.search.best_nonlinear", sharp_but_unstable),
+            patch("nlica.search.search.conformal_candidate", return_value=None),
+        ):
+            return nlica.SparseICA(random_state=0).fit_transform(table)
+
+    np.testing.assert_array_equal(fitted(1), fitted(4))
 
 
 @pytest.mark.parametrize(

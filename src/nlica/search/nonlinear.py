@@ -10,16 +10,16 @@ from numpy.typing import NDArray
 
 from nlica.errors import FitError
 from nlica.inference.posterior import map_estimate
-from nlica.preparation.sample import Sample, Split
-from nlica.search.candidates import Candidate, best_candidate, everything, finished
+from nlica.preparation.sample import Split
+from nlica.search.candidates import Candidate, best_candidate, everything
 from nlica.search.correlation import with_correlation
 from nlica.search.count import count_by_pruning
 from nlica.search.effort import Effort
-from nlica.search.proposals import Proposal, context_basis, in_basis
 from nlica.search.residual_factors import with_residual_factors
 from nlica.search.run import Run, best_run
 from nlica.search.shares import start_shares
 from nlica.search.starts import best_start, run_starts
+from nlica.search.turns import turned, turned_alike
 from nlica.stats.samples import rank_correlations, some_of
 
 HELD = 0.05  # the logarithm of a noise over its floor, below which that floor holds it up
@@ -51,9 +51,9 @@ def best_nonlinear(
     tasks = [partial(_polished, whole, further())]
     (polished,) = effort.in_parallel("Polishing", 2 * effort.settings.polish.share, tasks)
     sharpest = _sharpened(best_run([whole, polished]), split.train.noise_floors, effort)
-    run, is_cautious = _in_context(sharpest, split)
+    run, turn = turned(sharpest, split, effort.settings)
     refits = {
-        part: other if is_cautious is None else _by_context(other, shares[part], is_cautious)
+        part: turned_alike(other, shares[part], turn) if turn else other
         for part, other in others.items()
     }
     best = _with_shared_noise(run, _recurs(run, list(refits.values())), split, n_sources, effort)
@@ -68,8 +68,7 @@ def best_nonlinear(
     by_count = sorted((one.scored.model.n_latents, one.scored.log_likelihood) for one in pruned)
     if pruned and best.model.n_latents > count:
         by_count = [
-            (one.model.n_latents, one.scored.log_likelihood)
-            for one in (_candidate(run, split, None), best)
+            (one.model.n_latents, one.scored.log_likelihood) for one in (run.candidate(split), best)
         ]
     best = replace(best, refits=[refit.model for refit in refits.values()])
     best = with_correlation(best, split, effort)
@@ -105,35 +104,6 @@ def _sharpened(run: Run, true_floors: NDArray, effort: Effort) -> Run:
     return _sharpened(sharper, true_floors, effort) if best_run([run, sharper]) is sharper else run
 
 
-def _in_context(run: Run, split: Split) -> tuple[Run, bool | None]:
-    """The best of the run and of the two rotations that the context suggests.
-
-    With it comes whether that is the cautious rotation, or None if it is neither.
-    """
-    if not split.sample.context.is_evidence:
-        return run, None
-    choices: list[tuple[Run, bool | None]] = [(run, None)]
-    for is_cautious in (True, False):
-        proposal = _context_proposal(run, run.sample, run.latents, is_cautious)
-        rotated = run.with_model(proposal.model, proposal.transformed(run.latents))
-        choices.append((rotated, is_cautious))
-    candidates = [_candidate(one, split, None) for one, _ in choices]
-    return choices[candidates.index(best_candidate(candidates, run.objective))]
-
-
-def _by_context(run: Run, rows: Sample, is_cautious: bool) -> Run:
-    """At the rotation that the context of these rows suggests, of which it trained on some."""
-    latents = map_estimate(run.model, rows.table, None, 1)
-    proposal = _context_proposal(run, rows, latents, is_cautious)
-    return replace(run, model=proposal.model, latents=proposal.transformed(run.latents))
-
-
-def _context_proposal(run: Run, rows: Sample, latents: NDArray, is_cautious: bool) -> Proposal:
-    latents, variances = latents.astype(float), np.minimum(run.variances, 1)
-    basis = context_basis(latents, variances, rows.context, run.known, is_cautious=is_cautious)
-    return in_basis(run.model, latents, variances, basis)
-
-
 def _recurs(run: Run, refits: list[Run]) -> NDArray:
     """Which latent variables have half their variance in common with one of a refit's."""
     if not refits:
@@ -146,20 +116,11 @@ def _with_shared_noise(
     run: Run, recurs: NDArray, split: Split, n_sources: int | None, effort: Effort
 ) -> Candidate:
     """A latent variable that acts along a curve and `recurs` is a source, however weak."""
-    candidates = [_candidate(run, split, n_sources, recurs)]
+    candidates = [run.candidate(split, n_sources, recurs)]
     if run.known is None and (grown := with_residual_factors(run, effort)):
         is_apart = np.pad(recurs, (0, grown.model.n_latents - len(recurs)))
-        candidates.append(_candidate(grown, split, n_sources, is_apart))
+        candidates.append(grown.candidate(split, n_sources, is_apart))
     return best_candidate(candidates, run.objective)
-
-
-def _candidate(
-    run: Run, split: Split, n_sources: int | None, is_apart: NDArray | None = None
-) -> Candidate:
-    hint = np.empty((len(split.sample), run.model.n_latents), np.float32)
-    hint[~split.is_held_out], hint[split.is_held_out] = run.latents, run.scored.latents
-    is_apart = everything(run.model) if is_apart is None else is_apart
-    return finished(run.model, split, is_apart, n_sources, run.objective, hint)
 
 
 def _has_converged(start: Run, polished: Run, effort: Effort) -> bool:

@@ -10,7 +10,8 @@ from nlica.inference.posterior import Posterior, infer, map_estimate
 from nlica.inference.restarts import RESTARTS
 from nlica.jacobian.rotation import second_moments
 from nlica.model.latent import LatentModel
-from nlica.preparation.sample import Sample
+from nlica.preparation.sample import Sample, Split
+from nlica.search.candidates import Candidate, everything, finished
 from nlica.search.chunks import BATCH_ROWS, CHUNK_STEPS
 from nlica.search.effort import Effort
 from nlica.search.proposals import proposals, sparsest
@@ -143,6 +144,15 @@ class Run:
     def with_model(self, model: LatentModel, hint: NDArray, restarts: int = 0) -> "Run":
         latents = map_estimate(model, self.sample.table, hint, restarts)
         return replace(self, model=model, latents=latents)
+
+    def candidate(
+        self, split: Split, n_sources: int | None = None, is_apart: NDArray | None = None
+    ) -> Candidate:
+        """Of a run on all the training rows."""
+        hint = np.empty((len(split.sample), self.model.n_latents), np.float32)
+        hint[~split.is_held_out], hint[split.is_held_out] = self.latents, self.scored.latents
+        is_apart = everything(self.model) if is_apart is None else is_apart
+        return finished(self.model, split, is_apart, n_sources, self.objective, hint)
 
     @cached_property
     def _probe(self) -> tuple[NDArray, Posterior]:

@@ -118,15 +118,15 @@ def _linear_rival(
 ) -> Candidate:
     """The best linear model, or only a rough one if even that is hopeless.
 
-    With few variables, the covariance cannot show all the causes. So it gets at least as many
-    latent variables as the nonlinear model has sources, if that one fits better.
+    A count stands if two more factors gain nothing. With few variables, the covariance has too few
+    entries to show that (Ledermann 1937), and a curved table's causes would pass for noise.
     """
-    least = n_sources or 1
+    n_variables, more = split.sample.n_variables, n_factors + 2
+    is_open = (n_variables - more) ** 2 <= n_variables + more
+    least = n_sources or (min(more, n_variables) if is_open else 1)
     rough = linear_candidate(split, max(n_factors, least), n_sources, effort, seeks_evidence=False)
     if rough.scored.score + MOST_GAIN * split.sample.n_variables < nonlinear.scored.score:
         return rough
-    if nonlinear.scored.log_likelihood > rough.scored.log_likelihood:
-        least = nonlinear.model.n_sources
     return best_linear(split, n_factors, least, n_sources, effort)
 
 
