@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from nlica.errors import FitError
 from nlica.inference.posterior import map_estimate
 from nlica.preparation.sample import Split
-from nlica.search.candidates import Candidate, best_candidate, everything
+from nlica.search.candidates import Candidate, everything
 from nlica.search.correlation import with_correlation
 from nlica.search.count import count_by_pruning
 from nlica.search.effort import Effort
@@ -115,12 +115,16 @@ def _recurs(run: Run, refits: list[Run]) -> NDArray:
 def _with_shared_noise(
     run: Run, recurs: NDArray, split: Split, n_sources: int | None, effort: Effort
 ) -> Candidate:
-    """A latent variable that acts along a curve and `recurs` is a source, however weak."""
-    candidates = [run.candidate(split, n_sources, recurs)]
-    if run.known is None and (grown := with_residual_factors(run, effort)):
-        is_apart = np.pad(recurs, (0, grown.model.n_latents - len(recurs)))
-        candidates.append(grown.candidate(split, n_sources, is_apart))
-    return best_candidate(candidates, run.objective)
+    """A latent variable that acts along a curve and `recurs` is a source, however weak.
+
+    Held-out errors have chosen the factors. Joined untrained, they may score a little worse.
+    """
+    alone = run.candidate(split, n_sources, recurs)
+    if run.known is not None or not (grown := with_residual_factors(run, effort)):
+        return alone
+    is_apart = np.pad(recurs, (0, grown.model.n_latents - len(recurs)))
+    joined = grown.candidate(split, n_sources, is_apart)
+    return alone if alone.scored.score - joined.scored.score > effort.settings.true_loss else joined
 
 
 def _has_converged(start: Run, polished: Run, effort: Effort) -> bool:

@@ -47,7 +47,6 @@ class Settings:
     decisive_context: float = 10.0
     decisive_shape: float = 2.5
     most_total_correlation: float = 0.2  # nats a source, past which neither counts
-    most_curved_correlation: float = 0.1  # less, as a curve has bent itself towards independence
 
     # A correlation must buy so many exact zeros more than it has numbers, each of which may cost
     # this much of the objective. Among noisy variables, its gain must be this unlikely by luck.
