@@ -33,7 +33,7 @@ from nlica.stats.samples import rank_correlations
 RIGHT = 0.85
 FIRST_SEED = 100
 SIZES, CURVED_SIZE = ((800, 6), (800, 9), (250, 12), (1500, 8)), (1000, 8)  # rows and variables
-RIDGE = 0.03
+RIDGE = 0.5
 BINS = np.linspace(0, 1, 6)
 
 

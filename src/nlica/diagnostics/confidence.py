@@ -81,9 +81,9 @@ class Weights(NamedTuple):
 
 
 WEIGHTS = Weights(
-    base=0.12,
-    doubts={"instability": 0.67, "minority": 2.8, "dependence": 1.49},
-    contrasts={"variables": 2.77, "strength": 0.6, "curvature": 2.63, "evidence": 0.68},
+    base=0.19,
+    doubts={"instability": 0.59, "minority": 2.58, "dependence": 1.36},
+    contrasts={"variables": 2.16, "strength": 0.63, "evidence": 1.12},
     limit=0.49,
     width=0.02,
     fault=0.5,
@@ -111,7 +111,6 @@ def _contrasts(facts: Facts, is_apart: NDArray) -> dict[str, Float[NDArray, "sou
     return {
         "variables": np.maximum(variables, is_itself),
         "strength": np.maximum(strength, is_itself),
-        "curvature": np.tile(bends[:, None], len(sizes)),
         "evidence": np.maximum(evidence, is_itself),
     }
 

@@ -35,7 +35,7 @@ def judge_parts(
     full = np.maximum(is_apart, np.eye(len(leeway)))
     signs = signs._replace(
         doubts=signs.doubts | {"dependence": np.zeros(len(leeway))},
-        contrasts=dict.fromkeys(signs.contrasts, full) | {"curvature": 0 * full},
+        contrasts=dict.fromkeys(signs.contrasts, full),
     )
     remedy = "rows that lack a part, or a support that gives the bands where one is silent"
     words = Words({kind: EVIDENCE[evidence]}, "several resolutions fit alike", remedy)
