@@ -81,9 +81,9 @@ class Weights(NamedTuple):
 
 
 WEIGHTS = Weights(
-    base=0.19,
-    doubts={"instability": 0.59, "minority": 2.58, "dependence": 1.36},
-    contrasts={"variables": 2.16, "strength": 0.63, "evidence": 1.12},
+    base=0.21,
+    doubts={"instability": 0.55, "minority": 2.65, "dependence": 1.4},
+    contrasts={"variables": 2.19, "strength": 0.64, "evidence": 1.09},
     limit=0.49,
     width=0.02,
     fault=0.5,

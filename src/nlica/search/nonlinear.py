@@ -61,9 +61,9 @@ def best_nonlinear(
     if refits and best.model.n_sources > run.model.n_latents:  # to see whether the weak ones recur
         runner_up = best_run(list(refits.values()))
         part = next(part for part, refit in refits.items() if refit is runner_up)
-        refits[part] = (
-            with_residual_factors(_polished(runner_up, further()[:0], effort), effort) or runner_up
-        )
+        refits[part] = with_residual_factors(
+            _polished(runner_up, further()[:0], effort), effort
+        ).run
 
     by_count = sorted((one.scored.model.n_latents, one.scored.log_likelihood) for one in pruned)
     if pruned and best.model.n_latents > count:
@@ -117,14 +117,15 @@ def _with_shared_noise(
 ) -> Candidate:
     """A latent variable that acts along a curve and `recurs` is a source, however weak.
 
-    Held-out errors have chosen the factors. Joined untrained, they may score a little worse.
+    Factors are joined untrained, so those that held-out errors chose may score a little worse.
     """
     alone = run.candidate(split, n_sources, recurs)
-    if run.known is not None or not (grown := with_residual_factors(run, effort)):
+    if run.known is not None or (grown := with_residual_factors(run, effort)).run is run:
         return alone
-    is_apart = np.pad(recurs, (0, grown.model.n_latents - len(recurs)))
-    joined = grown.candidate(split, n_sources, is_apart)
-    return alone if alone.scored.score - joined.scored.score > effort.settings.true_loss else joined
+    is_apart = np.pad(recurs, (0, grown.run.model.n_latents - len(recurs)))
+    joined = grown.run.candidate(split, n_sources, is_apart)
+    leeway = effort.settings.true_loss * grown.is_proven
+    return joined if joined.scored.score + leeway > alone.scored.score else alone
 
 
 def _has_converged(start: Run, polished: Run, effort: Effort) -> bool:

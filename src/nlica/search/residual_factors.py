@@ -1,5 +1,7 @@
 """The linear factors of what a nonlinear model leaves: weak sources, and shared noise."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,8 +15,15 @@ from nlica.search.linear import sparsest_model
 from nlica.search.run import Run
 
 
-def with_residual_factors(run: Run, effort: Effort) -> Run | None:
-    """The run with a further latent variable for each factor of its errors, if there is any.
+class Grown(NamedTuple):
+    """A run, and whether held-out errors chose any of its factors, as no private one is."""
+
+    run: Run
+    is_proven: bool
+
+
+def with_residual_factors(run: Run, effort: Effort) -> Grown:
+    """With a further latent variable for each factor of its errors, or else the same run.
 
     They act linearly. Free to bend, they would blend differently wherever the strong ones stand.
     Their shapes are no evidence for a rotation, since the errors' sizes follow the strong ones too.
@@ -28,14 +37,14 @@ def with_residual_factors(run: Run, effort: Effort) -> Run | None:
     train, held_out = (Sample(table / scale, floors / scale) for table in errors)
     most = min(run.sample.n_variables, settings.most_latents) - run.model.n_latents
     most = min(most, settings.most_residual_factors)
-    factors = count_factors(train, held_out, settings.objective.latent_weight, most)
-    factors = with_private_factors(factors, train, most, scale)
+    shared = count_factors(train, held_out, settings.objective.latent_weight, most)
+    factors = with_private_factors(shared, train, most, scale)
     if not factors.loadings.size:
-        return None
+        return Grown(run, is_proven=False)
     linear = sparsest_model(factors, train, effort)
     hint = np.c_[run.latents, linear.encoder(train.filled.T).T]
     joined = run.with_model(run.model.joined(linear, scale), hint)
-    return joined.encoded(effort, settings.encoder_shares[1])
+    return Grown(joined.encoded(effort, settings.encoder_shares[1]), bool(shared.loadings.size))
 
 
 def _errors(model: LatentModel, table: NDArray, hint: NDArray, rng: np.random.Generator) -> NDArray:
