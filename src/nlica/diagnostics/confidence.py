@@ -82,8 +82,8 @@ class Weights(NamedTuple):
 
 WEIGHTS = Weights(
     base=0.21,
-    doubts={"instability": 0.55, "minority": 2.65, "dependence": 1.4},
-    contrasts={"variables": 2.19, "strength": 0.64, "evidence": 1.09},
+    doubts={"instability": 0.55, "minority": 2.66, "dependence": 1.38},
+    contrasts={"variables": 2.17, "strength": 0.65, "evidence": 1.1},
     limit=0.49,
     width=0.02,
     fault=0.5,
