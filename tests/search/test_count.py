@@ -1,10 +1,15 @@
+from unittest.mock import Mock, patch
+
 import numpy as np
 import pytest
 
 import nlica
 from nlica.metrics import mcc
 from nlica.preparation.sample import Sample
+from nlica.search import nonlinear
 from nlica.search.factors import Factors, best_count, with_private_factors
+from nlica.search.residual_factors import Grown
+from nlica.search.settings import Settings
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -60,3 +65,14 @@ def test_private_factors_leave_the_covariance_as_it_was():
     np.testing.assert_allclose(
         *(one.loadings @ one.loadings.T + np.diag(one.level**2) for one in (before, after))
     )
+
+
+@pytest.mark.parametrize(
+    ("is_proven", "loss", "is_kept"), [(True, 0.5, True), (True, 2, False), (False, 0.2, False)]
+)
+def test_factors_that_held_out_errors_chose_stay_unless_they_clearly_lose(is_proven, loss, is_kept):
+    alone, grown = Mock(known=None), Mock(**{"model.n_latents": 3})
+    alone.candidate().scored.score, grown.candidate().scored.score = 0, -loss
+    with patch.object(nonlinear, "with_residual_factors", return_value=Grown(grown, is_proven)):
+        kept = nonlinear._with_shared_noise(alone, [True], None, None, Mock(settings=Settings()))
+    assert kept is (grown if is_kept else alone).candidate()

@@ -117,7 +117,7 @@ def _with_shared_noise(
 ) -> Candidate:
     """A latent variable that acts along a curve and `recurs` is a source, however weak.
 
-    Factors are joined untrained, so those that held-out errors chose may score a little worse.
+    Factors are joined untrained, so those that held-out errors chose may cost up to `true_loss`.
     """
     alone = run.candidate(split, n_sources, recurs)
     if run.known is not None or (grown := with_residual_factors(run, effort)).run is run:

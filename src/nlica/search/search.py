@@ -119,11 +119,11 @@ def _linear_rival(
     """The best linear model, or only a rough one if even that is hopeless.
 
     A count stands if two more factors gain nothing. With few variables, the covariance has too few
-    entries to show that (Ledermann 1937), and a curved table's causes would pass for noise.
+    entries to show that, and a curved table's causes would pass for noise.
     """
     n_variables, more = split.sample.n_variables, n_factors + 2
     is_open = (n_variables - more) ** 2 <= n_variables + more
-    least = n_sources or (min(more, n_variables) if is_open else 1)
+    least = n_sources or (min(more, n_variables, effort.settings.most_latents) if is_open else 1)
     rough = linear_candidate(split, max(n_factors, least), n_sources, effort, seeks_evidence=False)
     if rough.scored.score + MOST_GAIN * split.sample.n_variables < nonlinear.scored.score:
         return rough

@@ -44,7 +44,9 @@ def _is_open(run: Run, settings: Settings) -> bool:
     context, n_latents = run.sample.context, run.model.n_latents
     if run.known is not None or n_latents < 2:
         return False
-    if total_correlation(context.within_conditions(run.latents)) < settings.most_total_correlation:
+    n_gaps = np.isnan(run.sample.table).sum(axis=1)  # what they hide is estimated on a line
+    fullest = context.within_conditions(run.latents)[n_gaps <= np.median(n_gaps)]
+    if total_correlation(fullest) < settings.most_total_correlation:
         return False
     jacobians = run.model.sampled_jacobians(run.latents)
     entries, at_axes = (
