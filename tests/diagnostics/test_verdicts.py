@@ -146,6 +146,18 @@ def test_a_questionnaires_groups_are_trusted_although_no_loading_is_zero(rng):
     assert diagnostics.reasons[noisiest].startswith("Noise blurs its value in each row")
 
 
+def test_a_correlation_that_the_prior_holds_casts_no_doubt(rng):
+    correlation, loadings = np.array([[1, 0.6], [0.6, 1]]), np.kron(np.eye(2), np.ones((4, 1)))
+    table = mixed(rng.multivariate_normal([0, 0], correlation, ROWS), loadings)
+    apart, same = LatentModel.linear(loadings, np.full(8, 0.1)), np.ones((2, 2))
+    together = replace(apart, prior=replace(apart.prior, correlation=correlation))
+    signs = [
+        signs_of(facts_of(x, table, Stability(same, same, None)))[0] for x in (apart, together)
+    ]
+    assert signs[0].doubts["dependence"].max() > 0.5
+    assert signs[1].doubts["dependence"].max() < 0.1
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_a_slow_series_gets_no_reliable_blend_from_a_chance_shape(seed):
     rng = np.random.default_rng(seed)

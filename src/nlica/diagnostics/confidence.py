@@ -23,7 +23,7 @@ from nlica.diagnostics.facts import Facts
 from nlica.diagnostics.separation import Separation
 from nlica.stats.samples import coarse, some_of, standardised
 
-RELIABLE = 0.8
+RELIABLE = 0.75
 MOST_ROWS, MOST_REGRESSORS = 2048, 4
 LEAST_SIGNAL = 1 / 3  # of a variable's variance, for a source to count as all of it
 INFORMATION = 0.025  # nats that two sources share, with which evidence counts for 1 / e
@@ -41,7 +41,7 @@ class Signs(NamedTuple):
     def of(cls, facts: Facts, separation: Separation, has_fault: NDArray) -> "Signs":
         influence, count = facts.influence.astype(float), facts.model.n_sources
         shares = influence**2 / (influence**2).sum(axis=1, keepdims=True).clip(LEAST_SIGNAL)
-        sources = some_of(facts.posterior.latents, MOST_ROWS)
+        sources = facts.decorrelated(some_of(facts.posterior.latents, MOST_ROWS))
         contrasts = _contrasts(facts, np.any(list(separation.values()), axis=0))
         # A source that is set apart from every other, and independent, needs no variable to itself.
         proven = contrasts["evidence"][:, :count].min(axis=1)
@@ -81,9 +81,9 @@ class Weights(NamedTuple):
 
 
 WEIGHTS = Weights(
-    base=0.21,
-    doubts={"instability": 0.55, "minority": 2.66, "dependence": 1.38},
-    contrasts={"variables": 2.17, "strength": 0.65, "evidence": 1.1},
+    base=0.18,
+    doubts={"instability": 0.49, "minority": 2.61, "dependence": 1.55},
+    contrasts={"variables": 2.19, "strength": 0.65, "evidence": 1.11},
     limit=0.49,
     width=0.02,
     fault=0.5,

@@ -124,11 +124,14 @@ class Facts:
         is_dependent = self.information > MOST_INFORMATION
         if not self.is_correlated.any():
             return is_dependent
-        # What the prior's correlation accounts for is no sign of a fault.
-        latents = np.pad(self.within_conditions, ((0, 0), (0, self.model.n_shared)))
-        components = self.model.prior.whitened(latents)[:, : self.model.n_sources]
-        left = mutual_information(np.where(self.is_observed, coarse(components), np.nan))
+        components = coarse(self.decorrelated(self.within_conditions))
+        left = mutual_information(np.where(self.is_observed, components, np.nan))
         return is_dependent & (left > MOST_INFORMATION)
+
+    def decorrelated(self, sources: NDArray) -> NDArray:
+        """Without the prior's correlation, which is no sign of a fault."""
+        latents = np.pad(sources, ((0, 0), (0, self.model.n_shared)))
+        return self.model.prior.whitened(latents)[:, : self.model.n_sources]
 
     @cached_property
     def is_correlated(self) -> NDArray:
