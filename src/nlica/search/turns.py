@@ -57,7 +57,7 @@ def _is_open(run: Run, settings: Settings) -> bool:
 
 
 def _to_axes(run: Run, latents: NDArray, context: Context) -> NDArray:
-    stacked = np.vstack(run.model.sampled_jacobians(latents)).astype(float)
+    stacked = run.model.sampled_jacobians(latents).reshape(-1, run.model.n_latents).astype(float)
     return principal_axes(latents.astype(float), stacked, context)
 
 
