@@ -115,17 +115,17 @@ class Facts:
 
     @cached_property
     def information(self) -> NDArray:
-        return mutual_information(
-            np.where(self.is_observed, coarse(self.within_conditions), np.nan)
-        )
+        return self._information_among(self.within_conditions)
+
+    def _information_among(self, sources: NDArray) -> NDArray:
+        return mutual_information(np.where(self.is_observed, coarse(sources), np.nan))
 
     @cached_property
     def is_dependent(self) -> NDArray:
         is_dependent = self.information > MOST_INFORMATION
         if not self.is_correlated.any():
             return is_dependent
-        components = coarse(self.decorrelated(self.within_conditions))
-        left = mutual_information(np.where(self.is_observed, components, np.nan))
+        left = self._information_among(self.decorrelated(self.within_conditions))
         return is_dependent & (left > MOST_INFORMATION)
 
     def decorrelated(self, sources: NDArray) -> NDArray:

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nlica.inference.posterior import map_estimate
-from nlica.jacobian.sparsity import sized, soft_count
+from nlica.jacobian.oblique import influence_in
+from nlica.jacobian.rotation import second_moments
 from nlica.preparation.sample import Sample, Split
 from nlica.search.candidates import best_candidate
 from nlica.search.orientation import principal_axes
@@ -48,10 +49,10 @@ def _is_open(run: Run, settings: Settings) -> bool:
     fullest = context.within_conditions(run.latents)[n_gaps <= np.median(n_gaps)]
     if total_correlation(fullest) < settings.most_total_correlation:
         return False
-    jacobians = run.model.sampled_jacobians(run.latents)
+    moments = second_moments(run.model.sampled_jacobians(run.latents))
     entries, at_axes = (
-        soft_count(sized(np.sqrt((rotated**2).mean(axis=0))), run.objective.softness).sum()
-        for rotated in (jacobians, jacobians @ _to_axes(run, run.latents, context))
+        run.objective.entries(influence_in(moments, basis))
+        for basis in (np.eye(n_latents), _to_axes(run, run.latents, context))
     )
     return bool(at_axes - entries < n_latents)
 

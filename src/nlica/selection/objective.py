@@ -113,6 +113,9 @@ class Objective:
         in_order = sorted(candidates, key=lambda scored: _flexibility(scored.model))
         return reduce(lambda best, new: new if self.beats(new, best) else best, in_order)
 
+    def entries(self, influence: NDArray) -> np.floating:
+        return soft_count(sized(influence), self.softness).sum()
+
     def _scored(
         self, model: LatentModel, held_out: Sample, latents: NDArray, log_likelihoods: NDArray
     ) -> Scored:
@@ -121,7 +124,7 @@ class Objective:
         return Scored(model, latents, robust, self._penalty(model, latents))
 
     def _penalty(self, model: LatentModel, latents: NDArray) -> float:
-        entries = soft_count(sized(model.influence(latents)), self.softness).sum()
+        entries = self.entries(model.influence(latents))
         penalty = self.entry_weight * entries + self.latent_weight * model.n_latents
         return float(penalty + self.flow_weight * bool(model.prior.flow))
 
